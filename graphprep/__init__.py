@@ -1,0 +1,1 @@
+"""Turn raw graph datasets into compact, verified CSC arrays inside a memory budget."""

@@ -1,0 +1,1 @@
+"""The out-of-core builder. It knows CSC and no input format."""

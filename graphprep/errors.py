@@ -1,0 +1,42 @@
+"""Every exception and warning that graphprep raises on purpose."""
+
+import warnings
+
+
+class GraphprepError(Exception):
+    """A failure with a cause and, where known, a file, a place in it and a remedy."""
+
+    def __init__(
+        self,
+        cause: str,
+        *,
+        file: object = None,
+        place: str | None = None,
+        remedy: str | None = None,
+    ) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.file = None if file is None else str(file)
+        self.place = place
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        where = ", ".join(part for part in (self.file, self.place) if part)
+        message = f"{where}: {self.cause}" if where else self.cause
+        return f"{message}\n{self.remedy}" if self.remedy else message
+
+
+class InputError(GraphprepError):
+    """The data, the recipe or the options are wrong. Exit status 2."""
+
+
+class ResourceError(GraphprepError):
+    """The disk, the network or the GPU failed. Exit status 3."""
+
+
+class GraphprepWarning(UserWarning):
+    """Something is unexpected, and the work goes on."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, GraphprepWarning, stacklevel=2)

@@ -1,0 +1,22 @@
+"""How the library tells its caller how far it is."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Progress:
+    """The state of one step. Steps overlap, and events may come from any thread."""
+
+    step: str
+    done: int
+    total: int | None
+    unit: Literal["bytes", "rows", "edges", "batches"]
+
+
+OnProgress = Callable[[Progress], None]
+
+
+def silent(event: Progress) -> None:
+    """The default callback."""

@@ -1,0 +1,137 @@
+"""Recipes: TOML files that say where a dataset is, how it is laid out, and what is published."""
+
+import difflib
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+
+from graphprep.errors import InputError
+from graphprep.store.manifest import DEFAULT_NODE_TYPE, Count, DTypeName, Positive, Task
+
+RECIPE_VERSION = 1
+
+# One path component, because these name files and folders under the download root.
+FileName = Annotated[str, msgspec.Meta(pattern=r"\A\w[\w.+ -]*\Z")]
+Layout = Literal["ogb-csv", "ogb-npz", "lsc-npy"]
+
+
+class _Strict(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    pass
+
+
+class Checksum(_Strict, frozen=True, kw_only=True):
+    algorithm: Literal["md5", "sha256"]
+    value: Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]+\Z")]
+    # A mismatch refuses the download if the publisher stated the value, and warns otherwise.
+    official: bool = True
+
+
+class Download(_Strict, frozen=True, kw_only=True):
+    # Mirrors of one file, tried in order.
+    urls: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
+    # Approximate bytes, for `list`; the server's answer is what counts.
+    size: Count | None = None
+    checksum: Checksum | None = None
+
+
+class Column(_Strict, frozen=True, kw_only=True):
+    """A column that the data must have, as `ogb`'s loader gives it."""
+
+    dtype: DTypeName
+    width: Positive = 1
+    store_as: Literal["int8", "uint8", "int16", "uint16"] | None = None
+
+
+class Entities(_Strict, frozen=True, kw_only=True):
+    """The nodes or edges of one type. Edges are counted as rows of the raw file."""
+
+    count: Count | None = None
+    columns: dict[str, Column] = {}
+
+
+class RecipeTask(Task, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class Recipe(_Strict, frozen=True, kw_only=True):
+    recipe_version: Positive
+    name: FileName
+    description: str = ""
+    layout: Layout
+    # The archive's top folder; `folder` has the default.
+    archive_folder: FileName | None = None
+    # The N of the archive's RELEASE_v<N>.txt.
+    release: Positive = 1
+    # `ogb`'s add_inverse_edge.
+    inverse_edges: bool = False
+    # The folder under split/.
+    split: FileName | None = None
+    download: Download | None = None
+    task: RecipeTask
+    num_graphs: Count | None = None
+    split_sizes: dict[str, Count] = {}
+    nodes: dict[str, Entities] = {}
+    edges: dict[str, Entities] = {}
+
+    @property
+    def folder(self) -> str:
+        return self.archive_folder or self.name
+
+    @property
+    def folder_names(self) -> tuple[str, str]:
+        """What the extracted folder is called in the archive, and after `ogb` renames it."""
+        return self.folder, self.name.replace("-", "_")
+
+    @property
+    def labelled_type(self) -> str:
+        return self.task.node_type or DEFAULT_NODE_TYPE
+
+
+def _builtin_files() -> dict[str, Path]:
+    package = Path(__file__).parent
+    # A wheel holds the recipes inside the package, a checkout beside it.
+    folder = package / "recipes" if (package / "recipes").is_dir() else package.parent / "recipes"
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
+def builtin_recipes() -> list[Recipe]:
+    return [read_recipe(path) for path in _builtin_files().values()]
+
+
+def is_recipe(source: str | os.PathLike[str]) -> bool:
+    text = os.fspath(source)
+    return text.endswith(".toml") or text.lower() in map(str.lower, _builtin_files())
+
+
+def find_recipe(source: str | os.PathLike[str]) -> Recipe:
+    """The built-in recipe of that name, in any letter case, or the recipe in that .toml file."""
+    text = os.fspath(source)
+    if text.endswith(".toml"):
+        return read_recipe(Path(text))
+    files = _builtin_files()
+    for name, path in files.items():
+        if name.lower() == text.lower():
+            return read_recipe(path)
+    close = difflib.get_close_matches(text, files, n=1)
+    hint = f"Did you mean {close[0]}? " if close else ""
+    raise InputError(f"no recipe is named {text!r}", remedy=f"{hint}`graphprep list` shows them.")
+
+
+def read_recipe(path: Path) -> Recipe:
+    try:
+        document = tomllib.loads(path.read_text("utf-8-sig"))
+        version = document.get("recipe_version")
+        if isinstance(version, int) and version > RECIPE_VERSION:
+            raise InputError(
+                f"recipe version {version} is newer than this release reads ({RECIPE_VERSION})",
+                file=path,
+                remedy="Upgrade graphprep.",
+            )
+        return msgspec.convert(document, Recipe)
+    except OSError as error:
+        raise InputError(f"cannot read the recipe: {error.strerror}", file=path) from error
+    except (UnicodeDecodeError, tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
+        raise InputError(f"not a valid recipe: {error}", file=path) from error

@@ -1,0 +1,1 @@
+"""Stored format 1: the manifest, aligned arrays and the `Dataset` that maps them."""

@@ -1,0 +1,140 @@
+"""Aligned `.npy` files: written front to back, hashed on the way, read in bounded pieces."""
+
+import math
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Self, cast
+
+import msgspec
+import numpy as np
+import xxhash
+from numpy.typing import DTypeLike
+
+from graphprep.dtypes import Array
+from graphprep.errors import InputError
+from graphprep.store.manifest import HASH_BLOCK_SIZE, ArrayInfo, ArrayKey, DTypeName
+
+DATA_OFFSET = 4096
+
+
+def npy_header(dtype: DTypeLike, shape: tuple[int, ...]) -> bytes:
+    """A version 1.0 header padded to `DATA_OFFSET`; NumPy's own writer pads to 64 bytes only."""
+    descr = np.dtype(dtype).newbyteorder("<").str
+    text = f"{{'descr': '{descr}', 'fortran_order': False, 'shape': {shape!r}, }}"
+    length = DATA_OFFSET - 10
+    return b"\x93NUMPY\x01\x00" + length.to_bytes(2, "little") + f"{text:{length - 1}}\n".encode()
+
+
+def as_bytes(values: Array) -> memoryview:
+    return np.ascontiguousarray(values).reshape(-1).view(np.uint8).data
+
+
+class ArrayWriter:
+    """Appends rows to one array. The header comes last, so the length need not be known."""
+
+    def __init__(
+        self, root: Path, key: ArrayKey, dtype: DTypeLike, row_shape: tuple[int, ...] = ()
+    ) -> None:
+        self.key = key
+        self.dtype = np.dtype(dtype).newbyteorder("<")
+        self.row_shape = row_shape
+        self.rows = 0
+        self._hashes: list[str] = []
+        self._block = xxhash.xxh3_128()
+        self._block_fill = 0
+        path = root / key.default_path()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._file = path.open("wb")
+        self._file.seek(DATA_OFFSET)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+    def append(self, rows: Array) -> None:
+        """Write `rows`, cast to the array's dtype. The caller has checked that they fit."""
+        self.rows += len(rows)
+        data = as_bytes(rows.astype(self.dtype, copy=False))
+        self._file.write(data)
+        while data:
+            room = HASH_BLOCK_SIZE - self._block_fill
+            piece, data = data[:room], data[room:]
+            self._block.update(piece)
+            self._block_fill += len(piece)
+            if self._block_fill == HASH_BLOCK_SIZE:
+                self._end_block()
+
+    def finish(self, source_dtype: DTypeLike | None = None) -> ArrayInfo:
+        if self._block_fill:
+            self._end_block()
+        shape = (self.rows, *self.row_shape)
+        self._file.seek(0)
+        self._file.write(npy_header(self.dtype, shape))
+        self._file.close()
+        return ArrayInfo(
+            **msgspec.structs.asdict(self.key),
+            path=self.key.default_path(),
+            dtype=cast(DTypeName, self.dtype.name),
+            shape=shape,
+            source_dtype=None if source_dtype is None else np.dtype(source_dtype).name,
+            hashes=tuple(self._hashes),
+        )
+
+    def _end_block(self) -> None:
+        if hasattr(os, "posix_fadvise"):
+            # Starts write-back now, so that the disk works beside the CPU and not after it.
+            start = DATA_OFFSET + len(self._hashes) * HASH_BLOCK_SIZE
+            os.posix_fadvise(self._file.fileno(), start, self._block_fill, os.POSIX_FADV_DONTNEED)
+        self._hashes.append(self._block.hexdigest())
+        self._block.reset()
+        self._block_fill = 0
+
+
+def write_array(root: Path, key: ArrayKey, values: Array) -> ArrayInfo:
+    with ArrayWriter(root, key, values.dtype, values.shape[1:]) as writer:
+        writer.append(values)
+        return writer.finish()
+
+
+def locate(root: Path, info: ArrayInfo) -> Path:
+    """The array's file, once it is known to exist with the size that the manifest implies."""
+    path = root / info.path
+    if not path.is_file():
+        raise InputError("the file is missing", file=path)
+    size, expected = path.stat().st_size, DATA_OFFSET + info.nbytes
+    if size != expected:
+        raise InputError(
+            f"the size is {size:,} bytes; the manifest implies {expected:,}", file=path
+        )
+    return path
+
+
+def map_array(root: Path, info: ArrayInfo) -> Array:
+    path = locate(root, info)
+    if not info.nbytes:
+        return np.empty(info.shape, info.dtype)
+    return np.memmap(path, info.dtype, "r", DATA_OFFSET, info.shape)
+
+
+def read_rows(root: Path, info: ArrayInfo, start: int, stop: int) -> Array:
+    """A copy of some rows. Unlike a mapping, it leaves no pages charged to the process."""
+    row_shape = info.shape[1:]
+    rows = np.empty((max(min(stop, info.shape[0]) - start, 0), *row_shape), info.dtype)
+    with (root / info.path).open("rb") as file:
+        file.seek(DATA_OFFSET + start * math.prod(row_shape) * rows.itemsize)
+        if file.readinto(as_bytes(rows)) != rows.nbytes:
+            raise InputError("the file is shorter than the manifest says", file=root / info.path)
+    return rows
+
+
+def scan_rows(
+    root: Path, info: ArrayInfo, chunk_bytes: int, start: int = 0
+) -> Iterator[tuple[int, Array]]:
+    """(first row, rows) from `start` to the end."""
+    row_bytes = math.prod(info.shape[1:]) * np.dtype(info.dtype).itemsize
+    step = max(chunk_bytes // max(row_bytes, 1), 1)
+    for first in range(start, info.shape[0], step):
+        yield first, read_rows(root, info, first, first + step)

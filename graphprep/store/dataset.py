@@ -1,0 +1,137 @@
+"""A stored dataset, mapped read-only."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from graphprep.dtypes import Array
+from graphprep.errors import InputError
+from graphprep.store.arrays import map_array
+from graphprep.store.manifest import MANIFEST_NAME, Manifest, read_manifest
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """All types in one CSC: column v lists the global IDs of the sources of v's edges."""
+
+    indptr: Array
+    indices: Array
+    node_type_offset: Array
+    type_per_edge: Array | None
+    edge_ids: Array | None
+
+    @property
+    def num_nodes(self) -> int:
+        return len(self.indptr) - 1
+
+    @property
+    def num_edges(self) -> int:
+        return len(self.indices)
+
+
+class Dataset:
+    """The arrays of a converted dataset. Get one from `graphprep.load`."""
+
+    def __init__(self, path: Path, manifest: Manifest) -> None:
+        self.path = path
+        self.manifest = manifest
+        self.node_types = [node_type.name for node_type in manifest.node_types]
+        self.edge_types = [edge_type.name for edge_type in manifest.edge_types]
+        self.node_data: dict[str, dict[str, Array]] = {name: {} for name in self.node_types}
+        self.edge_data: dict[str, dict[str, Array]] = {name: {} for name in self.edge_types}
+        self.graph_data: dict[str, Array] = {}
+        self.splits: dict[str, dict[str, dict[str, Array]]] = {}
+        topology: dict[str, Array] = {}
+        try:
+            for info in manifest.arrays:
+                owner = info.type or ""
+                match info.role:
+                    case "graph":
+                        group = topology
+                    case "node_data":
+                        group = self.node_data[owner]
+                    case "edge_data":
+                        group = self.edge_data[owner]
+                    case "graph_data":
+                        group = self.graph_data
+                    case "split":
+                        group = self.splits.setdefault(info.split or "", {}).setdefault(owner, {})
+                group[info.name] = map_array(path, info)
+            for edge_type in manifest.edge_types:
+                if edge_type.reverse_of is not None:
+                    self.edge_data[edge_type.name] = self.edge_data[edge_type.reverse_of]
+            self.graph = Graph(
+                topology["indptr"],
+                topology["indices"],
+                topology["node_type_offset"],
+                topology.get("type_per_edge"),
+                topology.get("edge_ids"),
+            )
+        except KeyError as error:
+            raise InputError(f"{error} is not listed", file=path / MANIFEST_NAME) from error
+
+    def __repr__(self) -> str:
+        graph = self.graph
+        return (
+            f"<Dataset {self.manifest.name}: {graph.num_nodes:,} nodes, {graph.num_edges:,} edges>"
+        )
+
+    def num_nodes(self, node_type: str | None = None) -> int:
+        """The nodes of one type, or of all types."""
+        if node_type is None:
+            return self.manifest.num_nodes
+        counts = {entry.name: entry.count for entry in self.manifest.node_types}
+        return look_up(counts, node_type, "node type")
+
+    def all_nodes(self, node_type: str | None = None) -> Array:
+        """Every local ID of a type (every global ID without one), in the dtype of `indices`."""
+        return np.arange(self.num_nodes(node_type), dtype=self.graph.indices.dtype)
+
+    def gather(self, type: str, name: str, ids: ArrayLike) -> Array:
+        """Decoded rows of a column: by local ID for a node type, by row for an edge type."""
+        columns = look_up(self.node_data | self.edge_data, type, "type")
+        column = look_up(columns, name, f"column of {type}")
+        return np.asarray(column).take(checked_ids(ids, len(column), type), axis=0)
+
+    def to_scipy(self) -> Any:
+        """The adjacency as a `scipy.sparse.csc_array`: entry (u, v) counts the edges u -> v."""
+        from scipy.sparse import csc_array
+
+        graph = self.graph
+        # Copies, because scipy sorts and merges entries in place.
+        matrix = (
+            np.ones(graph.num_edges, np.int32),
+            np.array(graph.indices),
+            np.array(graph.indptr),
+        )
+        return csc_array(matrix, shape=(graph.num_nodes, graph.num_nodes))
+
+
+def load(path: str | os.PathLike[str]) -> Dataset:
+    """Map the dataset at `path`. Only its manifest is read."""
+    folder = Path(path)
+    return Dataset(folder, read_manifest(folder))
+
+
+def look_up(known: Mapping[str, T], name: str, what: str) -> T:
+    if name not in known:
+        raise InputError(f"{name!r} is not a {what}; there are: {', '.join(known) or 'none'}")
+    return known[name]
+
+
+def checked_ids(ids: ArrayLike, count: int, owner: str) -> Array:
+    """`ids` as int64, once each is known to lie in [0, count). Negative IDs never wrap."""
+    values = np.asarray(ids)
+    if values.size and values.dtype.kind not in "iu":
+        raise InputError(f"IDs must be integers, not {values.dtype}")
+    if values.size and (values.min() < 0 or int(values.max()) >= count):
+        bad = values.min() if values.min() < 0 else values.max()
+        raise InputError(f"ID {bad} is out of range: {owner} has {count:,}")
+    return values.astype(np.int64, copy=False)

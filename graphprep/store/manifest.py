@@ -1,0 +1,200 @@
+"""`manifest.json`: what a dataset holds and where. It is parsed once into frozen types."""
+
+import math
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Any, Literal
+from urllib.parse import quote
+
+import msgspec
+
+from graphprep.errors import InputError
+
+FORMAT_VERSION = 1
+MANIFEST_NAME = "manifest.json"
+HASH_ALGORITHM = "xxh3_128"
+HASH_BLOCK_SIZE = 16 * 2**20
+ENCODINGS = ("plain",)
+
+DEFAULT_NODE_TYPE = "node"
+DEFAULT_EDGE_TYPE = "node:to:node"
+# The "type" of a split that lists graphs.
+GRAPHS = "_graphs"
+
+Count = Annotated[int, msgspec.Meta(ge=0)]
+Positive = Annotated[int, msgspec.Meta(ge=1)]
+Role = Literal["graph", "node_data", "edge_data", "graph_data", "split"]
+SelfLoops = Literal["keep", "add", "remove"]
+DTypeName = Literal[
+    "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64",
+    "float16", "float32", "float64",
+]  # fmt: skip
+
+
+class Frozen(msgspec.Struct, frozen=True, kw_only=True):
+    pass
+
+
+class Task(Frozen, frozen=True, kw_only=True):
+    level: Literal["node", "graph"]
+    kind: Literal["multiclass", "binary", "regression"]
+    metric: str | None = None
+    num_tasks: Positive = 1
+    num_classes: Positive | None = None
+    # The labelled type of a node task.
+    node_type: str | None = None
+
+
+class NodeType(Frozen, frozen=True, kw_only=True):
+    name: str
+    count: Count
+
+
+class EdgeType(Frozen, frozen=True, kw_only=True):
+    name: str
+    # Edges of this type in the stored graph.
+    count: Count
+    # Rows in the source. Edge data has `source_rows + added_loops` rows.
+    source_rows: Count
+    added_loops: Count = 0
+    # Set on a generated `rev_` type, which shares the named type's rows and edge data.
+    reverse_of: str | None = None
+    # The type holds the reverse of each of its own edges.
+    symmetric: bool = False
+
+    @property
+    def data_rows(self) -> int:
+        return self.source_rows + self.added_loops
+
+
+class Transforms(Frozen, frozen=True, kw_only=True):
+    """What was done to the source's edges, in this order."""
+
+    inverse_edges: bool = False
+    reverse_edges: bool = False
+    dedup: bool = False
+    self_loops: SelfLoops = "keep"
+
+
+class ArrayKey(Frozen, frozen=True, kw_only=True):
+    """What an array is for. `type` is a node type, an edge type or `_graphs`."""
+
+    role: Role
+    name: str
+    type: str | None = None
+    split: str | None = None
+
+    def default_path(self) -> str:
+        folder = {
+            "graph": "graph",
+            "node_data": "nodes",
+            "edge_data": "edges",
+            "graph_data": "graphs",
+            "split": "splits",
+        }[self.role]
+        names = [name for name in (self.split, self.type, self.name) if name is not None]
+        return "/".join([folder, *map(_escape, names)]) + ".npy"
+
+
+class ArrayInfo(ArrayKey, frozen=True, kw_only=True):
+    path: str
+    dtype: DTypeName
+    shape: Annotated[tuple[Count, ...], msgspec.Meta(min_length=1)]
+    encoding: str = "plain"
+    # The type in which `ogb`'s loader holds these values; None for generated arrays.
+    source_dtype: str | None = None
+    # Class labels that were floats: stored value by source value, such as {"nan": -1}.
+    replaced: dict[str, int] = {}
+    # One for each block of the data that follows the header.
+    hashes: tuple[str, ...]
+
+    @property
+    def key(self) -> ArrayKey:
+        return ArrayKey(role=self.role, name=self.name, type=self.type, split=self.split)
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * item_size(self.dtype)
+
+
+class Manifest(Frozen, frozen=True, kw_only=True):
+    format_version: int = FORMAT_VERSION
+    name: str
+    synthetic: bool = False
+    node_types: tuple[NodeType, ...]
+    edge_types: tuple[EdgeType, ...]
+    # None for a single graph.
+    num_graphs: Count | None = None
+    task: Task | None = None
+    # Splits that are by design a part of another: {"test-dev": "test"}.
+    split_parents: dict[str, str] = {}
+    transforms: Transforms = Transforms()
+    recipe: dict[str, Any] = {}
+    source_hash: str
+    hash_algorithm: str = HASH_ALGORITHM
+    hash_block_size: Positive = HASH_BLOCK_SIZE
+    arrays: tuple[ArrayInfo, ...]
+
+    @property
+    def num_nodes(self) -> int:
+        return sum(node_type.count for node_type in self.node_types)
+
+    @property
+    def num_edges(self) -> int:
+        return sum(edge_type.count for edge_type in self.edge_types)
+
+    def find(self, role: Role, name: str, type: str | None = None) -> ArrayInfo | None:
+        key = ArrayKey(role=role, name=name, type=type)
+        return next((array for array in self.arrays if array.key == key), None)
+
+
+class _Versioned(msgspec.Struct):
+    format_version: Positive
+
+
+def item_size(dtype: str) -> int:
+    """Bytes per value, without the cost of importing NumPy."""
+    return 1 if dtype == "bool" else int(dtype.lstrip("abcdefghijklmnopqrstuvwxyz")) // 8
+
+
+def endpoints(edge_type: str) -> tuple[str, str]:
+    """The source and destination node types of `src:relation:dst`."""
+    return edge_type.partition(":")[0], edge_type.rpartition(":")[2]
+
+
+def to_json(document: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n"
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST_NAME
+    if not path.is_file():
+        cause = f"has no {MANIFEST_NAME}" if folder.exists() else "does not exist"
+        raise InputError(f"not a graphprep dataset: it {cause}", file=folder)
+    text = path.read_bytes()
+    try:
+        version = msgspec.json.decode(text, type=_Versioned).format_version
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"format version {version} is newer than this release reads ({FORMAT_VERSION})",
+                file=path,
+                remedy="Upgrade graphprep.",
+            )
+        manifest = msgspec.json.decode(text, type=Manifest)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"not a valid manifest: {error}", file=path) from error
+    for array in manifest.arrays:
+        if array.encoding not in ENCODINGS:
+            raise InputError(
+                f"{array.path} has the unknown encoding {array.encoding!r}",
+                file=path,
+                remedy="Upgrade graphprep.",
+            )
+        relative = PurePosixPath(array.path)
+        if relative.is_absolute() or ".." in relative.parts or "\0" in array.path:
+            raise InputError(f"the path {array.path!r} leads outside the dataset", file=path)
+    return manifest
+
+
+def _escape(name: str) -> str:
+    escaped = quote(name, safe=":")
+    return "%2E" + escaped[1:] if escaped.startswith(".") else escaped

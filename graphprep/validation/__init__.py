@@ -1,0 +1,1 @@
+"""Checks of a stored dataset. None of them uses the builder."""

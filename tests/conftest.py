@@ -1,0 +1,18 @@
+import os
+import sys
+
+from hypothesis import HealthCheck, settings
+
+# ogb asks the package index for its latest version whenever `outdated` can be imported.
+sys.modules["outdated"] = None
+# ogb calls torch.load on NumPy arrays; the tests give it only files that they made.
+os.environ["TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"] = "1"
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")

@@ -1,0 +1,1 @@
+"""Resumable, verified downloads and safe extraction."""

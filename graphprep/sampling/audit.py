@@ -1,0 +1,107 @@
+"""Checks of a sampler's output against the CSC, in NumPy alone: they share no code with it."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from graphprep.dtypes import Array
+from graphprep.sampling.blocks import Block
+from graphprep.store.dataset import Graph
+
+# The chance that a fair sampler fails one call of `uniformity_problem`.
+FALSE_ALARM_RATE = 1e-9
+PARTS = 8
+
+
+def degrees(graph: Graph, nodes: Array) -> Array:
+    counts: Array = graph.indptr[nodes + 1].astype(np.int64) - graph.indptr[nodes]
+    return counts
+
+
+def batch_problem(
+    graph: Graph, seeds: Array, fanouts: Sequence[int], blocks: Sequence[Block]
+) -> str | None:
+    """What is wrong with blocks sampled uniformly and without replacement, if anything."""
+    if len(blocks) != len(fanouts):
+        return f"{len(blocks)} blocks came back for {len(fanouts)} hops"
+    dst = seeds
+    for hop, (fanout, block) in enumerate(zip(fanouts, reversed(blocks), strict=True), 1):
+        problem = _layout_problem(graph, dst, fanout, block)
+        problem = problem or _edge_problem(graph, block) or _numbering_problem(block)
+        if problem:
+            return f"hop {hop}: {problem}"
+        dst = block.src_nodes
+    return None
+
+
+def _layout_problem(graph: Graph, dst: Array, fanout: int, block: Block) -> str | None:
+    if not np.array_equal(block.dst_nodes, dst):
+        return "the destinations are not the nodes that the hop started from"
+    if not np.array_equal(block.src_nodes[: len(dst)], dst):
+        return "the sources do not begin with the destinations"
+    sizes = degrees(graph, dst) if fanout < 0 else np.minimum(degrees(graph, dst), fanout)
+    if not np.array_equal(block.indptr, np.concatenate([[0], sizes.cumsum()])):
+        return "a node has the wrong number of edges"
+    if not len(block.indices) == len(block.edge_positions) == block.indptr[-1]:
+        return "the arrays disagree on the number of edges"
+    if np.any((block.indices < 0) | (block.indices >= len(block.src_nodes))):
+        return "an edge's source is not in the block"
+    return None
+
+
+def _edge_problem(graph: Graph, block: Block) -> str | None:
+    sizes, dst, positions = np.diff(block.indptr), block.dst_nodes, block.edge_positions
+    column_sizes = degrees(graph, dst)
+    ranks = positions - np.repeat(graph.indptr[dst], sizes)
+    if np.any((ranks < 0) | (ranks >= np.repeat(column_sizes, sizes))):
+        return "an edge does not point at the node that it was sampled for"
+    if np.any(graph.indices[positions] != block.src_nodes[block.indices]):
+        return "an edge's source is not the one in the graph"
+    # With the columns laid end to end, a repeated seed's edges differ from its twin's.
+    if _has_repeats(ranks + np.repeat(column_sizes.cumsum() - column_sizes, sizes)):
+        return "an edge was sampled twice for one node"
+    return None
+
+
+def _numbering_problem(block: Block) -> str | None:
+    num_dst = len(block.dst_nodes)
+    highest = np.maximum.accumulate(np.concatenate([[num_dst - 1], block.indices]))
+    if np.any(np.diff(highest) > 1) or highest[-1] != len(block.src_nodes) - 1:
+        return "the new nodes are not numbered in order of first appearance"
+    if _has_repeats(np.concatenate([np.unique(block.dst_nodes), block.src_nodes[num_dst:]])):
+        return "a node has two numbers"
+    return None
+
+
+def _has_repeats(values: Array) -> bool:
+    ordered = np.sort(values)
+    return bool(np.any(ordered[1:] == ordered[:-1]))
+
+
+def uniformity_problem(
+    graph: Graph, nodes: Array, fanout: int, blocks: Iterable[Block]
+) -> str | None:
+    """Whether independent samples of distinct `nodes`, each of degree above `fanout`, lean.
+
+    Picks are counted in each eighth of the columns, and on their first and last edges, where an
+    error of one shows. Bernstein's inequality holds without replacement too, and unlike a
+    chi-square it needs no least count, so FALSE_ALARM_RATE is a true bound on any graph.
+    """
+    sizes = degrees(graph, nodes)[:, None]
+    ranks = np.hstack([block.edge_positions.reshape(len(nodes), fanout) for block in blocks])
+    ranks -= graph.indptr[nodes][:, None]
+    ranges = {"the first edge": (0 * sizes, 0 * sizes + 1), "the last edge": (sizes - 1, sizes)}
+    for part in range(PARTS):
+        ranges[f"part {part + 1} of {PARTS}"] = sizes * part // PARTS, sizes * (part + 1) // PARTS
+    surprise = math.log(2 * len(ranges) / FALSE_ALARM_RATE)
+    for name, (low, high) in ranges.items():
+        seen = np.count_nonzero((low <= ranks) & (ranks < high))
+        expected = float(((high - low) / sizes).sum()) * ranks.shape[1]
+        allowed = surprise / 3 + math.sqrt(surprise**2 / 9 + 2 * surprise * expected)
+        if abs(seen - expected) > allowed:
+            return (
+                f"sampling is not uniform: at fanout {fanout}, {name} of a column was picked "
+                f"{seen:,} times, not {expected:,.0f} ± {allowed:,.0f}"
+            )
+    return None

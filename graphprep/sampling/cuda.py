@@ -1,0 +1,167 @@
+"""A CUDA GPU as a `Device`. This is the only module that uses CuPy."""
+
+import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from graphprep.dtypes import Array
+from graphprep.errors import ResourceError
+from graphprep.sampling.topology import Variant
+
+KERNEL_FILES = ("common.cu", "neighbours.cu", "relabel.cu", "walks.cu", "passes.cu")
+COMPILE_OPTIONS = ("--std=c++17",)
+C_TYPES = {"uint8": "unsigned char", "int16": "short", "int32": "int", "int64": "long long"}
+THREADS_PER_BLOCK = 256
+# The share of free GPU memory that a graph array may take; batches and the model need the rest.
+GRAPH_SHARE = 0.5
+
+
+class GpuMemoryError(ResourceError):
+    """Less work at once may still succeed."""
+
+
+@dataclass(frozen=True)
+class Pinned:
+    """Page-locked host memory. With unified addressing, kernels read it at its host address."""
+
+    address: int
+    memory: object
+
+
+def kernel_source(variant: Variant) -> str:
+    types = {
+        "OFFSET_T": variant.indptr,
+        "NODE_T": variant.indices,
+        "EDGE_TYPE_T": variant.edge_types,
+    }
+    folder = files("graphprep.sampling") / "kernels"
+    lines = [f"typedef {C_TYPES[dtype]} {name};" for name, dtype in types.items()]
+    return "\n".join(lines + [(folder / name).read_text("utf-8") for name in KERNEL_FILES])
+
+
+class Gpu:
+    is_gpu = True
+
+    def __init__(self, cupy: Any, number: int) -> None:
+        self._cupy = cupy
+        self._number = number
+        self._kernels: dict[tuple[Variant, str], Any] = {}
+        model = cupy.cuda.runtime.getDeviceProperties(number)["name"].decode()
+        self.name = f"cuda ({model})"
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        cuda = self._cupy.cuda
+        try:
+            # The current device belongs to the thread, and the loader works in other threads.
+            with cuda.Device(self._number):
+                yield
+                cuda.get_current_stream().synchronize()
+        except cuda.memory.OutOfMemoryError as error:
+            raise GpuMemoryError(
+                f"{self.name} is out of memory: {error}",
+                remedy="Use smaller batches, fanouts or passes.",
+            ) from error
+        except (
+            cuda.runtime.CUDARuntimeError,
+            cuda.driver.CUDADriverError,
+            cuda.compiler.CompileException,
+        ) as error:
+            raise ResourceError(
+                f"{self.name} failed: {error}", remedy="Check the GPU, or use the device cpu."
+            ) from error
+
+    def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> Any:
+        return self._cupy.empty(shape, dtype)
+
+    def zeros(self, count: int, dtype: DTypeLike) -> Any:
+        return self._cupy.zeros(count, dtype)
+
+    def put(self, values: Any) -> Any:
+        if not isinstance(values, np.ndarray):
+            return self._cupy.asarray(values, order="C")
+        # cupy.asarray would stage the whole array in pinned memory, and keep that in its pool.
+        copy = self.empty(values.shape, values.dtype)
+        if values.size:
+            copy.set(np.ascontiguousarray(values))
+        return copy
+
+    def has_room(self, size: int) -> bool:
+        free, _ = self._cupy.cuda.runtime.memGetInfo()
+        return bool(size <= free * GRAPH_SHARE)
+
+    def hold(self, values: Array) -> Any:
+        if self.has_room(values.nbytes):
+            return self.put(values)
+        cuda = self._cupy.cuda
+        # Not from CuPy's pool, which rounds sizes up to a power of two.
+        flags = cuda.runtime.hostAllocPortable | cuda.runtime.hostAllocMapped
+        memory = cuda.PinnedMemoryPointer(cuda.PinnedMemory(values.nbytes, flags), 0)
+        np.frombuffer(memory, values.dtype, len(values))[:] = values
+        return Pinned(memory.ptr, memory)
+
+    def running_sum(self, values: Any) -> Any:
+        return values.cumsum()
+
+    def take(self, values: Any, rows: Any) -> Any:
+        return values.take(rows, axis=0)
+
+    def launch(self, variant: Variant, kernel: str, count: int, *arguments: Any) -> None:
+        if not count:
+            return
+        if (variant, kernel) not in self._kernels:
+            # CuPy compiles each source once, however many of its kernels are asked for.
+            compiled = self._cupy.RawKernel(kernel_source(variant), kernel, COMPILE_OPTIONS)
+            self._kernels[variant, kernel] = compiled
+        grid = (count + THREADS_PER_BLOCK - 1) // THREADS_PER_BLOCK
+        values = tuple(map(_kernel_argument, (count, *arguments)))
+        self._kernels[variant, kernel]((grid,), (THREADS_PER_BLOCK,), values)
+
+
+def _kernel_argument(value: Any) -> Any:
+    if isinstance(value, Pinned):
+        return np.uint64(value.address)
+    return np.int64(value) if isinstance(value, int) else value
+
+
+def open_gpu() -> Gpu:
+    """The calling thread's current GPU, once a kernel has been compiled and run on it."""
+    try:
+        cupy = importlib.import_module("cupy")
+    except ImportError as error:
+        raise ResourceError(
+            f"no usable GPU: CuPy cannot be imported ({_summary(error)})",
+            remedy="Install graphprep[cuda12] or graphprep[cuda13] to match the driver, "
+            "or use the device cpu.",
+        ) from error
+    try:
+        return _working_gpu(cupy, cupy.cuda.runtime.getDevice())
+    except Exception as error:  # A missing driver, device or NVRTC each raises its own type.
+        raise ResourceError(
+            f"no usable GPU: {_summary(error)}",
+            remedy="Check nvidia-smi and CUDA_VISIBLE_DEVICES, and that CuPy was built for "
+            "the installed CUDA, or use the device cpu.",
+        ) from error
+
+
+@cache
+def _working_gpu(cupy: Any, number: int) -> Gpu:
+    gpu = Gpu(cupy, number)
+    with gpu.running():
+        counts = gpu.zeros(2, np.int64)
+        gpu.launch(Variant(), "count_marks", 1, gpu.zeros(1, np.uint64), counts)
+        gpu.running_sum(counts)
+    return gpu
+
+
+def _summary(error: Exception) -> str:
+    """The first line with words in it; CuPy frames some messages in lines of `=`."""
+    lines = (line.strip(" =") for line in str(error).splitlines())
+    return next(filter(None, lines), type(error).__name__)

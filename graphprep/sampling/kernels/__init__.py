@@ -1,0 +1,6 @@
+"""CUDA kernels (`NAME.cu`) beside their numba twins (`NAME.py`).
+
+A kernel and its twin share a name, arguments and output. The first argument is the number of
+items: the GPU gives each a thread, and the twin loops over them. `relabel` alone differs, because
+the best serial method is not the parallel one.
+"""

@@ -1,0 +1,61 @@
+"""A dataset's graph where kernels can read it, kept for as long as the dataset lives."""
+
+from threading import RLock
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from graphprep.sampling.device import Device, DeviceArray, to_host
+from graphprep.sampling.topology import FAULTS, checked_variant, raise_faults
+from graphprep.store.dataset import Dataset
+
+_lock = RLock()
+
+
+class ResidentGraph:
+    """Holds no reference to its dataset, which would keep both alive for ever."""
+
+    def __init__(self, dataset: Dataset, device: Device) -> None:
+        graph = dataset.graph
+        self.device = device
+        self.path = dataset.path
+        self.variant = checked_variant(dataset)
+        self.num_nodes, self.num_edges = graph.num_nodes, graph.num_edges
+        types = np.empty(0, np.uint8) if graph.type_per_edge is None else graph.type_per_edge
+        with device.running():
+            # In the order of most reads for each byte, in case not all of them fit on a GPU.
+            self.indptr = device.hold(graph.indptr)
+            self.types = device.hold(types)
+            self.indices = device.hold(graph.indices)
+            no_sums = device.hold(np.empty(0, np.uint64))
+        self._weight_sums: dict[str | None, Any] = {None: no_sums}
+
+    def launch(self, kernel: str, count: int, *arguments: Any) -> None:
+        self.device.launch(self.variant, kernel, count, *arguments)
+
+    def launch_checked(self, kernel: str, count: int, *arguments: Any) -> None:
+        """Run a kernel whose last argument is `faults`, and raise what it found."""
+        faults: DeviceArray = self.device.zeros(len(FAULTS), np.uint64)
+        self.launch(kernel, count, *arguments, faults)
+        raise_faults(self.path, to_host(faults))
+
+    def weight_sums(self, dataset: Dataset, column: str | None) -> Any:
+        with _lock:
+            if column is not None and column not in self._weight_sums:
+                from graphprep.sampling.weights import weight_sums
+
+                with self.device.running():
+                    self._weight_sums[column] = self.device.hold(weight_sums(dataset, column))
+            return self._weight_sums[column]
+
+
+_graphs: WeakKeyDictionary[Dataset, dict[Device, ResidentGraph]] = WeakKeyDictionary()
+
+
+def resident_graph(dataset: Dataset, device: Device) -> ResidentGraph:
+    with _lock:
+        copies = _graphs.setdefault(dataset, {})
+        if device not in copies:
+            copies[device] = ResidentGraph(dataset, device)
+        return copies[device]

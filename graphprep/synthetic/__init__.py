@@ -1,0 +1,1 @@
+"""Seeded archives in the raw layout and shape of a recipe's dataset."""

@@ -1,0 +1,98 @@
+"""`synth`: from a recipe's name to a published zip."""
+
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from graphprep.disk import os_errors_as_resource_errors, require_free_space, sync
+from graphprep.errors import InputError
+from graphprep.progress import OnProgress, Progress, silent
+from graphprep.recipe import find_recipe
+from graphprep.synthetic.counts import scaled_counts
+from graphprep.synthetic.graph import make_graph
+from graphprep.synthetic.layouts import archive_members
+from graphprep.synthetic.members import Member, ZipWriter, disk_needed
+from graphprep.synthetic.tables import Seed
+
+# Far beyond any disk, and low enough that every count fits int64.
+MAX_SCALE = 1_000_000
+
+
+@dataclass(frozen=True)
+class Synthesized:
+    path: Path
+    # Bytes of the zip.
+    size: int
+    nodes: dict[str, int]
+    # Rows in the raw files, before any inverse edges.
+    edges: dict[str, int]
+    # None for a single graph.
+    num_graphs: int | None
+
+
+def synth(
+    name: str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    *,
+    scale: float = 0.01,
+    seed: int = 0,
+    feature_width: int | None = None,
+    force: bool = False,
+    progress: OnProgress = silent,
+) -> Synthesized:
+    """Write a zip of random data in the raw layout of a recipe, with its counts times `scale`.
+
+    `feature_width` keeps float columns to at most that many values a row.
+    """
+    _check_options(scale, seed, feature_width)
+    recipe = find_recipe(name)
+    counts = scaled_counts(recipe, scale)
+    path = Path(output)
+    note = (
+        f"Random data in the shape of {recipe.name}, written by graphprep synth.\n"
+        f"scale: {float(scale)}\nseed: {seed}\nfeature width: {feature_width or 'full'}\n"
+    )
+    with os_errors_as_resource_errors(path):
+        if path.is_dir():
+            raise InputError("the output is a folder", file=path, remedy="Name a .zip file.")
+        if path.exists() and not force:
+            raise InputError("the output exists", file=path, remedy="Use --force to replace it.")
+        graph = make_graph(recipe, counts, Seed(seed), feature_width)
+        members = archive_members(recipe, graph, note)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        require_free_space(
+            path.parent, disk_needed(members), remedy="Lower --scale, or narrow the features."
+        )
+        _publish(path, recipe.folder, members, progress)
+        return Synthesized(path, path.stat().st_size, counts.nodes, counts.edges, counts.graphs)
+
+
+def _check_options(scale: float, seed: int, feature_width: int | None) -> None:
+    if not 0 < scale <= MAX_SCALE:
+        raise InputError(
+            f"the scale must be above 0 and at most {MAX_SCALE:,}, not {scale}",
+            remedy="1 is the dataset's full size, and 0.01 a hundredth of it.",
+        )
+    if seed < 0:
+        raise InputError(f"the seed must be 0 or more, not {seed}")
+    if feature_width is not None and feature_width < 1:
+        raise InputError(f"the feature width must be 1 or more, not {feature_width}")
+
+
+def _publish(path: Path, folder: str, members: list[Member], progress: OnProgress) -> None:
+    total = sum(table.nbytes for member in members for table in member.tables)
+    done = 0
+
+    def advance(size: int) -> None:
+        nonlocal done
+        done += size
+        progress(Progress("generate", done, total, "bytes"))
+
+    with tempfile.TemporaryDirectory(".partial", f"{path.name}.", path.parent) as scratch:
+        partial = Path(scratch, path.name)
+        with partial.open("wb") as file:
+            ZipWriter(Path(scratch), advance).write(file, members, prefix=f"{folder}/")
+        sync(partial)
+        partial.replace(path)
+    sync(path.parent)

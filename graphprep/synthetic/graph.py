@@ -1,0 +1,92 @@
+"""Everything in a synthetic dataset, as lazy tables and apart from any file layout."""
+
+from dataclasses import dataclass
+
+import msgspec
+
+from graphprep.recipe import Column, Entities, Recipe
+from graphprep.store.manifest import DEFAULT_EDGE_TYPE, DEFAULT_NODE_TYPE, endpoints
+from graphprep.synthetic.columns import Splits, edge_column, labels, node_column
+from graphprep.synthetic.counts import Counts
+from graphprep.synthetic.edges import SmallGraphs, heavy_tailed_ends, sorted_ends
+from graphprep.synthetic.tables import Seed, Table, single
+
+
+@dataclass(frozen=True)
+class Nodes:
+    per_graph: Table
+    columns: dict[str, Table]
+
+
+@dataclass(frozen=True)
+class Edges:
+    per_graph: Table
+    # Sources and destinations, in chunks of equal lengths.
+    ends: tuple[Table, Table]
+    columns: dict[str, Table]
+
+
+@dataclass(frozen=True)
+class Graph:
+    counts: Counts
+    nodes: dict[str, Nodes]
+    edges: dict[str, Edges]
+    labels: Table
+    splits: dict[str, Table]
+
+
+def make_graph(recipe: Recipe, counts: Counts, seed: Seed, feature_width: int | None) -> Graph:
+    labelled = counts.graphs or counts.nodes[recipe.labelled_type]
+    splits = Splits(seed / "splits", labelled, counts.splits)
+
+    if counts.graphs:
+        small = SmallGraphs(
+            seed, counts.graphs, counts.nodes[DEFAULT_NODE_TYPE], counts.edges[DEFAULT_EDGE_TYPE]
+        )
+        per_graph = dict(zip((DEFAULT_NODE_TYPE, DEFAULT_EDGE_TYPE), small.sizes(), strict=True))
+        ends = {DEFAULT_EDGE_TYPE: small.ends()}
+    else:
+        per_graph = {name: single(count) for name, count in (counts.nodes | counts.edges).items()}
+        ends = {name: _ends(recipe, counts, seed, name) for name in counts.edges}
+
+    nodes = {}
+    for kind, rows in counts.nodes.items():
+        own_splits = splits if kind == recipe.labelled_type and not counts.graphs else None
+        columns = {
+            name: node_column(seed / "nodes" / kind / name, name, column, rows, own_splits)
+            for name, column in _columns(recipe.nodes, kind, feature_width).items()
+        }
+        nodes[kind] = Nodes(per_graph[kind], columns)
+
+    edges = {}
+    for relation, (kind, rows) in enumerate(counts.edges.items()):
+        columns = {
+            name: edge_column(seed / "edges" / kind / name, name, column, rows, relation)
+            for name, column in _columns(recipe.edges, kind, feature_width).items()
+        }
+        edges[kind] = Edges(per_graph[kind], ends[kind], columns)
+
+    split_ids = {name: splits.ids(name) for name in counts.splits}
+    return Graph(counts, nodes, edges, labels(seed / "labels", recipe, splits), split_ids)
+
+
+def _ends(recipe: Recipe, counts: Counts, seed: Seed, edge_type: str) -> tuple[Table, Table]:
+    source, destination = endpoints(edge_type)
+    rows, hubs = counts.edges[edge_type], seed / "hubs"
+    # OGB's MAG240M baselines rely on edges that are sorted by source.
+    sources = sorted_ends if recipe.layout == "lsc-npy" else heavy_tailed_ends
+    return (
+        sources(seed / "sources" / edge_type, hubs / source, rows, counts.nodes[source]),
+        heavy_tailed_ends(
+            seed / "destinations" / edge_type, hubs / destination, rows, counts.nodes[destination]
+        ),
+    )
+
+
+def _columns(types: dict[str, Entities], kind: str, float_width: int | None) -> dict[str, Column]:
+    return {
+        name: msgspec.structs.replace(column, width=min(column.width, float_width))
+        if float_width and column.dtype.startswith("float")
+        else column
+        for name, column in types.get(kind, Entities()).columns.items()
+    }

@@ -1,0 +1,153 @@
+"""Which file holds which table, in each of OGB's raw layouts."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import PurePosixPath
+
+from graphprep.recipe import Recipe
+from graphprep.store.manifest import DEFAULT_EDGE_TYPE, DEFAULT_NODE_TYPE
+from graphprep.synthetic.graph import Edges, Graph
+from graphprep.synthetic.members import Csv, Member, Npy, Npz, Plain, Pt
+from graphprep.synthetic.tables import Table
+
+MARKER = "SYNTHETIC.txt"
+
+
+def archive_members(recipe: Recipe, graph: Graph, note: str) -> list[Member]:
+    """Every folder and file, by its path under the archive's top folder."""
+    members: list[Member] = [
+        Plain(f"RELEASE_v{recipe.release}.txt", f"Release {recipe.release}\n".encode()),
+        Plain(MARKER, note.encode()),
+    ]
+    typed = graph.counts.heterogeneous
+    if recipe.layout == "lsc-npy":
+        members += _lsc(recipe, graph)
+    else:
+        if recipe.layout == "ogb-csv":
+            members += _typed_csv(recipe, graph) if typed else _untyped_csv(recipe, graph)
+        else:
+            members += _typed_npz(recipe, graph) if typed else _untyped_npz(recipe, graph)
+        members += _csv_splits(recipe, graph)
+        members.append(Plain("mapping/README.md", b"Synthetic IDs map to nothing.\n"))
+    # `ogb` saves its cache in processed/, and fails if the folder is missing.
+    folders = {"", "raw/", "processed/", "mapping/"}
+    for member in members:
+        folders.update(f"{folder}/" for folder in PurePosixPath(member.path).parents[:-1])
+    return [*map(Plain, sorted(folders)), *members]
+
+
+def _untyped_csv(recipe: Recipe, graph: Graph) -> Iterator[Member]:
+    nodes = graph.nodes[DEFAULT_NODE_TYPE]
+    yield from _csv_edges("raw", graph.edges[DEFAULT_EDGE_TYPE])
+    yield Csv("raw/num-node-list.csv.gz", (nodes.per_graph,))
+    for name, table in nodes.columns.items():
+        # ogbn-proteins ships this one without its prefix, and `ogb` renames it.
+        stem = name if name == "species" else _csv_stem("node", name)
+        yield Csv(f"raw/{stem}.csv.gz", (table,))
+    yield Csv(f"raw/{recipe.task.level}-label.csv.gz", (graph.labels,))
+
+
+def _typed_csv(recipe: Recipe, graph: Graph) -> Iterator[Member]:
+    counts = graph.counts.nodes
+    yield _small_csv("raw/num-node-dict.csv.gz", [counts, counts.values()])
+    yield _small_csv("raw/triplet-type-list.csv.gz", [kind.split(":") for kind in graph.edges])
+    for kind, edges in graph.edges.items():
+        yield from _csv_edges(f"raw/relations/{_relation(kind)}", edges)
+    for kind, nodes in graph.nodes.items():
+        for name, table in nodes.columns.items():
+            yield Csv(f"raw/node-feat/{kind}/{_csv_stem('node', name)}.csv.gz", (table,))
+    with_features = [kind for kind, nodes in graph.nodes.items() if "feat" in nodes.columns]
+    yield _flags("raw/nodetype-has-feat.csv.gz", graph, with_features)
+    yield _flags("raw/nodetype-has-label.csv.gz", graph, [recipe.labelled_type])
+    yield Csv(f"raw/node-label/{recipe.labelled_type}/node-label.csv.gz", (graph.labels,))
+
+
+def _csv_edges(folder: str, edges: Edges) -> Iterator[Member]:
+    yield Csv(f"{folder}/edge.csv.gz", edges.ends)
+    yield Csv(f"{folder}/num-edge-list.csv.gz", (edges.per_graph,))
+    for name, table in edges.columns.items():
+        yield Csv(f"{folder}/{_csv_stem('edge', name)}.csv.gz", (table,))
+
+
+def _csv_splits(recipe: Recipe, graph: Graph) -> Iterator[Member]:
+    folder = f"split/{recipe.split or 'random'}"
+    if graph.counts.heterogeneous:
+        yield _flags(f"{folder}/nodetype-has-split.csv.gz", graph, [recipe.labelled_type])
+        folder += f"/{recipe.labelled_type}"
+    for name, ids in graph.splits.items():
+        yield Csv(f"{folder}/{name}.csv.gz", (ids,))
+
+
+def _untyped_npz(recipe: Recipe, graph: Graph) -> Iterator[Member]:
+    nodes, edges = graph.nodes[DEFAULT_NODE_TYPE], graph.edges[DEFAULT_EDGE_TYPE]
+    arrays = (
+        _edge_index("edge_index", edges),
+        _vector("num_nodes_list", nodes.per_graph),
+        _vector("num_edges_list", edges.per_graph),
+        *(_matrix(f"node_{name}", table) for name, table in nodes.columns.items()),
+        *(_matrix(f"edge_{name}", table) for name, table in edges.columns.items()),
+    )
+    yield Npz("raw/data.npz", arrays)
+    level = recipe.task.level
+    yield Npz(f"raw/{level}-label.npz", (_matrix(f"{level}_label", graph.labels),))
+
+
+def _typed_npz(recipe: Recipe, graph: Graph) -> Iterator[Member]:
+    files: dict[str, list[Npy]] = {"node-label": [_matrix(recipe.labelled_type, graph.labels)]}
+
+    def add(stem: str, array: Npy) -> None:
+        files.setdefault(stem, []).append(array)
+
+    for kind, nodes in graph.nodes.items():
+        add("num_nodes_dict", _vector(kind, nodes.per_graph))
+        for name, table in nodes.columns.items():
+            add("node_feat_dict" if name == "feat" else f"node_{name}", _matrix(kind, table))
+    for kind, edges in graph.edges.items():
+        key = _relation(kind)
+        add("num_edges_dict", _vector(key, edges.per_graph))
+        add("edge_index_dict", _edge_index(key, edges))
+        for name, table in edges.columns.items():
+            add("edge_feat_dict" if name == "feat" else f"edge_{name}", _matrix(key, table))
+    return (Npz(f"raw/{stem}.npz", tuple(arrays)) for stem, arrays in files.items())
+
+
+def _lsc(recipe: Recipe, graph: Graph) -> Iterator[Member]:
+    yield Pt("meta.pt", {**graph.counts.nodes, "num_classes": recipe.task.num_classes})
+    yield Pt("split_dict.pt", graph.splits)
+    columns = {f"{recipe.labelled_type}/node_label": graph.labels}
+    for kind, nodes in graph.nodes.items():
+        columns |= {f"{kind}/node_{name}": table for name, table in nodes.columns.items()}
+    for kind, edges in graph.edges.items():
+        folder = _relation(kind)
+        yield _edge_index(f"processed/{folder}/edge_index", edges)
+        columns |= {f"{folder}/edge_{name}": table for name, table in edges.columns.items()}
+    for stem, table in columns.items():
+        flat = table.width == 1 and not stem.endswith("_feat")
+        yield (_vector if flat else _matrix)(f"processed/{stem}", table)
+
+
+def _small_csv(path: str, rows: Iterable[Iterable[object]]) -> Plain:
+    return Plain(path, "".join(",".join(map(str, row)) + "\n" for row in rows).encode())
+
+
+def _flags(path: str, graph: Graph, chosen: list[str]) -> Plain:
+    return _small_csv(path, [graph.nodes, [kind in chosen for kind in graph.nodes]])
+
+
+def _csv_stem(entity: str, column: str) -> str:
+    return f"{entity}-feat" if column == "feat" else f"{entity}_{column}"
+
+
+def _relation(edge_type: str) -> str:
+    return edge_type.replace(":", "___")
+
+
+def _edge_index(stem: str, edges: Edges) -> Npy:
+    return Npy(f"{stem}.npy", edges.ends, (2, edges.ends[0].rows))
+
+
+def _matrix(stem: str, table: Table) -> Npy:
+    return Npy(f"{stem}.npy", (table,), (table.rows, table.width))
+
+
+def _vector(stem: str, table: Table) -> Npy:
+    return Npy(f"{stem}.npy", (table,), (table.rows,))

@@ -1,0 +1,82 @@
+"""Arrays that exist only as a repeatable stream of chunks, and the randomness behind them."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from graphprep.dtypes import Array, DType
+
+# Chunks draw from one stream in turn, so changing this changes every archive's bytes.
+CHUNK_VALUES = 2**20
+INT64: DType = np.dtype(np.int64)
+
+
+@dataclass(frozen=True)
+class Table:
+    """`rows` x `width` values. Every call of `chunks` yields the same 2-D blocks of rows."""
+
+    rows: int
+    width: int
+    dtype: DType
+    chunks: Callable[[], Iterator[Array]]
+
+    @property
+    def size(self) -> int:
+        return self.rows * self.width
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+
+@dataclass(frozen=True)
+class Seed:
+    """A tree of independent random streams: narrowing one column changes no other."""
+
+    root: int
+    path: str = ""
+
+    def __truediv__(self, name: str) -> "Seed":
+        return Seed(self.root, f"{self.path}/{name}")
+
+    def rng(self) -> Generator:
+        return np.random.default_rng([self.root, *self.path.encode()])
+
+
+def spans(count: int, step: int) -> Iterator[tuple[int, int]]:
+    return ((start, min(start + step, count)) for start in range(0, count, step))
+
+
+def drawn(
+    seed: Seed,
+    rows: int,
+    draw: Callable[[Generator, int, int], Array],
+    *,
+    width: int = 1,
+    dtype: DType = INT64,
+) -> Table:
+    """The table whose rows from `start` to `stop` are `draw(rng, start, stop)`."""
+
+    def chunks() -> Iterator[Array]:
+        rng = seed.rng()
+        for start, stop in spans(rows, max(1, CHUNK_VALUES // width)):
+            yield draw(rng, start, stop).astype(dtype, copy=False).reshape(-1, width)
+
+    return Table(rows, width, dtype, chunks)
+
+
+def single(value: int) -> Table:
+    return Table(1, 1, INT64, lambda: iter([np.array([[value]], INT64)]))
+
+
+def scatter(ids: Array, count: int, seed: Seed) -> Array:
+    """Apply a permutation of `range(count)` that sends neighbours far apart, and needs no table."""
+    # The golden ratio spreads any run of IDs evenly; the cap keeps the product inside int64.
+    stride = min(int(count * 0.6180339887), 2**62 // count)
+    while math.gcd(stride, count) != 1:
+        stride += 1
+    scattered: Array = (ids * stride + int(seed.rng().integers(count))) % count
+    return scattered

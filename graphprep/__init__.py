@@ -1,1 +1,51 @@
-"""Turn raw graph datasets into compact, verified CSC arrays inside a memory budget."""
+"""Turn raw graph datasets into compact, verified CSC arrays inside a memory budget.
+
+Only the names in `__all__` are public. They are imported on first use, so that the command line
+starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from graphprep.errors import GraphprepError, GraphprepWarning, InputError, ResourceError
+from graphprep.version import __version__
+
+if TYPE_CHECKING:
+    from graphprep.conversion import convert
+    from graphprep.fetch.download import download
+    from graphprep.sampling.blocks import sample_blocks
+    from graphprep.store.dataset import Dataset, load
+    from graphprep.validation.run import validate
+
+_MODULES = {
+    "Dataset": "store.dataset",
+    "convert": "conversion",
+    "download": "fetch.download",
+    "load": "store.dataset",
+    "sample_blocks": "sampling.blocks",
+    "validate": "validation.run",
+}
+
+__all__ = [
+    "Dataset",
+    "GraphprepError",
+    "GraphprepWarning",
+    "InputError",
+    "ResourceError",
+    "__version__",
+    "convert",
+    "download",
+    "load",
+    "sample_blocks",
+    "validate",
+]
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'graphprep' has no attribute {name!r}")
+    return getattr(import_module(f"graphprep.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -30,6 +30,18 @@ class InputError(GraphprepError):
     """The data, the recipe or the options are wrong. Exit status 2."""
 
 
+class DamagedFileError(InputError):
+    """A compressed or binary file is cut short or fails its own checksum."""
+
+    def __init__(self, cause: str, file: object, offset: int) -> None:
+        place = f"after {offset:,} bytes of content"
+        super().__init__(cause, file=file, place=place, remedy="Download or copy it again.")
+
+
+class LimitError(InputError):
+    """The input is past one of graphprep's stated limits."""
+
+
 class ResourceError(GraphprepError):
     """The disk, the network or the GPU failed. Exit status 3."""
 

@@ -120,6 +120,19 @@ def find_recipe(source: str | os.PathLike[str]) -> Recipe:
     raise InputError(f"no recipe is named {text!r}", remedy=f"{hint}`graphprep list` shows them.")
 
 
+def recipe_for_data(path: Path) -> Recipe:
+    """The built-in recipe for an archive or folder that still has one of OGB's names."""
+    name = path.absolute().name.removesuffix(".zip")
+    for recipe in builtin_recipes():
+        if name in (recipe.name, *recipe.folder_names):
+            return recipe
+    raise InputError(
+        "its name does not say which dataset it is",
+        file=path,
+        remedy="Name the recipe and pass the data with --raw; `graphprep list` shows the names.",
+    )
+
+
 def read_recipe(path: Path) -> Recipe:
     try:
         document = tomllib.loads(path.read_text("utf-8-sig"))

@@ -55,6 +55,7 @@ class EdgeType(Frozen, frozen=True, kw_only=True):
     count: Count
     # Rows in the source. Edge data has `source_rows + added_loops` rows.
     source_rows: Count
+    # Rows appended for added loops; 0 where edge IDs are not stored.
     added_loops: Count = 0
     # Set on a generated `rev_` type, which shares the named type's rows and edge data.
     reverse_of: str | None = None
@@ -82,6 +83,10 @@ class ArrayKey(Frozen, frozen=True, kw_only=True):
     name: str
     type: str | None = None
     split: str | None = None
+
+    def label(self) -> str:
+        """A short name for progress lines."""
+        return self.default_path().removesuffix(".npy")
 
     def default_path(self) -> str:
         folder = {

@@ -1,0 +1,106 @@
+"""Records by bucket, in arrival order: in a fixed pool of pages, and on disk when that fills."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from graphprep.build import kernels
+from graphprep.dtypes import Array
+from graphprep.errors import ResourceError
+from graphprep.store.arrays import as_bytes
+
+_MAX_PAGE_RECORDS = 2**10
+_PAGES_PER_WRITE = 2**6
+
+
+class Buckets:
+    """Call `add` from one thread, then `seal`; after that any thread may read any bucket."""
+
+    def __init__(self, count: int, width: int, capacity: int, prefix: Path) -> None:
+        """`capacity` is in records. Spill files are named after `prefix`."""
+        self.count, self.width, self.prefix = count, width, prefix
+        # Pages are small enough for their unfilled ends to waste under half of the pool.
+        page_records = min(1 << max(capacity // count // 2, 1).bit_length() - 1, _MAX_PAGE_RECORDS)
+        self._pages = np.empty((max(capacity // page_records, 1), page_records, width), np.int64)
+        self._owners = np.empty(len(self._pages), np.uint16)
+        self._cursors = np.zeros(count, np.int64)
+        self._used = 0
+        self._spilled = np.zeros(count, np.int64)
+        self.seal()
+
+    def add(self, buckets: Array, records: Array) -> None:
+        while True:
+            done, self._used = kernels.append(
+                buckets, records, self._pages, self._owners, self._used, self._cursors
+            )
+            if done == len(records):
+                return
+            buckets, records = buckets[done:], records[done:]
+            self._spill()
+
+    def seal(self, *, release_memory: bool = False) -> None:
+        if release_memory:
+            self._spill()
+            self._pages = self._pages[:0].copy()
+        owners, page_records = self._owners[: self._used], self._pages.shape[1]
+        self._page_order = np.argsort(owners, kind="stable")
+        page_counts = np.bincount(owners, minlength=self.count)
+        self._page_starts = np.concatenate([[0], np.cumsum(page_counts)])
+        unfilled = -(self._cursors // self.width) % page_records
+        self._resident = page_counts * page_records - unfilled
+
+    def size(self, bucket: int) -> int:
+        return int(self._spilled[bucket] + self._resident[bucket])
+
+    def read(self, bucket: int, step: int) -> Iterator[Array]:
+        """The bucket in pieces of about `step` records."""
+        spilled = int(self._spilled[bucket])
+        for first in range(0, spilled, step):
+            records = np.empty((min(step, spilled - first), self.width), np.int64)
+            self._read_spilled(bucket, first, records)
+            yield records
+        yield from self._read_resident(bucket, max(step // self._pages.shape[1], 1))
+
+    def take(self, bucket: int) -> Array:
+        """The whole bucket, which is then discarded."""
+        records = np.empty((self.size(bucket), self.width), np.int64)
+        filled = int(self._spilled[bucket])
+        if filled:
+            self._read_spilled(bucket, 0, records[:filled])
+        for piece in self._read_resident(bucket, _PAGES_PER_WRITE):
+            records[filled : filled + len(piece)] = piece
+            filled += len(piece)
+        self.discard(bucket)
+        return records
+
+    def discard(self, bucket: int) -> None:
+        if self._spilled[bucket]:
+            self.path(bucket).unlink()
+
+    def path(self, bucket: int) -> Path:
+        return self.prefix.with_name(f"{self.prefix.name}-{bucket}")
+
+    def _spill(self) -> None:
+        self.seal()
+        for bucket in np.flatnonzero(self._resident).tolist():
+            with self.path(bucket).open("ab") as file:
+                for piece in self._read_resident(bucket, _PAGES_PER_WRITE):
+                    file.write(as_bytes(piece))
+        self._spilled += self._resident
+        self._cursors[:], self._used = 0, 0
+
+    def _read_resident(self, bucket: int, pages_at_once: int) -> Iterator[Array]:
+        pages = self._page_order[self._page_starts[bucket] : self._page_starts[bucket + 1]]
+        left = int(self._resident[bucket])
+        for first in range(0, len(pages), pages_at_once):
+            piece = self._pages.take(pages[first : first + pages_at_once], axis=0)
+            records = piece.reshape(-1, self.width)[:left]
+            left -= len(records)
+            yield records
+
+    def _read_spilled(self, bucket: int, first: int, records: Array) -> None:
+        with self.path(bucket).open("rb") as file:
+            file.seek(first * self.width * records.itemsize)
+            if file.readinto(as_bytes(records)) != records.nbytes:
+                raise ResourceError("a scratch file was cut short", file=self.path(bucket))

@@ -1,0 +1,145 @@
+"""Features, labels and splits, streamed to their files beside the edges.
+
+A column's dtype depends on all of its values. The writer assumes the narrowest that can be, and
+starts again when a value proves it wrong: at once for text with floats, and otherwise rarely.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from graphprep.dtypes import Array, DType
+from graphprep.errors import InputError
+from graphprep.scanning import Scanner
+from graphprep.sources.ids import Ids, whole_numbers
+from graphprep.sources.source import Column
+from graphprep.sources.table import first_true
+from graphprep.store.arrays import ArrayWriter
+from graphprep.store.manifest import ArrayInfo, ArrayKey
+
+
+@dataclass(frozen=True)
+class BuiltColumn:
+    info: ArrayInfo
+    # The largest class label, or -1.
+    top_class: int = -1
+
+
+@dataclass(frozen=True)
+class _Guess:
+    # As `ogb` would hold the column.
+    source: DType
+    integer: DType
+    # What a float label of -1 becomes: -2 if NaN, which becomes -1, occurs too.
+    minus_one: int = -2
+
+
+@dataclass(frozen=True, eq=False)
+class _Converted:
+    values: Array
+    has_nan: bool = False
+    has_minus_one: bool = False
+    top_class: int = -1
+
+
+class _WrongGuess(Exception):
+    def __init__(self, better: _Guess) -> None:
+        self.better = better
+
+
+def write_split(key: ArrayKey, ids: Ids, dtype: DType, scanner: Scanner, root: Path) -> BuiltColumn:
+    with ArrayWriter(root, key, dtype) as writer:
+        for rows in scanner.scan(ids, key.label(), lambda rows, _: rows.ravel()):
+            writer.append(rows)
+        return BuiltColumn(writer.finish(ids.table.dtype or np.int64))
+
+
+def write_column(
+    key: ArrayKey, column: Column, scanner: Scanner, root: Path, added_rows: int = 0
+) -> BuiltColumn:
+    """`added_rows` are for added loops: zeros, or ones for weights."""
+    guess = _Guess(column.table.dtype or np.dtype(np.int64), np.dtype(column.store_as or np.int32))
+    while True:
+        try:
+            return _write(key, column, guess, scanner, root, added_rows)
+        except _WrongGuess as wrong:
+            guess = wrong.better
+
+
+def _write(
+    key: ArrayKey, column: Column, guess: _Guess, scanner: Scanner, root: Path, added_rows: int
+) -> BuiltColumn:
+    table, floats = column.table, guess.source.kind == "f"
+    float_classes = floats and _is_one_class(column)
+    dtype = guess.integer if guess.source.kind in "iu" or float_classes else guess.source
+    if column.store_as and dtype.kind not in "iu":
+        cause = f"the recipe stores it as {column.store_as}, but it holds {guess.source} values"
+        raise InputError(cause, file=table.name)
+    has_nan, has_minus_one, top_class = False, False, -1
+    with ArrayWriter(root, key, dtype, table.row_shape) as writer:
+        convert = partial(_convert, column, guess)
+        for chunk in scanner.scan(table, key.label(), convert, floats=floats):
+            writer.append(chunk.values)
+            has_nan, has_minus_one = has_nan or chunk.has_nan, has_minus_one or chunk.has_minus_one
+            top_class = max(top_class, chunk.top_class)
+        if has_minus_one and not has_nan and guess.minus_one != -1:
+            raise _WrongGuess(replace(guess, minus_one=-1))
+        step = max(scanner.budget.chunk_bytes // (8 * max(math.prod(table.row_shape), 1)), 1)
+        for first in range(0, added_rows, step):
+            shape = (min(step, added_rows - first), *table.row_shape)
+            writer.append(np.full(shape, key.name == "weight", dtype))
+        info = writer.finish(guess.source)
+    replaced = {"nan": -1} | ({"-1": -2} if has_minus_one else {}) if has_nan else {}
+    return BuiltColumn(msgspec.structs.replace(info, replaced=replaced), top_class)
+
+
+def _is_one_class(column: Column) -> bool:
+    return column.classes is not None and math.prod(column.table.row_shape) == 1
+
+
+def _convert(column: Column, guess: _Guess, values: Array, first_row: int) -> _Converted:
+    if values.dtype.kind == "f" and guess.source.kind != "f":
+        raise _WrongGuess(replace(guess, source=np.dtype(column.text_float)))
+    top_class = -1 if column.classes is None else _top_class(column, values, first_row)
+    if values.dtype.kind in "iu":
+        return _Converted(_narrow(column, guess, values, first_row), top_class=top_class)
+    if values.dtype.kind == "f" and _is_one_class(column):
+        nan, minus_one = np.isnan(values), values == -1
+        labels = np.where(nan, -1, np.where(minus_one, guess.minus_one, values)).astype(np.int64)
+        labels = _narrow(column, guess, labels, first_row)
+        return _Converted(labels, bool(nan.any()), bool(minus_one.any()), top_class)
+    try:
+        with np.errstate(over="raise"):
+            return _Converted(values.astype(guess.source, "C", copy=False), top_class=top_class)
+    except FloatingPointError:
+        where = first_true(np.isfinite(values) & (abs(values) > np.finfo(guess.source).max))
+        cause = f"{values[where]} does not fit in {guess.source}"
+        raise column.table.error(first_row + where[0], cause) from None
+
+
+def _top_class(column: Column, values: Array, first_row: int) -> int:
+    count = column.classes.count if column.classes else None
+    labels = np.nan_to_num(values, nan=-1) if values.dtype.kind == "f" else values
+    fractional = labels != np.floor(labels) if values.dtype.kind == "f" else False
+    if (bad := fractional | (labels < -1) | (labels >= np.int64(count or 2**31 - 1))).any():
+        where = first_true(bad)
+        classes = f"from 0 to {count - 1}" if count else "from 0 up"
+        cause = f"the class label {values[where]} is not a whole number {classes}, -1 or NaN"
+        raise column.table.error(first_row + where[0], cause)
+    return int(labels.max()) if labels.size else -1
+
+
+def _narrow(column: Column, guess: _Guess, values: Array, first_row: int) -> Array:
+    values = whole_numbers(values, column.table, first_row)
+    limits = np.iinfo(guess.integer)
+    if values.size and (values.min() < limits.min or values.max() > limits.max):
+        if column.store_as is None:
+            raise _WrongGuess(replace(guess, integer=np.dtype(np.int64)))
+        where = first_true((values < limits.min) | (values > limits.max))
+        cause = f"{values[where]} does not fit in {column.store_as}, which the recipe asks for"
+        raise column.table.error(first_row + where[0], cause)
+    return values.astype(guess.integer, "C", copy=False)

@@ -1,0 +1,143 @@
+"""From a source and the options to type IDs, dtypes and the layout of a sort key."""
+
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import NamedTuple
+
+from graphprep.budget import Budget
+from graphprep.dtypes import DType, edge_type_dtype, index_dtype
+from graphprep.errors import InputError, LimitError
+from graphprep.sources.source import Source
+from graphprep.store.manifest import EdgeType, NodeType, Transforms, endpoints
+
+_KEY_BITS = 63
+# More buckets than this would make each append to a spill file too small.
+_USUAL_BUCKET_BITS = 10
+_MAX_BUCKET_BITS = 12
+
+
+class KeyLayout(NamedTuple):
+    """An edge as one int64: (destination within its bucket, edge type, source), high to low.
+
+    Sorting a bucket's keys therefore gives its columns in stored order.
+    """
+
+    source_bits: int
+    type_bits: int
+    column_bits: int
+
+
+@dataclass(frozen=True)
+class Route:
+    """Where the rows of one of the source's relations go."""
+
+    relation: str
+    type_id: int
+    # The type that takes the reversed edges, or -1.
+    reverse_id: int
+    source_offset: int
+    destination_offset: int
+
+
+@dataclass(frozen=True)
+class Plan:
+    transforms: Transforms
+    node_types: tuple[NodeType, ...]
+    node_offsets: tuple[int, ...]
+    # `count` is an upper bound until the graph is built.
+    edge_types: tuple[EdgeType, ...]
+    routes: tuple[Route, ...]
+    key: KeyLayout
+    num_buckets: int
+    indices_dtype: DType
+    # None where the array is not stored.
+    type_dtype: DType | None
+    edge_id_dtype: DType | None
+
+    @property
+    def num_nodes(self) -> int:
+        return self.node_offsets[-1]
+
+    @property
+    def max_edges(self) -> int:
+        return sum(edge_type.count for edge_type in self.edge_types)
+
+    @property
+    def record_width(self) -> int:
+        """int64 words in a record: the key, and the edge's row if that is stored."""
+        return 1 if self.edge_id_dtype is None else 2
+
+
+def make_plan(source: Source, transforms: Transforms, edge_ids: bool, budget: Budget) -> Plan:
+    node_types = tuple(NodeType(name=n, count=c) for n, c in sorted(source.node_counts.items()))
+    offsets = tuple(accumulate((node_type.count for node_type in node_types), initial=0))
+    offset_of = {node_type.name: offsets[index] for index, node_type in enumerate(node_types)}
+
+    edge_types = _edge_types(source, transforms)
+    type_ids = {edge_type.name: index for index, edge_type in enumerate(edge_types)}
+    reverse_ids = {
+        edge_type.reverse_of or edge_type.name: index
+        for index, edge_type in enumerate(edge_types)
+        if edge_type.reverse_of or edge_type.symmetric
+    }
+    routes = tuple(
+        Route(
+            name,
+            type_ids[name],
+            reverse_ids.get(name, -1),
+            *(offset_of[e] for e in endpoints(name)),
+        )
+        for name in sorted(source.relations)
+    )
+
+    key = _key_layout(offsets[-1], len(edge_types), sum(t.count for t in edge_types), budget)
+    has_edge_data = any(column.role == "edge_data" for column in source.columns)
+    max_rows = max(edge_type.data_rows for edge_type in edge_types)
+    with_ids = edge_ids or has_edge_data or source.graphs is not None
+    return Plan(
+        transforms=transforms,
+        node_types=node_types,
+        node_offsets=offsets,
+        edge_types=edge_types,
+        routes=routes,
+        key=key,
+        num_buckets=(max(offsets[-1] - 1, 0) >> key.column_bits) + 1,
+        indices_dtype=index_dtype(offsets[-1]),
+        type_dtype=edge_type_dtype(len(edge_types)) if len(edge_types) > 1 else None,
+        edge_id_dtype=index_dtype(max_rows) if with_ids else None,
+    )
+
+
+def _edge_types(source: Source, transforms: Transforms) -> tuple[EdgeType, ...]:
+    reverse = transforms.inverse_edges or transforms.reverse_edges
+    types = []
+    for name, relation in source.relations.items():
+        start, label, end = name.split(":")
+        rows, within = relation.rows, start == end
+        loops = source.node_counts[start] if within and transforms.self_loops == "add" else 0
+        symmetric = reverse and within
+        count = rows * (2 if symmetric else 1) + loops
+        types.append(
+            EdgeType(
+                name=name, count=count, source_rows=rows, added_loops=loops, symmetric=symmetric
+            )
+        )
+        if reverse and not within:
+            twin = f"{end}:rev_{label}:{start}"
+            if twin in source.relations:
+                raise InputError(
+                    f"the reverse of {name} would be {twin}, which the data already has",
+                    remedy="Convert without --reverse-edges, or rename that relation.",
+                )
+            types.append(EdgeType(name=twin, count=rows, source_rows=rows, reverse_of=name))
+    return tuple(sorted(types, key=lambda edge_type: edge_type.name))
+
+
+def _key_layout(nodes: int, types: int, edges: int, budget: Budget) -> KeyLayout:
+    node_bits, type_bits = max(nodes - 1, 0).bit_length(), (types - 1).bit_length()
+    needed = 2 * node_bits + type_bits - _KEY_BITS
+    if needed > _MAX_BUCKET_BITS:
+        most = 2 ** ((_KEY_BITS + _MAX_BUCKET_BITS - type_bits) // 2)
+        raise LimitError(f"{nodes:,} nodes exceed the limit of {most:,} for {types} edge types")
+    wanted = min((edges // budget.bucket_records).bit_length(), _USUAL_BUCKET_BITS, node_bits)
+    return KeyLayout(node_bits, type_bits, node_bits - max(wanted, needed))

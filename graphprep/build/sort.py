@@ -1,0 +1,105 @@
+"""Step 2: sort each bucket alone. One that is too large for the budget is split again first."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from graphprep.build import kernels
+from graphprep.build.buckets import Buckets
+from graphprep.build.plan import Plan
+from graphprep.dtypes import Array
+from graphprep.scanning import Scanner
+
+# Bytes for each word of a record while it is sorted and unpacked, were every edge a new column.
+_BYTES_PER_WORD = 32
+_SPLIT_BITS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Slice:
+    """Consecutive edges of the finished graph."""
+
+    # Of the scatter, repeats included.
+    records: int
+    indices: Array
+    # Empty where there is one type.
+    types: Array
+    ranks: Array | None
+    # (non-empty column, its first edge in this slice). A hub spans several slices.
+    columns: Array
+
+
+def sorted_slices(buckets: Buckets, plan: Plan, scanner: Scanner) -> Iterator[Slice]:
+    budget = scanner.budget
+    # Up to two pieces a thread are in flight, but only one of them is being sorted.
+    limit = max(budget.sort_bytes // (2 * budget.threads * _BYTES_PER_WORD * buckets.width), 1)
+    pieces = (
+        (bucket << plan.key.column_bits, load)
+        for bucket in range(buckets.count)
+        for load in _pieces(buckets, bucket, bucket << plan.key.column_bits, limit, plan, scanner)
+    )
+    return scanner.workers.map(lambda piece: _sort(piece[1](), piece[0], plan), pieces)
+
+
+def _pieces(
+    buckets: Buckets, bucket: int, first_column: int, limit: int, plan: Plan, scanner: Scanner
+) -> Iterator[Callable[[], Array]]:
+    """Loaders of at most about `limit` records each, in key order."""
+    if buckets.size(bucket) <= limit:
+        if buckets.size(bucket):
+            yield partial(buckets.take, bucket)
+        return
+
+    def read() -> Iterator[Array]:
+        for records in buckets.read(bucket, min(limit, scanner.budget.bucket_records)):
+            scanner.workers.stop_if_asked()
+            yield records
+
+    bounds = np.array([(records[:, 0].min(), records[:, 0].max()) for records in read()])
+    lowest, highest = int(bounds.min()), int(bounds.max())
+    if lowest == highest:
+        # One edge, many times over, and already in the order of its rows.
+        repeats = read()
+        if _merges(lowest, first_column, plan):
+            best = np.min([records.min(axis=0) for records in repeats], axis=0, keepdims=True)
+            repeats = iter([best])
+        yield from (partial(np.asarray, records) for records in repeats)
+        buckets.discard(bucket)
+        return
+
+    # The low bits of a key are the source, so this splits a hub too, once it stands alone.
+    shift = max((highest - lowest).bit_length() - _SPLIT_BITS, 0)
+    parts = Buckets(
+        ((highest - lowest) >> shift) + 1, buckets.width, 2 * limit, buckets.path(bucket)
+    )
+    for records in read():
+        parts.add(((records[:, 0] - lowest) >> shift).astype(np.uint16), records)
+    parts.seal(release_memory=True)
+    buckets.discard(bucket)
+    for part in range(parts.count):
+        yield from _pieces(parts, part, first_column, limit, plan, scanner)
+
+
+def _merges(key: int, first_column: int, plan: Plan) -> bool:
+    column = first_column + (key >> plan.key.source_bits + plan.key.type_bits)
+    is_loop = key % 2**plan.key.source_bits == column
+    return plan.transforms.dedup or (is_loop and plan.transforms.self_loops == "add")
+
+
+def _sort(records: Array, first_column: int, plan: Plan) -> Slice:
+    count, ranked = len(records), plan.edge_id_dtype is not None
+    if ranked:
+        records = kernels.stable_sort(records, np.empty_like(records), sum(plan.key))
+    else:
+        records.reshape(-1).sort()
+    indices = np.empty(count, plan.indices_dtype)
+    types = np.empty(0, np.uint8) if plan.type_dtype is None else np.empty(count, plan.type_dtype)
+    columns = np.empty((min(count, 2**plan.key.column_bits), 2), np.int64)
+    dedup, single_loops = plan.transforms.dedup, plan.transforms.self_loops == "add"
+    kept, num_columns = kernels.unpack(
+        records, first_column, plan.key, dedup, single_loops, indices, types, columns
+    )
+    ranks = records[:kept, 1] if ranked else None
+    return Slice(count, indices[:kept], types[:kept], ranks, columns[:num_columns])

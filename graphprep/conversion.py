@@ -1,0 +1,185 @@
+"""`convert`: from a recipe and raw data to a published dataset."""
+
+import os
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, get_args
+
+import msgspec
+
+from graphprep.budget import plan_budget
+from graphprep.build.dataset import build_dataset, least_output_bytes
+from graphprep.build.plan import make_plan
+from graphprep.build.workspace import (
+    Workspace,
+    existing_dataset,
+    open_workspace,
+    require_replaceable,
+)
+from graphprep.disk import os_errors_as_resource_errors, require_free_space
+from graphprep.errors import InputError, warn
+from graphprep.fetch.download import download, recorded_sha256
+from graphprep.progress import OnProgress, Progress, silent
+from graphprep.recipe import Recipe, find_recipe, is_recipe, recipe_for_data
+from graphprep.scanning import Scanner
+from graphprep.sources.contents import Request
+from graphprep.sources.ogb import open_source
+from graphprep.sources.published import differences
+from graphprep.sources.tree import open_tree
+from graphprep.store.arrays import locate
+from graphprep.store.dataset import Dataset, load
+from graphprep.store.manifest import Manifest, SelfLoops, Transforms
+from graphprep.store.provenance import Provenance, read_provenance
+from graphprep.version import __version__
+from graphprep.workers import Workers
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Conversion:
+    dataset: Dataset
+    # The output already held this very result, so nothing was written.
+    up_to_date: bool
+
+
+def convert(
+    source: PathLike,
+    output: PathLike,
+    *,
+    raw: PathLike | None = None,
+    root: PathLike | None = None,
+    memory: int | str | None = None,
+    threads: int | None = None,
+    reverse_edges: bool = False,
+    dedup: bool = False,
+    self_loops: SelfLoops = "keep",
+    edge_ids: bool = False,
+    scratch: PathLike | None = None,
+    force: bool = False,
+    progress: OnProgress = silent,
+) -> Conversion:
+    """Convert `source` into the dataset folder `output`, as `graphprep convert` does.
+
+    `source` is a recipe's name, a recipe file, or an OGB archive or folder under its own name.
+    `memory` is bytes, or text such as "2GiB".
+    """
+    budget = plan_budget(memory, threads)
+    if self_loops not in get_args(SelfLoops):
+        raise InputError(f"self_loops must be keep, add or remove, not {self_loops!r}")
+    if raw is None and not is_recipe(source) and Path(source).exists():
+        recipe, raw = recipe_for_data(Path(source)), source
+    else:
+        recipe = find_recipe(source)
+    transforms = Transforms(
+        inverse_edges=recipe.inverse_edges,
+        reverse_edges=reverse_edges and not recipe.inverse_edges,
+        dedup=dedup,
+        self_loops=self_loops,
+    )
+    target = Path(output).resolve()
+    scratch_parent = None if scratch is None else Path(scratch)
+    with os_errors_as_resource_errors(output), open_workspace(target, scratch_parent) as workspace:
+        # Refuse before a download that may take hours.
+        if force:
+            require_replaceable(target)
+        existing = None if force else existing_dataset(target)
+        if existing:
+            _require_same_options(existing, target, recipe, transforms, edge_ids)
+        data = download(source, root=root, progress=progress).archive if raw is None else Path(raw)
+        request = Request(
+            open_tree(data, recipe.folder_names), recipe, budget.spare_bytes, progress
+        )
+        with Workers(budget.threads) as workers:
+            scanner = Scanner(budget, workers, workspace.scratch, progress)
+            if existing:
+                _require_same_source(existing, target, request, scanner)
+            else:
+                _build(request, data, transforms, edge_ids, scanner, workspace, force)
+    return Conversion(load(output), up_to_date=existing is not None)
+
+
+def _build(
+    request: Request,
+    data: Path,
+    transforms: Transforms,
+    edge_ids: bool,
+    scanner: Scanner,
+    workspace: Workspace,
+    force: bool,
+) -> None:
+    recipe, stamps = request.recipe, request.tree.stamps()
+    source = open_source(request)
+    plan = make_plan(source, transforms, edge_ids, scanner.budget)
+    remedy = "Free some space, or choose a place on another disk."
+    require_free_space(workspace.folder, least_output_bytes(source, plan), remedy=remedy)
+    spilled = 8 * plan.record_width * plan.max_edges - scanner.budget.resident_bytes
+    require_free_space(workspace.scratch, spilled, remedy=f"{remedy} --scratch moves spill files.")
+
+    manifest = build_dataset(source, plan, scanner, workspace.dataset, recipe.name, _plain(recipe))
+    if request.tree.stamps() != stamps:
+        raise InputError("it changed while it was being read", file=data)
+    if found := differences(recipe, manifest):
+        what = "synthetic data" if source.synthetic else "data"
+        warn(f"the {what} differs from the published {recipe.name}: {'; '.join(found)}")
+    provenance = Provenance(
+        tool_version=__version__,
+        source=str(data.resolve()),
+        archive_sha256=recorded_sha256(data) if data.is_file() else None,
+        stamps=stamps,
+    )
+    # The output may have changed in the hours since the first look.
+    if force:
+        require_replaceable(workspace.output)
+    elif existing_dataset(workspace.output):
+        raise _not_replaced(workspace.output, "appeared during this run")
+    workspace.publish(manifest, provenance)
+
+
+def _require_same_options(
+    existing: Manifest, output: Path, recipe: Recipe, transforms: Transforms, edge_ids: bool
+) -> None:
+    has_edge_data = any(array.role == "edge_data" for array in existing.arrays)
+    implied = has_edge_data or existing.num_graphs is not None
+    if _deciding(existing.recipe) != _deciding(_plain(recipe)):
+        raise _not_replaced(output, "was made with another recipe")
+    if existing.transforms != transforms or (
+        bool(existing.find("graph", "edge_ids")) != (edge_ids or implied)
+    ):
+        raise _not_replaced(output, "was made with other options")
+    try:
+        for array in existing.arrays:
+            locate(output, array)
+    except InputError as error:
+        raise _not_replaced(output, f"is damaged ({error})") from error
+
+
+def _require_same_source(
+    existing: Manifest, output: Path, request: Request, scanner: Scanner
+) -> None:
+    provenance = read_provenance(output)
+    if provenance and provenance.stamps == request.tree.stamps():
+        return
+    # The files were touched, moved or extracted: only their content can tell.
+    source = open_source(request)
+    tables = source.tables().values()
+    request.progress(Progress("compare with the source", 0, None, "rows"))
+    scanner.workers.run([partial(table.drain, scanner.reading) for table in tables])
+    if source.content_hash() != existing.source_hash:
+        raise _not_replaced(output, "was made from other data")
+
+
+def _not_replaced(output: Path, reason: str) -> InputError:
+    remedy = "Pass --force to replace it, or choose another output."
+    return InputError(f"it holds a dataset that {reason}", file=output, remedy=remedy)
+
+
+def _plain(recipe: Recipe) -> dict[str, Any]:
+    """The recipe for the manifest. Where the archive came from is no part of the result."""
+    plain: dict[str, Any] = msgspec.to_builtins(msgspec.structs.replace(recipe, download=None))
+    return plain
+
+
+def _deciding(recipe: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in recipe.items() if key != "description"}

@@ -1,0 +1,134 @@
+"""What every reader of numbers offers: rows, in bounded chunks."""
+
+import io
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from graphprep.dtypes import Array, DType
+from graphprep.errors import DamagedFileError, InputError, LimitError
+from graphprep.sources.zipped import Reader
+from graphprep.store.arrays import as_bytes
+
+# The longest row, as text or as stored: some 300 times MAG240M's.
+MAX_ROW_BYTES = 2**19
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read: the size of a chunk, and where a reader may stage data."""
+
+    chunk_bytes: int
+    scratch: Path | None = None
+    # Called during long stretches that yield nothing; it raises to stop the reader.
+    checkpoint: Callable[[], None] = lambda: None
+    # Give text as floats even where a chunk holds only integers; `-0` differs otherwise.
+    floats: bool = False
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Rows that are read but not decoded. Reading is serial; `decode` runs on any thread."""
+
+    first_row: int
+    rows: int
+    decode: Callable[[], Array]
+
+
+class Table(ABC):
+    name: str
+    # Bytes in the file, to start the longest jobs first.
+    size: int
+    row_shape: tuple[int, ...]
+    # None for text, whose chunks come as int64 or float64: only the whole file settles which.
+    dtype: DType | None = None
+    # None while unknown.
+    rows: int | None = None
+    # Of the decompressed content; set by reading to the end.
+    digest: str | None = None
+    _counted_by = ""
+
+    @abstractmethod
+    def _chunks(self, reading: Reading) -> Iterator[Chunk]: ...
+
+    def expect_rows(self, rows: int, counted_by: str) -> None:
+        """Make any other number of rows an error: now if it is known, else while reading."""
+        found, self.rows, self._counted_by = self.rows, rows, counted_by
+        if found is not None:
+            self._check_rows(found)
+
+    def chunks(self, reading: Reading) -> Iterator[Chunk]:
+        found = 0
+        for chunk in self._chunks(reading):
+            reading.checkpoint()
+            found += chunk.rows
+            if self.rows is None or found <= self.rows:
+                yield chunk
+        self._check_rows(found)
+
+    def drain(self, reading: Reading) -> None:
+        """Read to the end, which checks the file's CRC and sets `digest`."""
+        for _ in self._chunks(reading):
+            reading.checkpoint()
+
+    def error(self, row: int, cause: str) -> InputError:
+        return InputError(cause, file=self.name, place=f"row {row + 1:,}")
+
+    @contextmanager
+    def blaming_damage(self, reading: Reading) -> Iterator[None]:
+        """Damaged data inflates to nonsense before its CRC fails; report the real cause."""
+        try:
+            yield
+        except InputError as error:
+            if not isinstance(error, DamagedFileError | LimitError):
+                self.drain(reading)
+            raise
+
+    def _check_rows(self, found: int) -> None:
+        if self.rows is not None and found != self.rows:
+            raise InputError(
+                f"it has {found:,} rows, but {self._counted_by} says {self.rows:,}",
+                file=self.name,
+                remedy="The files contradict each other; get a fresh copy of the dataset.",
+            )
+
+
+class MemoryTable(Table):
+    """An array that is in memory already, such as a split from a pickle."""
+
+    def __init__(self, name: str, values: Array) -> None:
+        self.name, self._values = name, values
+        self.size, self.dtype = values.nbytes, values.dtype
+        self.rows, self.row_shape = len(values), values.shape[1:]
+        digest = xxhash.xxh3_128(f"{values.dtype.str}{values.shape}".encode())
+        digest.update(as_bytes(values))
+        self.digest = digest.hexdigest()
+
+    def _chunks(self, reading: Reading) -> Iterator[Chunk]:
+        step = max(reading.chunk_bytes // max(self._values[:1].nbytes, 1), 1)
+        for first in range(0, len(self._values), step):
+            rows = self._values[first : first + step]
+            yield Chunk(first, len(rows), partial(np.asarray, rows))
+
+
+class Hashing(Reader):
+    def __init__(self, inner: io.RawIOBase) -> None:
+        super().__init__(inner)
+        self.hash = xxhash.xxh3_128()
+
+    def readinto(self, buffer: Any) -> int:
+        count = self.inner.readinto(buffer) or 0
+        self.hash.update(memoryview(buffer)[:count])
+        self.position += count
+        return count
+
+
+def first_true(mask: Array) -> tuple[int, ...]:
+    return tuple(int(index) for index in np.unravel_index(np.argmax(mask), mask.shape))

@@ -1,0 +1,136 @@
+"""The files of a raw dataset, by relative path, the same from a folder as from a zip."""
+
+import io
+import os
+import re
+import zipfile
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from graphprep.archive_root import find_root, is_litter
+from graphprep.errors import InputError
+from graphprep.progress import OnProgress
+from graphprep.sources.deflate_index import DeflateIndex
+from graphprep.sources.zipped import Opener, list_members, member_data, read_member
+
+_DATA_FOLDERS = ("raw", "split", "processed")
+# split/<name>/<type>/train.csv.gz is as deep as any layout goes.
+_DATA_DEPTH = 3
+
+
+@dataclass(frozen=True)
+class File:
+    """A file on disk or, with `member`, a member of the archive that `container` opens."""
+
+    name: str
+    size: int
+    container: Opener
+    member: zipfile.ZipInfo | None = None
+
+    def open(self) -> io.RawIOBase:
+        """Read from front to back. Reaching the end checks a member's CRC."""
+        if self.member is None:
+            return self.container()
+        return read_member(self.container, self.member, self.name)
+
+    def in_place(self) -> Opener | None:
+        """Random access, if the bytes lie uncompressed."""
+        if self.member is None:
+            return self.container
+        if self.member.compress_type == zipfile.ZIP_STORED:
+            return partial(member_data, self.container, self.member, self.name)
+        return None
+
+    def members(self, progress: OnProgress) -> dict[str, "File"]:
+        """What this file holds, if it is a zip."""
+        opener = self.in_place()
+        if opener is None:
+            assert self.member is not None
+            deflated = partial(member_data, self.container, self.member, self.name)
+            opener = DeflateIndex(deflated, self.member, self.name, progress).open
+        return _members(opener, self.name)
+
+
+@dataclass(frozen=True)
+class Tree:
+    # The dataset's top folder, as messages show it.
+    root: str
+    files: dict[str, File]
+    # The files on disk behind it: the archive, or each data file.
+    on_disk: tuple[Path, ...]
+
+    def __contains__(self, path: str) -> bool:
+        return path in self.files
+
+    def __getitem__(self, path: str) -> File:
+        if path not in self.files:
+            raise InputError(
+                "the file is missing",
+                file=f"{self.root}/{path}",
+                remedy="Check that the copy is complete and that the recipe is the right one.",
+            )
+        return self.files[path]
+
+    def matching(self, pattern: str) -> list[re.Match[str]]:
+        return [match for path in sorted(self.files) if (match := re.fullmatch(pattern, path))]
+
+    def stamps(self) -> dict[str, tuple[int, ...]]:
+        """Changes with any write. ctime is there because tools can set mtime back."""
+        stats = {str(path.resolve()): path.stat() for path in self.on_disk}
+        return {p: (s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for p, s in stats.items()}
+
+
+def open_tree(path: Path, folder_names: Collection[str]) -> Tree:
+    """The dataset in the archive or folder at `path`, or in a folder of those names below it."""
+    if path.is_dir():
+        root = _find_folder(path, folder_names)
+        paths = list(_data_files(root))
+        files = {file.relative_to(root).as_posix(): _on_disk(file) for file in paths}
+        return Tree(str(root), files, tuple(paths))
+    if not path.is_file():
+        raise InputError("there is no such archive or folder", file=path)
+    members = _members(_on_disk(path).container, str(path))
+    prefix = find_root(members, folder_names, path)
+    files = {n.removeprefix(prefix): file for n, file in members.items() if n.startswith(prefix)}
+    return Tree(f"{path}/{prefix}".rstrip("/"), files, (path,))
+
+
+def _on_disk(path: Path) -> File:
+    return File(str(path), path.stat().st_size, partial(io.FileIO, path))
+
+
+def _members(opener: Opener, name: str) -> dict[str, File]:
+    return {
+        info.filename: File(f"{name}/{info.filename}", info.file_size, opener, info)
+        for info in list_members(opener, name)
+        if not info.is_dir() and not is_litter(info.filename)
+    }
+
+
+def _find_folder(start: Path, folder_names: Collection[str]) -> Path:
+    folder, seen = start, set()
+    while folder.resolve() not in seen:
+        seen.add(folder.resolve())
+        children = [c for c in sorted(folder.iterdir()) if c.is_dir() and not is_litter(c.name)]
+        named = [child for child in children if child.name in folder_names]
+        if not named and any(child.name in _DATA_FOLDERS for child in children):
+            return folder
+        if not named and len(children) != 1:
+            break
+        folder = (named or children)[0]
+    raise InputError(
+        "holds no OGB dataset: it has no raw/ or processed/ folder",
+        file=start,
+        remedy="Name the archive, or the folder that it extracts to.",
+    )
+
+
+def _data_files(folder: Path, depth: int = 0) -> Iterator[Path]:
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_file() and not is_litter(entry.name):
+                yield Path(entry)
+            elif entry.is_dir() and depth < _DATA_DEPTH and (depth or entry.name in _DATA_FOLDERS):
+                yield from _data_files(Path(entry), depth + 1)

@@ -1,0 +1,27 @@
+"""`provenance.json`: all that may differ between two runs with the same result."""
+
+from pathlib import Path
+
+import msgspec
+
+from graphprep.store.manifest import Frozen
+
+PROVENANCE_NAME = "provenance.json"
+
+
+class Provenance(Frozen, frozen=True, kw_only=True):
+    tool_version: str
+    # The archive or folder that was read.
+    source: str
+    # Known for an archive that graphprep downloaded.
+    archive_sha256: str | None = None
+    # (size, mtime, ctime, inode) of each file read, times in nanoseconds.
+    stamps: dict[str, tuple[int, ...]]
+
+
+def read_provenance(folder: Path) -> Provenance | None:
+    """None if it is absent or unreadable: a dataset is whole without it."""
+    try:
+        return msgspec.json.decode((folder / PROVENANCE_NAME).read_bytes(), type=Provenance)
+    except (OSError, ValueError, msgspec.DecodeError):
+        return None

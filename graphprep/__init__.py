@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from graphprep.fetch.download import download
     from graphprep.sampling.blocks import sample_blocks
     from graphprep.store.dataset import Dataset, load
+    from graphprep.synthetic.archive import synth
     from graphprep.validation.run import validate
 
 _MODULES = {
@@ -23,6 +24,7 @@ _MODULES = {
     "download": "fetch.download",
     "load": "store.dataset",
     "sample_blocks": "sampling.blocks",
+    "synth": "synthetic.archive",
     "validate": "validation.run",
 }
 
@@ -37,6 +39,7 @@ __all__ = [
     "download",
     "load",
     "sample_blocks",
+    "synth",
     "validate",
 ]
 

@@ -131,10 +131,11 @@ def read_rows(root: Path, info: ArrayInfo, start: int, stop: int) -> Array:
 
 
 def scan_rows(
-    root: Path, info: ArrayInfo, chunk_bytes: int, start: int = 0
+    root: Path, info: ArrayInfo, chunk_bytes: int, start: int = 0, stop: int | None = None
 ) -> Iterator[tuple[int, Array]]:
-    """(first row, rows) from `start` to the end."""
+    """(first row, rows), by default of the whole array."""
     row_bytes = math.prod(info.shape[1:]) * np.dtype(info.dtype).itemsize
     step = max(chunk_bytes // max(row_bytes, 1), 1)
-    for first in range(start, info.shape[0], step):
-        yield first, read_rows(root, info, first, first + step)
+    end = info.shape[0] if stop is None else min(stop, info.shape[0])
+    for first in range(start, end, step):
+        yield first, read_rows(root, info, first, min(first + step, end))

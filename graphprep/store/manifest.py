@@ -147,6 +147,14 @@ class Manifest(Frozen, frozen=True, kw_only=True):
     def num_edges(self) -> int:
         return sum(edge_type.count for edge_type in self.edge_types)
 
+    @property
+    def labels(self) -> ArrayInfo | None:
+        if self.task is None:
+            return None
+        if self.task.level == "graph":
+            return self.find("graph_data", "label")
+        return self.find("node_data", "label", self.task.node_type)
+
     def find(self, role: Role, name: str, type: str | None = None) -> ArrayInfo | None:
         key = ArrayKey(role=role, name=name, type=type)
         return next((array for array in self.arrays if array.key == key), None)

@@ -1,0 +1,3 @@
+from graphprep.cli.app import main
+
+main()

@@ -1,0 +1,146 @@
+"""Results as tables and as JSON."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from rich import box
+from rich.console import RenderableType
+from rich.table import Column, Table
+from rich.text import Text
+
+from graphprep.cli.text import literal
+from graphprep.recipe import Recipe
+from graphprep.sizes import format_size
+from graphprep.store.manifest import ArrayInfo, Manifest, item_size
+from graphprep.validation.report import Report
+
+_STATUS_STYLES = {"passed": "green", "warning": "yellow", "failed": "bold red", "skipped": "dim"}
+
+
+def _table(
+    headers: Sequence[str], rows: Sequence[Sequence[object]], right: Sequence[int] = ()
+) -> Table:
+    columns = (
+        Column(header, justify="right" if index in right else "left", overflow="fold")
+        for index, header in enumerate(headers)
+    )
+    table = Table(
+        *columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False
+    )
+    for row in rows:
+        table.add_row(*(cell if isinstance(cell, Text) else literal(cell) for cell in row))
+    return table
+
+
+def _total(counts: Sequence[int | None]) -> int | None:
+    return None if None in counts or not counts else sum(filter(None, counts))
+
+
+def recipe_document(recipe: Recipe) -> dict[str, Any]:
+    return {
+        "name": recipe.name,
+        "description": recipe.description,
+        "task": recipe.task,
+        "graphs": recipe.num_graphs,
+        "nodes": _total([entities.count for entities in recipe.nodes.values()]),
+        "edge_rows": _total([entities.count for entities in recipe.edges.values()]),
+        "download_bytes": recipe.download and recipe.download.size,
+        "urls": recipe.download.urls if recipe.download else (),
+    }
+
+
+def recipes_table(recipes: Sequence[Recipe]) -> Table:
+    rows = [
+        (
+            entry["name"],
+            f"{entry['task'].level} {entry['task'].kind}",
+            *(f"{entry[key]:,}" if entry[key] else "" for key in ("graphs", "nodes", "edge_rows")),
+            format_size(entry["download_bytes"]) if entry["download_bytes"] else "",
+        )
+        for entry in map(recipe_document, recipes)
+    ]
+    return _table(("name", "task", "graphs", "nodes", "edge rows", "download"), rows, (2, 3, 4, 5))
+
+
+def _bytes_before(manifest: Manifest, info: ArrayInfo) -> int:
+    """What `ogb`'s loader holds for the array: edges as pairs, and inverse edges as copies."""
+    if info.source_dtype is None:
+        return 0
+    copies = 2 if manifest.transforms.inverse_edges else 1
+    rows = {t.name: copies * t.source_rows for t in manifest.edge_types if not t.reverse_of}
+    if info.role == "graph":
+        values = 2 * sum(rows.values())
+    else:
+        length = rows.get(info.type or "", 0) if info.role == "edge_data" else info.shape[0]
+        values = length * math.prod(info.shape[1:])
+    return values * item_size(info.source_dtype)
+
+
+def dataset_document(path: Path, manifest: Manifest) -> dict[str, Any]:
+    document: dict[str, Any] = msgspec.to_builtins(manifest)
+    for entry, info in zip(document["arrays"], manifest.arrays, strict=True):
+        del entry["hashes"]
+        entry |= {"bytes": info.nbytes, "source_bytes": _bytes_before(manifest, info)}
+    return {
+        "path": path,
+        "num_nodes": manifest.num_nodes,
+        "num_edges": manifest.num_edges,
+    } | document
+
+
+def dataset_summary(manifest: Manifest) -> list[RenderableType]:
+    counts = f"{manifest.num_nodes:,} nodes, {manifest.num_edges:,} edges"
+    if manifest.num_graphs is not None:
+        counts = f"{manifest.num_graphs:,} graphs, {counts}"
+    lines = [literal(f"{manifest.name}{' (synthetic)' * manifest.synthetic}: {counts}", "bold")]
+    if task := manifest.task:
+        classes = f", {task.num_classes} classes" if task.kind == "multiclass" else ""
+        tasks = f", {task.num_tasks} tasks" if task.num_tasks > 1 else ""
+        lines.append(literal(f"task: {task.level} {task.kind}{classes}{tasks}"))
+    done = manifest.transforms
+    applied = {
+        "inverse edges (as ogb adds)": done.inverse_edges,
+        "reverse edges": done.reverse_edges,
+        "dedup": done.dedup,
+        f"self loops: {done.self_loops}": done.self_loops != "keep",
+    }
+    lines.append(
+        literal(f"transforms: {', '.join(n for n, on in applied.items() if on) or 'none'}")
+    )
+    types = [("node", i, t.name, f"{t.count:,}") for i, t in enumerate(manifest.node_types)]
+    types += [("edge", i, t.name, f"{t.count:,}") for i, t in enumerate(manifest.edge_types)]
+    typed: list[RenderableType] = (
+        ["", _table(("type", "ID", "name", "count"), types, (1, 3))] if len(types) > 2 else []
+    )
+    return [*lines, *typed, "", _arrays_table(manifest)]
+
+
+def _arrays_table(manifest: Manifest) -> Table:
+    before = [_bytes_before(manifest, info) for info in manifest.arrays]
+    rows: list[tuple[str, ...]] = [
+        (
+            info.label(),
+            "x".join(map(str, info.shape)),
+            info.source_dtype or "",
+            format_size(size) if info.source_dtype else "",
+            info.dtype,
+            format_size(info.nbytes),
+        )
+        for info, size in zip(manifest.arrays, before, strict=True)
+    ]
+    after = sum(info.nbytes for info in manifest.arrays)
+    rows.append(("total", "", "", format_size(sum(before)), "", format_size(after)))
+    return _table(("array", "shape", "before", "", "after", ""), rows, (1, 3, 5))
+
+
+def report_summary(report: Report) -> list[RenderableType]:
+    rows = [
+        (check.name, Text(check.status, _STATUS_STYLES[check.status]), check.detail)
+        for check in report.checks
+    ]
+    failed = ", ".join(dict.fromkeys(check.name for check in report.failures))
+    verdict = Text("Valid.", "bold green") if report.ok else Text(f"Invalid: {failed}.", "bold red")
+    return [_table(("check", "result", "detail"), rows), "", verdict]

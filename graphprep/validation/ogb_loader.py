@@ -1,0 +1,176 @@
+"""What `ogb`'s own loaders make of a source, held in memory."""
+
+import contextlib
+import io
+import os
+import shutil
+import sys
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import numpy as np
+
+from graphprep.dtypes import Array
+from graphprep.errors import ResourceError
+from graphprep.recipe import Recipe
+from graphprep.sources.source import Source
+from graphprep.sources.tree import Tree
+from graphprep.store.manifest import DEFAULT_EDGE_TYPE, DEFAULT_NODE_TYPE, GRAPHS, ArrayKey, Role
+
+
+@dataclass
+class Loaded:
+    node_counts: dict[str, int] = field(default_factory=dict)
+    # (2, E), inverse edges interleaved, and many graphs as one disjoint union.
+    edges: dict[str, Array] = field(default_factory=dict)
+    arrays: dict[ArrayKey, Array] = field(default_factory=dict)
+
+    def add(
+        self, role: Role, type: str | None, name: str, values: Any, split: str | None = None
+    ) -> None:
+        self.arrays[ArrayKey(role=role, type=type, name=name, split=split)] = np.asarray(values)
+
+
+def require_ogb() -> None:
+    if find_spec("ogb") is None:
+        raise ResourceError(
+            "--ogb needs the ogb package", remedy="Install graphprep's `ogb` extra."
+        )
+
+
+def load_with_ogb(tree: Tree, recipe: Recipe, source: Source, scratch: Path) -> Loaded:
+    """`source` is proof that the files are there, and that the pickles hold only plain data."""
+    lsc = recipe.layout == "lsc-npy"
+    # ogb renames files and writes caches, so it gets a copy made of links.
+    folder = scratch / "mag240m_kddcup2021"
+    (folder / "processed").mkdir(parents=True)
+    (folder / "RELEASE_v1.txt").touch()
+    for path, file in tree.files.items():
+        wanted = (
+            ("processed/", "meta.pt", "split_dict.pt")
+            if lsc
+            else ("raw/", f"split/{recipe.split}/")
+        )
+        if path.startswith(wanted) and ".." not in path.split("/"):
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            if file.member is None:
+                (folder / path).symlink_to(Path(file.name).resolve())
+            else:
+                with file.open() as content, (folder / path).open("wb") as copy:
+                    shutil.copyfileobj(content, copy)
+    with _quiet_offline_ogb():
+        return _load_mag240m(scratch, source) if lsc else _load(folder, recipe, source)
+
+
+@contextlib.contextmanager
+def _quiet_offline_ogb() -> Iterator[None]:
+    # With `outdated` importable, importing ogb asks the package index for updates.
+    sys.modules.setdefault("outdated", None)  # type: ignore[arg-type]
+    with (
+        mock.patch.dict(os.environ, TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD="1"),
+        warnings.catch_warnings(action="ignore"),
+        contextlib.redirect_stdout(io.StringIO()),
+        contextlib.redirect_stderr(io.StringIO()),
+    ):
+        yield
+
+
+def _load(folder: Path, recipe: Recipe, source: Source) -> Loaded:
+    from ogb.graphproppred import GraphPropPredDataset
+    from ogb.nodeproppred import NodePropPredDataset
+
+    def extras(kind: str) -> str:
+        names = {key.name for key in source.columns if key.role == f"{kind}_data"}
+        return ",".join(f"{kind}_{name}" for name in sorted(names - {"feat", "label"})) or "None"
+
+    typed = any(
+        (folder / "raw" / n).exists() for n in ("triplet-type-list.csv.gz", "edge_index_dict.npz")
+    )
+    # With no "url" among these, ogb cannot download.
+    meta = {
+        "dir_path": str(folder),
+        "version": "1",
+        "download_name": recipe.folder,
+        "num tasks": recipe.task.num_tasks,
+        "num classes": recipe.task.num_classes or -1,
+        "task type": recipe.task.kind,
+        "eval metric": recipe.task.metric,
+        "split": recipe.split,
+        "add_inverse_edge": str(recipe.inverse_edges),
+        "additional node files": extras("node"),
+        "additional edge files": extras("edge"),
+        "is hetero": str(typed),
+        "binary": str(recipe.layout == "ogb-npz"),
+    }
+    loaded = Loaded()
+    if recipe.task.level == "graph":
+        dataset = GraphPropPredDataset(recipe.name, meta_dict=meta)
+        _add_untyped(loaded, dataset.graphs)
+        loaded.add("graph_data", None, "label", dataset.labels)
+    else:
+        dataset = NodePropPredDataset(recipe.name, meta_dict=meta)
+        if typed:
+            _add_typed(loaded, dataset.graph)
+        else:
+            _add_untyped(loaded, [dataset.graph])
+        for type, labels in _by_type(dataset.labels, DEFAULT_NODE_TYPE).items():
+            loaded.add("node_data", type, "label", labels)
+    default_type = GRAPHS if recipe.task.level == "graph" else recipe.labelled_type
+    for split, entry in dataset.get_idx_split().items() if recipe.split else ():
+        for type, seeds in _by_type(entry, default_type).items():
+            loaded.add("split", type, "seeds", seeds, split)
+    return loaded
+
+
+def _by_type(entry: Any, default_type: str) -> dict[str, Any]:
+    return entry if isinstance(entry, dict) else {default_type: entry}
+
+
+def _add_untyped(loaded: Loaded, graphs: list[dict[str, Any]]) -> None:
+    offsets = np.cumsum([0, *(graph["num_nodes"] for graph in graphs)])
+    loaded.node_counts[DEFAULT_NODE_TYPE] = int(offsets[-1])
+    shifted = [graph["edge_index"] + offset for graph, offset in zip(graphs, offsets, strict=False)]
+    loaded.edges[DEFAULT_EDGE_TYPE] = np.concatenate(shifted, axis=1)
+    for key, values in graphs[0].items():
+        if key not in ("edge_index", "num_nodes") and values is not None:
+            joined, name = np.concatenate([graph[key] for graph in graphs]), key.partition("_")[2]
+            if key.startswith("node_"):
+                loaded.add("node_data", DEFAULT_NODE_TYPE, name, joined)
+            else:
+                loaded.add("edge_data", DEFAULT_EDGE_TYPE, name, joined)
+
+
+def _add_typed(loaded: Loaded, graph: dict[str, Any]) -> None:
+    loaded.node_counts = {type: int(count) for type, count in graph["num_nodes_dict"].items()}
+    loaded.edges = {":".join(triple): edges for triple, edges in graph["edge_index_dict"].items()}
+    for key in graph.keys() - {"num_nodes_dict", "edge_index_dict"}:
+        name = key.partition("_")[2].removesuffix("_dict")
+        for type, values in (graph[key] or {}).items():
+            if key.startswith("node_"):
+                loaded.add("node_data", type, name, values)
+            else:
+                loaded.add("edge_data", ":".join(type), name, values)
+
+
+def _load_mag240m(root: Path, source: Source) -> Loaded:
+    from ogb.lsc import MAG240MDataset
+
+    dataset = MAG240MDataset(str(root))
+    loaded = Loaded(
+        {
+            "author": dataset.num_authors,
+            "institution": dataset.num_institutions,
+            "paper": dataset.num_papers,
+        },
+        {name: dataset.edge_index(*name.split(":")) for name in source.relations},
+    )
+    for name in ("feat", "label", "year"):
+        loaded.add("node_data", "paper", name, getattr(dataset, f"paper_{name}"))
+    for split, seeds in dataset.get_idx_split().items():
+        loaded.add("split", "paper", "seeds", seeds, "test" if split == "test-whole" else split)
+    return loaded

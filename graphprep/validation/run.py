@@ -1,0 +1,177 @@
+"""`validate`: the checks, in an order in which each may rely on those before it."""
+
+import os
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from graphprep.budget import plan_budget
+from graphprep.disk import os_errors_as_resource_errors
+from graphprep.errors import InputError
+from graphprep.progress import OnProgress, Progress, silent
+from graphprep.recipe import Recipe
+from graphprep.scanning import Scanner
+from graphprep.sources.contents import Request
+from graphprep.sources.ogb import open_source
+from graphprep.sources.source import Source
+from graphprep.sources.tree import open_tree
+from graphprep.store.dataset import load
+from graphprep.store.manifest import MANIFEST_NAME, Manifest, read_manifest
+from graphprep.store.provenance import read_provenance
+from graphprep.validation import files, splits, structure
+from graphprep.validation import raw as raw_checks
+from graphprep.validation.ogb_compare import check_ogb
+from graphprep.validation.ogb_loader import load_with_ogb, require_ogb
+from graphprep.validation.raw_edges import check_raw_edges
+from graphprep.validation.report import Check, Doubt, Fault, Report
+from graphprep.validation.sampling_run import resolve_device, sampling_run
+from graphprep.validation.subject import Subject
+from graphprep.validation.transforms import check_transforms
+from graphprep.workers import Workers
+
+PathLike = str | os.PathLike[str]
+
+
+def validate(
+    path: PathLike,
+    *,
+    raw: PathLike | None = None,
+    ogb: bool = False,
+    device: Literal["auto", "cpu", "cuda"] = "auto",
+    memory: int | str | None = None,
+    threads: int | None = None,
+    scratch: PathLike | None = None,
+    progress: OnProgress = silent,
+) -> Report:
+    """Check the dataset at `path`, as `graphprep validate` does.
+
+    A damaged dataset gives a report whose `ok` is false, not an exception.
+    """
+    budget, folder, resolved = plan_budget(memory, threads), Path(path), resolve_device(device)
+    if ogb:
+        require_ogb()
+    try:
+        manifest = read_manifest(folder)
+    except InputError as error:
+        if not (folder / MANIFEST_NAME).is_file():
+            raise
+        return Report((Check("manifest", "failed", str(error)),))
+
+    with (
+        os_errors_as_resource_errors(path),
+        tempfile.TemporaryDirectory(prefix="graphprep-", dir=scratch) as temporary,
+        Workers(budget.threads) as workers,
+    ):
+        run = _Run(Subject(folder, manifest, Scanner(budget, workers, Path(temporary), progress)))
+        request = _request(run.subject, raw) if raw is not None or ogb else None
+        source = open_source(request) if request else None
+        run.check_stored()
+        if source and raw is not None:
+            run.check_against(source)
+        if request and source and ogb:
+            run.check("ogb", partial(_check_ogb, request=request, source=source), after="edges")
+
+    if any(check.status == "failed" for check in run.checks.values()):
+        skipped = Check("sampling", "skipped", "kernels never run on a damaged dataset")
+        return Report((*run.checks.values(), skipped))
+    sampled = sampling_run(load(folder), device=resolved, progress=progress)
+    summary = (
+        f"{sampled.edges:,} edges in {sampled.batches} batches on {sampled.device}, each checked"
+        + (" and equal to the CPU's" if sampled.compared_with_cpu else "")
+        + f"; {sampled.edges_per_second / 1e6:.1f} M edges/s"
+        + f"; {sampled.feature_rows:,} feature rows gathered"
+    )
+    checks = [Check("sampling", "failed", problem) for problem in sampled.problems]
+    checks = checks or [Check("sampling", "passed", summary)]
+    checks += [Check("sampling", "warning", warning) for warning in sampled.warnings]
+    return Report((*run.checks.values(), *checks), sampled.device, sampled.edges_per_second)
+
+
+class _Run:
+    def __init__(self, subject: Subject) -> None:
+        self.subject = subject
+        self.checks: dict[str, Check] = {}
+
+    def check_stored(self) -> None:
+        manifest = self.subject.manifest
+        self.check("types", files.check_types)
+        self.check("shapes", files.check_shapes, after="types")
+        self.check("dtypes", files.check_dtypes)
+        self.check("sizes", files.check_sizes)
+        self.check("alignment", files.check_alignment, after="sizes")
+        self.check("hashes", files.check_hashes, after="sizes")
+        self.check("offsets", structure.check_offsets, after="shapes dtypes alignment")
+        self.check("edges", structure.check_edges, after="offsets")
+        if manifest.num_graphs is not None:
+            self.check("graphs", structure.check_graph_bounds, after="edges")
+        self.check("transforms", check_transforms, after="edges")
+        if self.subject.with_role("split"):
+            self.check("splits", splits.check_splits, after="shapes dtypes alignment")
+        if manifest.task is not None:
+            self.check("labels", splits.check_labels, after="shapes dtypes alignment")
+
+    def check_against(self, source: Source) -> None:
+        self.check(
+            "raw-counts", partial(raw_checks.check_raw_counts, source=source), after="offsets"
+        )
+        self.check("raw-edges", partial(check_raw_edges, source=source), after="raw-counts edges")
+        self.check(
+            "raw-columns", partial(raw_checks.check_raw_columns, source=source), after="raw-counts"
+        )
+        self.check(
+            "raw-splits", partial(raw_checks.check_raw_splits, source=source), after="raw-counts"
+        )
+        self.check(
+            "raw-hash",
+            partial(raw_checks.check_raw_hash, source=source),
+            after="raw-edges raw-columns raw-splits",
+        )
+
+    def check(self, name: str, function: Callable[[Subject], str], after: str = "") -> None:
+        """`after` names the checks that must have passed for this one to be safe to run."""
+        if unmet := [n for n in after.split() if self.checks[n].status != "passed"]:
+            self.checks[name] = Check(name, "skipped", f"it needs {unmet[0]} to pass")
+            return
+
+        def job() -> Check:
+            try:
+                return Check(name, "passed", function(self.subject))
+            except Doubt as doubt:
+                return Check(name, "warning", str(doubt))
+            except Fault as fault:
+                return Check(name, "failed", str(fault))
+
+        (self.checks[name],) = self.subject.scanner.workers.run([job])
+
+
+def _request(subject: Subject, raw: PathLike | None) -> Request:
+    if raw is None:
+        provenance = read_provenance(subject.path)
+        if provenance is None or not Path(provenance.source).exists():
+            raise InputError("--ogb needs the source data", remedy="Say where it is with --raw.")
+        raw = provenance.source
+    recipe, scanner = _recipe(subject.manifest, subject.path), subject.scanner
+    tree = open_tree(Path(raw), recipe.folder_names)
+    return Request(tree, recipe, scanner.budget.spare_bytes, scanner.progress)
+
+
+def _recipe(manifest: Manifest, folder: Path) -> Recipe:
+    try:
+        return msgspec.convert(manifest.recipe, Recipe)
+    except msgspec.ValidationError as error:
+        cause = f"its recipe cannot be used to read the source: {error}"
+        raise InputError(cause, file=folder / MANIFEST_NAME) from error
+
+
+def _check_ogb(subject: Subject, request: Request, source: Source) -> str:
+    subject.scanner.progress(Progress("load with ogb", 0, None, "batches"))
+    try:
+        loaded = load_with_ogb(request.tree, request.recipe, source, subject.scanner.scratch)
+    except (ValueError, RuntimeError, KeyError, FileNotFoundError) as error:
+        raise Fault(f"ogb's loader cannot read the source: {error!r}") from error
+    subject.scanner.progress(Progress("load with ogb", 1, 1, "batches"))
+    return check_ogb(subject, loaded, from_text=request.recipe.layout == "ogb-csv")

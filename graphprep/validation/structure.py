@@ -1,0 +1,100 @@
+"""Checks that the arrays under `graph/` are a CSC of the manifest's types."""
+
+from functools import partial
+
+import numpy as np
+
+from graphprep.dtypes import Array
+from graphprep.store.manifest import ArrayInfo, endpoints
+from graphprep.validation.edge_scan import Edges, scan_edges
+from graphprep.validation.report import Fault
+from graphprep.validation.subject import Subject
+
+
+def check_offsets(subject: Subject) -> str:
+    manifest = subject.manifest
+    found = subject.read(subject.required("graph", "node_type_offset"))
+    if not np.array_equal(found, subject.node_offsets):
+        raise Fault(f"node_type_offset is {found}; the counts imply {subject.node_offsets}")
+    _check_ascent(subject, subject.required("graph", "indptr"), manifest.num_edges)
+    if manifest.num_graphs is not None:
+        _check_ascent(subject, subject.required("graph_data", "node_offset"), manifest.num_nodes)
+        rows = manifest.edge_types[0].source_rows
+        _check_ascent(subject, subject.required("graph_data", "edge_offset"), rows)
+    return f"indptr ascends from 0 to {manifest.num_edges:,}"
+
+
+def _check_ascent(subject: Subject, info: ArrayInfo, end: int) -> None:
+    if (previous := subject.read(info, 0, 1)[0]) != 0:
+        raise Fault(f"{info.path} starts at {previous}, not 0")
+    for first, offsets in subject.scan(info):
+        if (falls := offsets < np.concatenate([[previous], offsets[:-1]])).any():
+            raise Fault(f"{info.path} decreases at entry {first + np.argmax(falls):,}")
+        previous = offsets[-1]
+    if previous != end:
+        raise Fault(f"{info.path} ends at {previous:,}, not {end:,}")
+
+
+def check_edges(subject: Subject) -> str:
+    manifest = subject.manifest
+    ends = np.array(
+        [[subject.node_type_ids[end] for end in endpoints(t.name)] for t in manifest.edge_types]
+    )
+    data_rows = np.array([edge_type.data_rows for edge_type in manifest.edge_types])
+
+    def check(edges: Edges, with_previous: Edges) -> Array:
+        _check_ranges(with_previous, manifest.num_nodes, data_rows)
+        if len(manifest.node_types) > 1:
+            _check_endpoints(edges, subject.node_offsets[ends], subject.node_offsets[ends + 1])
+        _check_order(with_previous)
+        if len(data_rows) == 1:
+            return np.array([len(edges.types)])
+        return np.bincount(edges.types, minlength=len(data_rows))
+
+    counts = sum(scan_edges(subject, "check edges", check), np.zeros(len(data_rows), np.int64))
+    for edge_type, count in zip(manifest.edge_types, counts, strict=True):
+        if count != edge_type.count:
+            raise Fault(f"{edge_type.name} has {count:,} edges, not {edge_type.count:,}")
+    return f"{manifest.num_edges:,} edges in range, of the right types, and in order"
+
+
+def _check_ranges(edges: Edges, num_nodes: int, data_rows: Array) -> None:
+    # As unsigned, a negative value is out of range too.
+    edges.refuse(edges.sources.view(np.uint64) >= num_nodes, "has a source out of range")
+    edges.refuse(edges.types.view(np.uint64) >= len(data_rows), "has a type out of range")
+    if edges.rows is not None:
+        outside = (edges.rows < 0) | (edges.rows >= data_rows[edges.types])
+        edges.refuse(outside, "has an edge ID out of range")
+
+
+def _check_endpoints(edges: Edges, starts: Array, ends: Array) -> None:
+    for side, nodes in enumerate((edges.sources, edges.destinations)):
+        outside = (nodes < starts[:, side][edges.types]) | (nodes >= ends[:, side][edges.types])
+        edges.refuse(outside, "joins nodes of the wrong types for its edge type")
+
+
+def _check_order(edges: Edges) -> None:
+    later, tied = edges.after(1), edges.destinations[1:] == edges.destinations[:-1]
+    for name, values in (("type", edges.types), ("source", edges.sources), ("edge ID", edges.rows)):
+        if values is not None:
+            later.refuse(tied & (values[1:] < values[:-1]), f"is out of order by {name}")
+            tied &= values[1:] == values[:-1]
+
+
+def check_graph_bounds(subject: Subject) -> str:
+    """In a many-graph set, an edge and its row belong to one graph."""
+    nodes, rows = (
+        subject.read(subject.required("graph_data", f"{n}_offset")) for n in ("node", "edge")
+    )
+    for _ in scan_edges(subject, "check graphs", partial(_check_inside, nodes, rows)):
+        pass
+    return f"every edge stays inside one of {len(nodes) - 1:,} graphs"
+
+
+def _check_inside(nodes: Array, rows: Array, edges: Edges, _: Edges) -> None:
+    assert edges.rows is not None
+    graph = np.searchsorted(nodes, edges.destinations.astype(nodes.dtype), "right") - 1
+    outside = (edges.sources < nodes[graph]) | (edges.sources >= nodes[graph + 1])
+    edges.refuse(outside, "joins two graphs")
+    foreign = (edges.rows < rows[graph]) | (edges.rows >= rows[graph + 1])
+    edges.refuse(foreign & (edges.rows < rows[-1]), "has the edge ID of another graph")

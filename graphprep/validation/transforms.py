@@ -1,0 +1,115 @@
+"""Checks that the graph has what the manifest claims was done to it. Edges must be in range."""
+
+from functools import partial
+
+import numpy as np
+
+from graphprep.dtypes import Array
+from graphprep.store.manifest import EdgeType, endpoints
+from graphprep.validation.edge_scan import Edges, scan_edges
+from graphprep.validation.fingerprint import fingerprint
+from graphprep.validation.report import Fault
+from graphprep.validation.subject import Subject
+
+# Sums kept for each edge type.
+_LOOPS, _FORWARD, _BACKWARD, _SOURCE_ROWS, _ADDED_ROWS = _TALLIES = range(5)
+
+
+def check_transforms(subject: Subject) -> str:
+    manifest = subject.manifest
+    claims, has_rows = manifest.transforms, manifest.find("graph", "edge_ids") is not None
+    reverse = claims.inverse_edges or claims.reverse_edges
+    none_dropped = not claims.dedup and claims.self_loops == "keep"
+    checked = {
+        "every edge has its reverse": reverse,
+        "no edge repeats": claims.dedup,
+        "no self loops": claims.self_loops == "remove",
+        "one self loop on each node": claims.self_loops == "add",
+        "no source row is lost": none_dropped,
+    }
+    sums = np.zeros((len(_TALLIES), len(manifest.edge_types)), np.uint64)
+    if reverse or has_rows or not none_dropped:
+        sums += sum(scan_edges(subject, "check transforms", partial(_tally, subject)), sums)
+
+    for type_id, edge_type in enumerate(manifest.edge_types):
+        name, (start, end) = edge_type.name, endpoints(edge_type.name)
+        if reverse and sums[_FORWARD, type_id] != sums[_BACKWARD, _twin(subject, edge_type)]:
+            raise Fault(f"some edge of {name} has no reverse")
+        nodes = subject.id_counts[start]
+        if claims.self_loops == "add" and start == end and sums[_LOOPS, type_id] != nodes:
+            raise Fault(f"{name} has {sums[_LOOPS, type_id]:,} self loops on {nodes:,} nodes")
+        uses = 2 if edge_type.symmetric else 1
+        if none_dropped and edge_type.count != uses * edge_type.source_rows:
+            raise Fault(f"{name} has {edge_type.count:,} edges from {edge_type.source_rows:,} rows")
+        if has_rows and none_dropped:
+            expected = uses * _range_sum(subject, 0, edge_type.source_rows) % 2**64
+            if int(sums[_SOURCE_ROWS, type_id]) != expected:
+                raise Fault(f"the edge IDs of {name} miss some rows and repeat others")
+        if int(sums[_ADDED_ROWS, type_id]) != _range_sum(
+            subject, edge_type.source_rows, edge_type.data_rows
+        ):
+            raise Fault(f"the added loops of {name} do not each have a row of their own")
+    _check_added_rows(subject)
+    return "; ".join(claim for claim, applies in checked.items() if applies)
+
+
+def _tally(subject: Subject, edges: Edges, with_previous: Edges) -> Array:
+    manifest, claims = subject.manifest, subject.manifest.transforms
+    num_types = len(manifest.edge_types)
+    sums = np.zeros((len(_TALLIES), num_types), np.uint64)
+    loops = edges.sources == edges.destinations
+    if claims.self_loops == "remove":
+        edges.refuse(loops, "is a self loop, though loops were removed")
+    if claims.dedup or claims.self_loops == "add":
+        _refuse_repeats(with_previous, loops_only=not claims.dedup)
+    sums[_LOOPS] = np.bincount(edges.types[loops], minlength=num_types)
+    if claims.inverse_edges or claims.reverse_edges:
+        # After merging, an edge and its reverse may come from different rows.
+        rows = np.zeros_like(edges.types) if edges.rows is None or claims.dedup else edges.rows
+        sums[_FORWARD] = fingerprint(
+            edges.types, num_types, edges.sources, edges.destinations, rows
+        )
+        sums[_BACKWARD] = fingerprint(
+            edges.types, num_types, edges.destinations, edges.sources, rows
+        )
+    if edges.rows is not None:
+        source_rows = np.array([edge_type.source_rows for edge_type in manifest.edge_types])
+        added = edges.rows >= source_rows[edges.types]
+        edges.refuse(added & ~loops, "has the edge ID of an added loop")
+        groups = edges.types + added * num_types
+        sums[_SOURCE_ROWS:] = fingerprint(groups, 2 * num_types, *[edges.rows] * 3).reshape(2, -1)
+    return sums
+
+
+def _refuse_repeats(edges: Edges, loops_only: bool) -> None:
+    later = edges.after(1)
+    repeats = later.sources == later.destinations if loops_only else np.ones(len(later.types), bool)
+    for values in (edges.destinations, edges.types, edges.sources):
+        repeats &= values[1:] == values[:-1]
+    later.refuse(repeats, "repeats the one before it")
+
+
+def _twin(subject: Subject, edge_type: EdgeType) -> int:
+    for type_id, other in enumerate(subject.manifest.edge_types):
+        if other.reverse_of == edge_type.name or other.name == edge_type.reverse_of:
+            return type_id
+    if not edge_type.symmetric:
+        raise Fault(f"{edge_type.name} has no reverse type")
+    return subject.edge_type_ids[edge_type.name]
+
+
+def _range_sum(subject: Subject, start: int, stop: int) -> int:
+    step, total = max(subject.scanner.budget.chunk_bytes // 8, 1), 0
+    for first in range(start, stop, step):
+        rows = np.arange(first, min(first + step, stop))
+        total += int(fingerprint(np.zeros_like(rows), 1, rows, rows, rows)[0])
+    return total % 2**64
+
+
+def _check_added_rows(subject: Subject) -> None:
+    for info in subject.with_role("edge_data"):
+        edge_type = subject.manifest.edge_types[subject.edge_type_ids[info.type or ""]]
+        filler = int(info.name == "weight")
+        for _, rows in subject.scan(info, edge_type.source_rows):
+            if (rows != filler).any():
+                raise Fault(f"{info.path}: the rows of added loops are not all {filler}")

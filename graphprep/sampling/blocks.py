@@ -1,7 +1,7 @@
 """Multi-hop neighbour sampling into blocks (message flow graphs)."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -98,7 +98,9 @@ class Sampler:
                 for table in tables
             ]
 
-    def sample(self, batches: Mapping[int, Array], epoch: int = 0) -> Iterator[list[Block]]:
+    def sample(
+        self, batches: Mapping[int, Array], epoch: int = 0
+    ) -> Generator[list[Block], None, None]:
         """The blocks of each batch in turn. `batches` gives checked global IDs by batch number."""
         key = make_key(NEIGHBOURS, self._seed, checked_integer(epoch, "epoch"))
         keyed = [(derive(key, number), seeds) for number, seeds in batches.items()]

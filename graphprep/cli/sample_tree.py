@@ -1,0 +1,79 @@
+"""What `graphprep sample` shows: the blocks of one batch, in the IDs of the source data."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+from rich.tree import Tree
+
+from graphprep.sampling.blocks import Block
+from graphprep.sampling.originals import original_edges, original_nodes
+from graphprep.store.dataset import Dataset
+
+Document = dict[str, Any]
+
+
+def sample_document(dataset: Dataset, blocks: Sequence[Block]) -> Document:
+    """The blocks as JSON values, outermost first. An edge's ends are places in `nodes`."""
+    return {
+        "blocks": [
+            {"hop": len(blocks) - number, **_block_document(dataset, block.to_host())}
+            for number, block in enumerate(blocks)
+        ]
+    }
+
+
+def _block_document(dataset: Dataset, block: Block) -> Document:
+    node_types, ids = original_nodes(dataset, block.src_nodes)
+    nodes = zip(node_types.tolist(), ids.tolist(), block.src_nodes.tolist(), strict=True)
+    edge_types, rows = original_edges(dataset, block.edge_positions)
+    return {
+        "num_dst": len(block.dst_nodes),
+        "nodes": [
+            {"type": dataset.node_types[node_type], "id": node, "global_id": global_id}
+            for node_type, node, global_id in nodes
+        ],
+        "edges": [
+            {
+                "src": int(block.indices[edge]),
+                "dst": dst,
+                "type": dataset.edge_types[edge_types[edge]],
+                "row": None if rows is None else int(rows[edge]),
+                "position": int(block.edge_positions[edge]),
+            }
+            for dst in range(len(block.dst_nodes))
+            for edge in range(block.indptr[dst], block.indptr[dst + 1])
+        ],
+    }
+
+
+def sample_tree(dataset: Dataset, blocks: Sequence[Block]) -> RenderableType:
+    """One tree for each hop, from the seeds outwards: destinations, and under each its sources."""
+    documents = list(enumerate(sample_document(dataset, blocks)["blocks"]))
+    legend = Text("Original IDs, with each block's own number for the node in brackets.", "dim")
+    return Group(legend, *(_hop_tree(dataset, *numbered) for numbered in reversed(documents)))
+
+
+def _hop_tree(dataset: Dataset, number: int, block: Document) -> Tree:
+    nodes, edges = block["nodes"], block["edges"]
+
+    def label(place: int) -> Text:
+        node = nodes[place]
+        return Text.assemble(f"{_printable(node['type'])} {node['id']} ", (f"[{place}]", "cyan"))
+
+    sizes = ((block["num_dst"], "destination"), (len(nodes), "source"), (len(edges), "edge"))
+    counts = ", ".join(f"{size:,} {noun}{'' if size == 1 else 's'}" for size, noun in sizes)
+    tree = Tree(Text.assemble((f"hop {block['hop']}", "bold"), f", blocks[{number}]: {counts}"))
+    destinations = [tree.add(label(place)) for place in range(block["num_dst"])]
+    for edge in edges:
+        details = [_printable(edge["type"])] if len(dataset.edge_types) > 1 else []
+        details += [] if edge["row"] is None else [f"row {edge['row']}"]
+        note = f"  {', '.join(details)}" if details else ""
+        destinations[edge["dst"]].add(Text.assemble("← ", label(edge["src"]), (note, "dim")))
+    return tree
+
+
+def _printable(name: str) -> str:
+    """Names come from users' data, and must not steer the terminal."""
+    return name if name.isprintable() else repr(name)

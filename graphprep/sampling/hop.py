@@ -82,7 +82,7 @@ def _relabel_in_turn(
     items = len(dst.values) + len(sources.values)
     # Between a third and two thirds full if all items differ, which they seldom do.
     bits = (min(items, graph.num_nodes) * 3 // 2 + 1).bit_length()
-    table = np.zeros(2**bits, graph.variant.indices)
+    table = np.zeros(2 * 2**bits, graph.variant.indices)
     nodes = np.empty(items, graph.variant.indices)
     count = relabel(dst.values, sources.values, table, 64 - bits, nodes)
     return Segments(nodes[:count].copy(), np.array([0, count])), sources.values

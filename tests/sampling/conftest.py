@@ -27,6 +27,12 @@ def gpu():
         resolve_device("cuda")
     except ResourceError as error:
         pytest.skip(error.cause)
+    # Inside CuPy's memory pool, compute-sanitizer could not see where an array ends.
+    cuda = sys.modules["cupy"].cuda
+    pooled = cuda.get_allocator()
+    cuda.set_allocator(None)
+    yield
+    cuda.set_allocator(pooled)
 
 
 @pytest.fixture(params=CUDA_BACKENDS)

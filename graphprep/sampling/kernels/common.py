@@ -3,12 +3,34 @@
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from graphprep.dtypes import Array
 from graphprep.jit import inline
 
 # numba makes a float of any sum of a signed and an unsigned 64-bit integer, hence the many casts.
 u64 = np.uint64
+# How many items ahead a loop of scattered reads prefetches.
+AHEAD = 32
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(typing_context: Any, array_type: Any, index_type: Any) -> Any:
+    """`prefetch(array, i)` starts loading `array[i]`. It cannot fault, whatever i is."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array_type)(context, builder, arguments[0]).data
+        pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
+        function_type = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], function_type)
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), pointer)
+        # For reading, into every level of the data cache.
+        builder.call(function, [address, flag(0), flag(3), flag(1)])
+        return context.get_dummy_value()
+
+    return types.void(array_type, types.int64), generate
 
 
 @inline
@@ -54,11 +76,11 @@ def segment_of(bounds: Array, segments: int, item: int) -> int:
 
 
 @inline
-def end_of_type(types: Array, start: int, stop: int, edge_type: int) -> int:
+def end_of_type(edge_types: Array, start: int, stop: int, edge_type: int) -> int:
     """The first position in [start, stop) whose edge type exceeds `edge_type`, or `stop`."""
     while start < stop:
         middle = (start + stop) >> 1
-        if types[middle] <= edge_type:
+        if edge_types[middle] <= edge_type:
             start = middle + 1
         else:
             stop = middle

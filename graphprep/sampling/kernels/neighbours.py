@@ -11,10 +11,12 @@ import numpy as np
 from graphprep.dtypes import Array
 from graphprep.jit import inline, kernel
 from graphprep.sampling.kernels.common import (
+    AHEAD,
     derive,
     draw,
     end_of_type,
     is_column,
+    prefetch,
     report,
     segment_of,
 )
@@ -130,6 +132,7 @@ def count_edges(
     Costs O(log degree) a run; with weights, a scan until enough of them are positive.
     """
     for i in range(count):
+        prefetch(indptr, nodes[min(i + AHEAD, count - 1)])
         node = nodes[i]
         start: Any = np.int64(indptr[node])
         stop: Any = np.int64(indptr[node + 1])
@@ -163,6 +166,7 @@ def pick_edges(
     O(k^2 + k log d), or O(k log d) with replacement.
     """
     for i in range(count):
+        prefetch(indptr, nodes[min(i + AHEAD, count - 1)])
         batch = segment_of(node_bounds, batches, i)
         block_indptr[i + batch + 1] = offsets[i + 1] - offsets[node_bounds[batch]]
         node, first = nodes[i], offsets[i]
@@ -194,6 +198,7 @@ def read_sources(
     One scattered read an edge, in a loop of its own so that many are in flight together.
     """
     for edge in range(count):
+        prefetch(indices, positions[min(edge + AHEAD, count - 1)])
         sources[edge] = indices[positions[edge]]
     for edge in range(count):
         if not 0 <= sources[edge] < num_nodes:

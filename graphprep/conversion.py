@@ -18,14 +18,14 @@ from graphprep.build.workspace import (
     require_replaceable,
 )
 from graphprep.disk import os_errors_as_resource_errors, require_free_space
-from graphprep.errors import InputError, warn
+from graphprep.errors import InputError
 from graphprep.fetch.download import download, recorded_sha256
 from graphprep.progress import OnProgress, Progress, silent
 from graphprep.recipe import Recipe, find_recipe, is_recipe, recipe_for_data
 from graphprep.scanning import Scanner
 from graphprep.sources.contents import Request
 from graphprep.sources.ogb import open_source
-from graphprep.sources.published import differences
+from graphprep.sources.published import warn_of_differences
 from graphprep.sources.tree import open_tree
 from graphprep.store.arrays import locate
 from graphprep.store.dataset import Dataset, load
@@ -120,9 +120,7 @@ def _build(
     manifest = build_dataset(source, plan, scanner, workspace.dataset, recipe.name, _plain(recipe))
     if request.tree.stamps() != stamps:
         raise InputError("it changed while it was being read", file=data)
-    if found := differences(recipe, manifest):
-        what = "synthetic data" if source.synthetic else "data"
-        warn(f"the {what} differs from the published {recipe.name}: {'; '.join(found)}")
+    warn_of_differences(recipe, manifest)
     provenance = Provenance(
         tool_version=__version__,
         source=str(data.resolve()),

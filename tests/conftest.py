@@ -1,6 +1,7 @@
 import os
 import sys
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 # ogb asks the package index for its latest version whenever `outdated` can be imported.
@@ -16,3 +17,22 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def arxiv(tmp_path):
+    from tests.raw_data import tiny_arxiv
+
+    return tiny_arxiv(tmp_path / "arxiv")
+
+
+@pytest.fixture
+def mag240m(tmp_path):
+    from tests.raw_data import tiny_mag240m
+
+    return tiny_mag240m(tmp_path / "mag240m_kddcup2021")
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"

@@ -2,8 +2,7 @@
 
 papers100M's `data.npz` is a zip inside a deflated member, with its directory at the end. One pass
 leaves snapshots of the inflater along the member; after it, any seek inflates one stretch at most.
-This uses zlib because isal cannot copy its state. An npz barely compresses again, so most blocks
-are stored ones, which zlib copies at memory speed.
+This uses zlib because isal cannot copy its state, and is no faster on data that barely compresses.
 """
 
 import bisect

@@ -2,29 +2,47 @@
 
 import math
 
+from graphprep.errors import warn
 from graphprep.recipe import Recipe
-from graphprep.store.manifest import Manifest
+from graphprep.store.manifest import DEFAULT_EDGE_TYPE, DEFAULT_NODE_TYPE, Manifest
 
 
-def differences(recipe: Recipe, manifest: Manifest) -> list[str]:
-    published: dict[str, int | None] = {"graphs": recipe.num_graphs, "tasks": recipe.task.num_tasks}
-    found = {"graphs": manifest.num_graphs, "tasks": manifest.task and manifest.task.num_tasks}
-    for kind, types in (("nodes", recipe.nodes), ("edges", recipe.edges)):
-        for type, entities in types.items():
-            published[f"{type} {kind}"] = entities.count
-            for name, column in entities.columns.items():
-                published[f"columns in {type} {name}"] = column.width
-    published |= {f"{name} seeds": size for name, size in recipe.split_sizes.items()}
-
-    found |= {f"{entry.name} nodes": entry.count for entry in manifest.node_types}
-    found |= {f"{entry.name} edges": entry.source_rows for entry in manifest.edge_types}
-    for array in manifest.arrays:
-        if array.role == "split":
-            found[f"{array.split} seeds"] = array.shape[0]
-        else:
-            found[f"columns in {array.type} {array.name}"] = math.prod(array.shape[1:])
-    return [
+def warn_of_differences(recipe: Recipe, manifest: Manifest) -> None:
+    published, found = _published(recipe), _found(manifest)
+    differences = [
         f"{found.get(what) or 0:,} {what}, not {count:,}"
         for what, count in published.items()
         if count is not None and found.get(what) != count
     ]
+    if differences and manifest.synthetic:
+        warn(f"the synthetic data differs from the published {recipe.name}: {differences[0]}")
+    elif differences:
+        warn(f"the data differs from the published {recipe.name}: {'; '.join(differences)}")
+
+
+def _published(recipe: Recipe) -> dict[str, int | None]:
+    counts: dict[str, int | None] = {"graphs": recipe.num_graphs, "tasks": recipe.task.num_tasks}
+    for kind, types in (("nodes", recipe.nodes), ("edges", recipe.edges)):
+        for type, entities in types.items():
+            counts[_of(type, kind)] = entities.count
+            for name, column in entities.columns.items():
+                counts[f"columns of {name} on {_of(type, kind)}"] = column.width
+    return counts | {f"in the {name} split": size for name, size in recipe.split_sizes.items()}
+
+
+def _found(manifest: Manifest) -> dict[str, int | None]:
+    tasks = manifest.task.num_tasks if manifest.task else None
+    counts = {"graphs": manifest.num_graphs, "tasks": tasks}
+    counts |= {_of(entry.name, "nodes"): entry.count for entry in manifest.node_types}
+    counts |= {_of(entry.name, "edges"): entry.source_rows for entry in manifest.edge_types}
+    for array in manifest.arrays:
+        if array.role == "split":
+            counts[f"in the {array.split} split"] = array.shape[0]
+        elif array.type is not None:
+            owner = _of(array.type, "nodes" if array.role == "node_data" else "edges")
+            counts[f"columns of {array.name} on {owner}"] = math.prod(array.shape[1:])
+    return counts
+
+
+def _of(type: str, kind: str) -> str:
+    return kind if type in (DEFAULT_NODE_TYPE, DEFAULT_EDGE_TYPE) else f"{type} {kind}"

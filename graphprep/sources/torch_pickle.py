@@ -118,7 +118,7 @@ def read_pt(file: File, memory: int) -> Any:
     """The saved object, with tensors as NumPy arrays. `memory` is what decoding may use."""
     _check_memory(file.size, file, memory)
     with file.open() as stream:
-        content = stream.readall()
+        content = stream.read()
     try:
         if content.startswith(b"PK"):
             return _resolve(_read_zip(content, file, memory))

@@ -1,0 +1,83 @@
+"""`.pt` files that real torch wrote, read without it."""
+
+import collections
+import io
+import os
+
+import numpy as np
+import pytest
+import torch
+
+from graphprep.errors import InputError, LimitError
+from graphprep.sources.torch_pickle import read_pt
+from graphprep.sources.tree import File, open_tree
+from tests.raw_data import real
+
+
+def saved(value, zipped, protocol=2):
+    buffer = io.BytesIO()
+    torch.save(value, buffer, pickle_protocol=protocol, _use_new_zipfile_serialization=zipped)
+    return buffer.getvalue()
+
+
+def read(content, memory=2**30):
+    return read_pt(File("x.pt", len(content), lambda: io.BytesIO(content)), memory)
+
+
+@pytest.mark.parametrize("protocol", [2, 4, 5])
+@pytest.mark.parametrize("zipped", [False, True])
+def test_arrays_tensors_and_scalars(zipped, protocol):
+    base = torch.arange(24).reshape(4, 6)
+    values = {
+        "numpy": np.arange(300),
+        "fortran": np.asfortranarray(np.arange(6.0).reshape(2, 3)),
+        "big-endian": np.arange(3, dtype=">i4"),
+        "empty": np.array([], int),
+        "names": np.array(["drug", "protein"]),
+        "scalar": np.int64(7),
+        "view": base[1:, ::2].t(),
+        "shared": base,
+        "half": torch.ones(2, dtype=torch.float16),
+        "no rows": torch.empty((0, 2)),
+        "list": [1, 2],
+    }
+    found = read(saved(collections.OrderedDict(values), zipped, protocol))
+    assert list(found) == list(values)
+    for name, value in values.items():
+        np.testing.assert_array_equal(found[name], np.asarray(value))
+        assert np.asarray(found[name]).dtype.name == np.asarray(value).dtype.name
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_code_in_a_pickle_never_runs(tmp_path, zipped):
+    class MakesAFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    with pytest.raises(InputError, match=r"x\.pt: .*mkdir, which is not allowed"):
+        read(saved({"train": MakesAFolder()}, zipped))
+    assert not (tmp_path / "ran").exists()
+    with pytest.raises(InputError, match="arrays of object are not allowed"):
+        read(saved(np.array([{}, []], object), zipped))
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_a_file_cut_anywhere_is_refused(zipped):
+    content = saved({"a": np.arange(3), "b": torch.arange(5)}, zipped)
+    for length in range(0, len(content), 3):
+        with pytest.raises(InputError, match=r"x\.pt"):
+            read(content[:length])
+
+
+def test_a_pickle_beyond_the_budget_says_what_it_needs():
+    with pytest.raises(LimitError, match=r"needs [\d.]+ MiB to decode\nRaise --memory"):
+        read(saved(np.arange(100_000), True), memory=2**20)
+
+
+@pytest.mark.parametrize(
+    ("name", "path"),
+    [("ogbl_ddi", "split/target/valid.pt"), ("ogbl_ran1", "split/random/split_dict.pt")],
+)
+def test_real_files_equal_what_torch_loads(name, path):
+    found = read_pt(open_tree(real(name), ())[path], 2**30)
+    np.testing.assert_equal(found, torch.load(real(name) / path))

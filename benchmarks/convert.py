@@ -65,12 +65,8 @@ def run(arguments: argparse.Namespace, work: Path) -> None:
     parts = json.loads(peer.output.splitlines()[-1])
     assert parts["edges"] == json.loads(runs[0].output)["num_edges"]
     total = unzip.seconds + peer.seconds
-    print(
-        f"peer: {total:.1f} s, of which ogb {parts['ogb']:.1f} and GraphBolt {parts['graphbolt']:.1f}"
-    )
-    print(
-        f"graphprep is {total / warm:.1f} times faster ({total / runs[0].seconds:.1f} with a cold JIT)"
-    )
+    print(f"peer: {total:.1f} s; ogb {parts['ogb']:.1f} s, GraphBolt {parts['graphbolt']:.1f} s")
+    print(f"graphprep is {total / warm:.1f} times faster ({total / runs[0].seconds:.1f} cold)")
 
 
 if __name__ == "__main__":

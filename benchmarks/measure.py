@@ -19,7 +19,8 @@ class Measured:
     output: str
 
     def __str__(self) -> str:
-        return f"{self.seconds:7.1f} s {self.cpu_seconds:7.1f} CPU s {self.peak_bytes / 2**20:8.0f} MiB"
+        times = f"{self.seconds:7.1f} s {self.cpu_seconds:7.1f} CPU s"
+        return f"{times} {self.peak_bytes / 2**20:8.0f} MiB"
 
 
 def measure(label: str, *command: object, env: dict[str, str] | None = None) -> Measured:

@@ -13,22 +13,35 @@ from graphprep.version import __version__
 if TYPE_CHECKING:
     from graphprep.conversion import convert
     from graphprep.fetch.download import download
-    from graphprep.sampling.blocks import sample_blocks
+    from graphprep.sampling.blocks import Block, sample_blocks
+    from graphprep.sampling.loader import Batch, BatchLoader
+    from graphprep.sampling.originals import original_edges, original_nodes
+    from graphprep.sampling.walks import random_walks, skip_gram_pairs
     from graphprep.store.dataset import Dataset, load
     from graphprep.synthetic.archive import synth
     from graphprep.validation.run import validate
 
 _MODULES = {
+    "Batch": "sampling.loader",
+    "BatchLoader": "sampling.loader",
+    "Block": "sampling.blocks",
     "Dataset": "store.dataset",
     "convert": "conversion",
     "download": "fetch.download",
     "load": "store.dataset",
+    "original_edges": "sampling.originals",
+    "original_nodes": "sampling.originals",
+    "random_walks": "sampling.walks",
     "sample_blocks": "sampling.blocks",
+    "skip_gram_pairs": "sampling.walks",
     "synth": "synthetic.archive",
     "validate": "validation.run",
 }
 
 __all__ = [
+    "Batch",
+    "BatchLoader",
+    "Block",
     "Dataset",
     "GraphprepError",
     "GraphprepWarning",
@@ -38,7 +51,11 @@ __all__ = [
     "convert",
     "download",
     "load",
+    "original_edges",
+    "original_nodes",
+    "random_walks",
     "sample_blocks",
+    "skip_gram_pairs",
     "synth",
     "validate",
 ]

@@ -7,6 +7,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 from rich.tree import Tree
 
+from graphprep.cli.text import printable
 from graphprep.sampling.blocks import Block
 from graphprep.sampling.originals import original_edges, original_nodes
 from graphprep.store.dataset import Dataset
@@ -60,20 +61,15 @@ def _hop_tree(dataset: Dataset, number: int, block: Document) -> Tree:
 
     def label(place: int) -> Text:
         node = nodes[place]
-        return Text.assemble(f"{_printable(node['type'])} {node['id']} ", (f"[{place}]", "cyan"))
+        return Text.assemble(f"{printable(node['type'])} {node['id']} ", (f"[{place}]", "cyan"))
 
     sizes = ((block["num_dst"], "destination"), (len(nodes), "source"), (len(edges), "edge"))
     counts = ", ".join(f"{size:,} {noun}{'' if size == 1 else 's'}" for size, noun in sizes)
     tree = Tree(Text.assemble((f"hop {block['hop']}", "bold"), f", blocks[{number}]: {counts}"))
     destinations = [tree.add(label(place)) for place in range(block["num_dst"])]
     for edge in edges:
-        details = [_printable(edge["type"])] if len(dataset.edge_types) > 1 else []
+        details = [printable(edge["type"])] if len(dataset.edge_types) > 1 else []
         details += [] if edge["row"] is None else [f"row {edge['row']}"]
         note = f"  {', '.join(details)}" if details else ""
         destinations[edge["dst"]].add(Text.assemble("← ", label(edge["src"]), (note, "dim")))
     return tree
-
-
-def _printable(name: str) -> str:
-    """Names come from users' data, and must not steer the terminal."""
-    return name if name.isprintable() else repr(name)

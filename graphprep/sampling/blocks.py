@@ -1,6 +1,5 @@
 """Multi-hop neighbour sampling into blocks (message flow graphs)."""
 
-import os
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from graphprep.budget import available_cores
 from graphprep.dtypes import Array
 from graphprep.sampling.cuda import GpuMemoryError
 from graphprep.sampling.device import Device, DeviceArray, DeviceName, open_device, to_host
@@ -89,7 +89,9 @@ class Sampler:
     ) -> None:
         tables = fanout_tables(dataset, fanouts, replace)
         self._seed = checked_integer(seed, "seed")
-        self._threads = _cores() if threads is None else checked_integer(threads, "threads", 1)
+        self._threads = (
+            available_cores() if threads is None else checked_integer(threads, "threads", 1)
+        )
         self.graph = resident_graph(dataset, device)
         sums = self.graph.weight_sums(dataset, weights)
         with device.running():
@@ -146,7 +148,3 @@ class Sampler:
                     blocks.insert(0, Block(*arrays))
                 dst = hop.src
         return sampled
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -15,7 +15,7 @@ RECIPE_VERSION = 1
 
 # One path component, because these name files and folders under the download root.
 FileName = Annotated[str, msgspec.Meta(pattern=r"\A\w[\w.+ -]*\Z")]
-Layout = Literal["ogb-csv", "ogb-npz", "lsc-npy"]
+Layout = Literal["ogb-csv", "ogb-npz", "lsc-npy", "lsc-kg"]
 
 
 class _Strict(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -52,6 +52,13 @@ class Entities(_Strict, frozen=True, kw_only=True):
     columns: dict[str, Column] = {}
 
 
+class Derived(_Strict, frozen=True, kw_only=True):
+    """--derive-features gives `node_type` the mean `feat` of its neighbours over `relation`."""
+
+    node_type: str
+    relation: str
+
+
 class RecipeTask(Task, frozen=True, kw_only=True, forbid_unknown_fields=True):
     pass
 
@@ -72,9 +79,14 @@ class Recipe(_Strict, frozen=True, kw_only=True):
     download: Download | None = None
     task: RecipeTask
     num_graphs: Count | None = None
+    num_relations: Count | None = None
+    # Edge rows of all types, where they are not published by type.
+    num_edges: Count | None = None
     split_sizes: dict[str, Count] = {}
     nodes: dict[str, Entities] = {}
     edges: dict[str, Entities] = {}
+    # In order: a later one may average an earlier one's result.
+    derived: tuple[Derived, ...] = ()
 
     @property
     def folder(self) -> str:

@@ -13,17 +13,26 @@ FORMAT_VERSION = 1
 MANIFEST_NAME = "manifest.json"
 HASH_ALGORITHM = "xxh3_128"
 HASH_BLOCK_SIZE = 16 * 2**20
-ENCODINGS = ("plain",)
+# Each encoding, and the parts that accompany an array in it.
+ENCODINGS = {
+    "plain": (),
+    "bfloat16": (),
+    "affine_int8": ("scale", "offset"),
+    "utf8": ("offsets",),
+}
 
 DEFAULT_NODE_TYPE = "node"
 DEFAULT_EDGE_TYPE = "node:to:node"
-# The "type" of a split that lists graphs.
-GRAPHS = "_graphs"
+# The "types" of splits that list graphs, and edges of mixed relations.
+GRAPHS, TRIPLES = "_graphs", "_triples"
+# The one array under graphs/ that has a row for each relation, not for each graph.
+RELATION_FEATURES = "relation_feat"
 
 Count = Annotated[int, msgspec.Meta(ge=0)]
 Positive = Annotated[int, msgspec.Meta(ge=1)]
 Role = Literal["graph", "node_data", "edge_data", "graph_data", "split"]
 SelfLoops = Literal["keep", "add", "remove"]
+FeatureDType = Literal["float16", "bfloat16", "int8"]
 DTypeName = Literal[
     "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64",
     "float16", "float32", "float64",
@@ -35,13 +44,17 @@ class Frozen(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Task(Frozen, frozen=True, kw_only=True):
-    level: Literal["node", "graph"]
-    kind: Literal["multiclass", "binary", "regression"]
+    level: Literal["node", "graph", "link"]
+    kind: Literal["multiclass", "binary", "regression", "subtoken", "prediction", "completion"]
     metric: str | None = None
     num_tasks: Positive = 1
     num_classes: Positive | None = None
     # The labelled type of a node task.
     node_type: str | None = None
+
+    @property
+    def is_knowledge_graph(self) -> bool:
+        return self.kind == "completion"
 
 
 class NodeType(Frozen, frozen=True, kw_only=True):
@@ -68,12 +81,14 @@ class EdgeType(Frozen, frozen=True, kw_only=True):
 
 
 class Transforms(Frozen, frozen=True, kw_only=True):
-    """What was done to the source's edges, in this order."""
+    """What was done to the source, in this order."""
 
     inverse_edges: bool = False
     reverse_edges: bool = False
     dedup: bool = False
     self_loops: SelfLoops = "keep"
+    derive_features: bool = False
+    feature_dtype: FeatureDType | None = None
 
 
 class ArrayKey(Frozen, frozen=True, kw_only=True):
@@ -83,6 +98,11 @@ class ArrayKey(Frozen, frozen=True, kw_only=True):
     name: str
     type: str | None = None
     split: str | None = None
+    # Set on an array that helps to decode the one of the same name, such as its "scale".
+    part: str | None = None
+
+    def with_part(self, part: str) -> "ArrayKey":
+        return ArrayKey(role=self.role, name=self.name, type=self.type, split=self.split, part=part)
 
     def label(self) -> str:
         """A short name for progress lines."""
@@ -97,7 +117,15 @@ class ArrayKey(Frozen, frozen=True, kw_only=True):
             "split": "splits",
         }[self.role]
         names = [name for name in (self.split, self.type, self.name) if name is not None]
-        return "/".join([folder, *map(_escape, names)]) + ".npy"
+        suffix = f".{self.part}.npy" if self.part else ".npy"
+        return "/".join([folder, *map(_escape, names)]) + suffix
+
+
+class Loss(Frozen, frozen=True, kw_only=True):
+    """Absolute differences between decoded values and the source's, over all finite values."""
+
+    largest: float
+    rms: float
 
 
 class ArrayInfo(ArrayKey, frozen=True, kw_only=True):
@@ -109,16 +137,30 @@ class ArrayInfo(ArrayKey, frozen=True, kw_only=True):
     source_dtype: str | None = None
     # Class labels that were floats: stored value by source value, such as {"nan": -1}.
     replaced: dict[str, int] = {}
+    # Set where --feature-dtype applied.
+    loss: Loss | None = None
+    # Set on derived features: the relation over which they are a mean.
+    derived_over: str | None = None
     # One for each block of the data that follows the header.
     hashes: tuple[str, ...]
 
     @property
     def key(self) -> ArrayKey:
-        return ArrayKey(role=self.role, name=self.name, type=self.type, split=self.split)
+        return ArrayKey(
+            role=self.role, name=self.name, type=self.type, split=self.split, part=self.part
+        )
 
     @property
     def nbytes(self) -> int:
         return math.prod(self.shape) * item_size(self.dtype)
+
+
+class FileInfo(Frozen, frozen=True, kw_only=True):
+    """A file that was copied from the source as it is."""
+
+    path: str
+    size: Count
+    hash: str
 
 
 class Manifest(Frozen, frozen=True, kw_only=True):
@@ -138,6 +180,12 @@ class Manifest(Frozen, frozen=True, kw_only=True):
     hash_algorithm: str = HASH_ALGORITHM
     hash_block_size: Positive = HASH_BLOCK_SIZE
     arrays: tuple[ArrayInfo, ...]
+    # OGB's mapping/ tables.
+    files: tuple[FileInfo, ...] = ()
+
+    @property
+    def is_knowledge_graph(self) -> bool:
+        return self.task is not None and self.task.is_knowledge_graph
 
     @property
     def num_nodes(self) -> int:
@@ -149,14 +197,16 @@ class Manifest(Frozen, frozen=True, kw_only=True):
 
     @property
     def labels(self) -> ArrayInfo | None:
-        if self.task is None:
+        if self.task is None or self.task.level == "link":
             return None
         if self.task.level == "graph":
             return self.find("graph_data", "label")
         return self.find("node_data", "label", self.task.node_type)
 
     def find(self, role: Role, name: str, type: str | None = None) -> ArrayInfo | None:
-        key = ArrayKey(role=role, name=name, type=type)
+        return self.by_key(ArrayKey(role=role, name=name, type=type))
+
+    def by_key(self, key: ArrayKey) -> ArrayInfo | None:
         return next((array for array in self.arrays if array.key == key), None)
 
 
@@ -202,12 +252,13 @@ def read_manifest(folder: Path) -> Manifest:
                 file=path,
                 remedy="Upgrade graphprep.",
             )
-        relative = PurePosixPath(array.path)
-        if relative.is_absolute() or ".." in relative.parts or "\0" in array.path:
-            raise InputError(f"the path {array.path!r} leads outside the dataset", file=path)
+    for name in (*(a.path for a in manifest.arrays), *(f.path for f in manifest.files)):
+        relative = PurePosixPath(name)
+        if relative.is_absolute() or ".." in relative.parts or "\0" in name:
+            raise InputError(f"the path {name!r} leads outside the dataset", file=path)
     return manifest
 
 
 def _escape(name: str) -> str:
-    escaped = quote(name, safe=":")
-    return "%2E" + escaped[1:] if escaped.startswith(".") else escaped
+    # Dots too: they could climb out of the dataset, or pass for the suffix of a part.
+    return quote(name, safe=":").replace(".", "%2E")

@@ -1,5 +1,7 @@
+import csv
 import gzip
 import io
+import re
 import shutil
 import struct
 import subprocess
@@ -13,7 +15,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graphprep.errors import InputError, ResourceError
+from graphprep.errors import InputError, LimitError, ResourceError
 from graphprep.recipe import builtin_recipes, find_recipe
 from graphprep.synthetic.archive import synth
 from graphprep.synthetic.counts import scaled_counts
@@ -22,7 +24,7 @@ from graphprep.synthetic.tables import Seed, scatter
 from graphprep.synthetic.text import csv_text
 
 RECIPES = builtin_recipes()
-MOLECULES = [recipe.name for recipe in RECIPES if recipe.name.startswith("ogbg-")]
+MOLECULES = [recipe.name for recipe in RECIPES if recipe.name.startswith("ogbg-mol")]
 NODE_SETS = [recipe.name for recipe in RECIPES if recipe.name.startswith("ogbn-")]
 
 TYPED_NPZ_RECIPE = """
@@ -53,7 +55,11 @@ def unpack(name, root, **options):
     recipe = find_recipe(name)
     folder = root / recipe.folder
     assert (folder / "SYNTHETIC.txt").is_file()
-    if recipe.layout != "lsc-npy":
+    if not recipe.layout.startswith("lsc-"):
+        assert (folder / "mapping/README.md").is_file()
+        (table,) = folder.glob("mapping/*.csv.gz")
+        header, *rows = csv.reader(gzip.decompress(table.read_bytes()).decode().splitlines())
+        assert header[1] == "name" and {len(row) for row in rows} == {2}
         folder.rename(root / recipe.folder_names[1])
     return made
 
@@ -170,6 +176,157 @@ def test_ogb_reads_mag240m(scale, tmp_path):
     assert np.isin(known, dataset.edge_index("paper", "paper")[1]).mean() > 0.6
 
 
+def test_ogb_reads_ogbg_ppa(tmp_path):
+    from ogb.graphproppred import GraphPropPredDataset
+
+    made = unpack("ogbg-ppa", tmp_path, scale=3e-4)
+    dataset = GraphPropPredDataset("ogbg-ppa", root=str(tmp_path))
+    features = np.concatenate([graph["edge_feat"] for graph in dataset.graphs])
+
+    assert (features.shape, features.dtype) == ((2 * made.edges["node:to:node"], 7), "f4")
+    assert dataset.labels.shape == (made.num_graphs, 1) and dataset.labels.max() < 37
+    assert_disjoint(dataset.get_idx_split().values(), made.num_graphs)
+
+
+def test_ogb_reads_code2(tmp_path):
+    from ogb.graphproppred import GraphPropPredDataset
+
+    made = unpack("ogbg-code2", tmp_path, scale=1e-9)
+    dataset = GraphPropPredDataset("ogbg-code2", root=str(tmp_path))
+    text = gzip.decompress((tmp_path / "ogbg_code2/raw/graph-label.csv.gz").read_bytes()).decode()
+    names = [line.split(" ") for line in text.splitlines()]
+
+    assert len(names) == made.num_graphs and names[:2] == [["null"], ["get", "größe"]]
+    assert dataset.labels == [["nan"], *names[1:]]
+    for graph in dataset.graphs:
+        assert graph["node_depth"].shape == (graph["num_nodes"], 1)
+        assert np.isin(graph["node_is_attributed"], (0, 1)).all()
+    assert_disjoint(dataset.get_idx_split().values(), made.num_graphs)
+
+
+def load_links(name, root, scale):
+    from ogb.linkproppred import LinkPropPredDataset
+
+    made = unpack(name, root, scale=scale)
+    dataset = LinkPropPredDataset(name, root=str(root))
+    return made, dataset[0], dataset.get_edge_split()
+
+
+def shapes(split):
+    return [(key, tuple(np.shape(value))) for key, value in split.items()]
+
+
+@pytest.mark.parametrize("name", ["ogbl-ppa", "ogbl-collab", "ogbl-ddi"])
+def test_ogb_reads_links_with_shared_negatives(name, tmp_path):
+    made, graph, splits = load_links(name, tmp_path, 1e-4)
+    extras = ["weight", "year"] if name == "ogbl-collab" else []
+
+    assert list(splits["train"]) == ["edge", *extras]
+    assert np.array_equal(splits["train"]["edge"], graph["edge_index"].T[::2])
+    for key in extras:
+        assert np.array_equal(splits["train"][key], graph[f"edge_{key}"][::2, 0])
+    for split in (splits["valid"], splits["test"]):
+        rows, negatives = len(split["edge"]), len(split["edge_neg"])
+        columns = [(key, (rows,)) for key in extras]
+        assert shapes(split) == [("edge", (rows, 2)), *columns, ("edge_neg", (negatives, 2))]
+        assert negatives > 100
+        assert max(split["edge"].max(), split["edge_neg"].max()) < made.nodes["node"]
+        assert not extras or split["year"].min() > graph["edge_year"].max()
+    if name == "ogbl-ppa":
+        assert graph["node_feat"].shape[1] == 58 and (graph["node_feat"].sum(1) == 1).all()
+
+
+def test_ogb_reads_citation2(tmp_path):
+    made, graph, splits = load_links("ogbl-citation2", tmp_path, 1e-4)
+    ends = [("source_node", (9,)), ("target_node", (9,))]
+
+    assert np.array_equal([*splits["train"].values()], graph["edge_index"])
+    for split in (splits["valid"], splits["test"]):
+        assert shapes(split) == [*ends, ("target_node_neg", (9, 1000))]
+        assert max(ids.max() for ids in split.values()) < made.nodes["node"]
+
+
+def test_ogb_reads_vessel(tmp_path):
+    made, graph, splits = load_links("ogbl-vessel", tmp_path, 1e-4)
+    train = splits["train"]["edge"].numpy()
+
+    assert np.array_equal(graph["edge_index"].T, np.concatenate([train, train[:, ::-1]]))
+    assert made.edges == {"node:to:node": 2 * len(train)}
+    assert [len(split["edge"]) for split in splits.values()] == [425, 53, 53]
+    for split in splits.values():
+        rows = len(split["edge"])
+        assert shapes(split) == [("edge", (rows, 2)), ("edge_neg", (rows, 2))]
+        for tensor in split.values():
+            assert tensor.stride() == (1, rows) and 0 <= tensor.min() < tensor.max() < 354
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1e-4])
+def test_ogb_reads_wikikg2(scale, tmp_path):
+    made, graph, splits = load_links("ogbl-wikikg2", tmp_path, scale)
+    (heads, tails), relations = graph["edge_index"], graph["edge_reltype"][:, 0]
+
+    assert np.array_equal([*splits["train"].values()], [heads, relations, tails])
+    assert relations.max() == 534 and np.bincount(relations).max() > len(relations) / 20
+    for split in (splits["valid"], splits["test"]):
+        assert list(split) == ["head", "relation", "tail", "head_neg", "tail_neg"]
+        assert split["head_neg"].shape == split["tail_neg"].shape == (len(split["head"]), 500)
+        assert split.pop("relation").max() < 535
+        assert max(ids.max() for ids in split.values()) < made.nodes["node"]
+
+
+def test_ogb_reads_biokg(tmp_path):
+    made, graph, splits = load_links("ogbl-biokg", tmp_path, 2e-3)
+    ids = {triplet: np.unique(column).item() for triplet, column in graph["edge_reltype"].items()}
+    triplets, train = sorted(ids, key=ids.get), splits["train"]
+    header = gzip.decompress((tmp_path / "ogbl_biokg/raw/num-node-dict.csv.gz").read_bytes())
+    kinds = header.decode().split()[0].split(",")
+
+    assert graph["num_nodes_dict"] == made.nodes and kinds != sorted(kinds)
+    assert sorted(ids.values()) == list(range(51)) and triplets != sorted(triplets)
+    assert all("-" in relation and "_" in relation for _, relation, _ in triplets)
+    for triplet, ends in graph["edge_index_dict"].items():
+        rows = train["relation"] == ids[triplet]
+        assert np.array_equal([train["head"][rows], train["tail"][rows]], ends)
+    for split in splits.values():
+        negatives = [] if split is train else ["head_neg", "tail_neg"]
+        assert list(split) == ["head", "relation", "tail", "head_type", "tail_type", *negatives]
+        for end, place in (("head", 0), ("tail", 2)):
+            assert split[f"{end}_type"] == [triplets[each][place] for each in split["relation"]]
+            limits = np.array([made.nodes[kind] for kind in split[f"{end}_type"]])
+            assert (split[end] < limits).all()
+            assert split is train or (split[f"{end}_neg"] < limits[:, None]).all()
+
+
+def test_ogb_reads_wikikg90mv2(tmp_path):
+    from ogb.lsc import WikiKG90Mv2Dataset
+
+    made = unpack("wikikg90mv2", tmp_path, scale=1e-6)
+    dataset = WikiKG90Mv2Dataset(str(tmp_path))
+    train, valid = dataset.train_hrt, dataset.valid_dict["h,r->t"]
+
+    assert (dataset.num_entities, dataset.num_relations) == (91, 1387)
+    assert train.shape == (made.edges["node:to:node"], 3)
+    assert train[:, 1].max() == 1386 and train[:, ::2].max() < 91
+    assert (dataset.all_entity_feat.shape, dataset.all_entity_feat.dtype) == ((91, 768), "f2")
+    assert (dataset.relation_feat.shape, dataset.relation_feat.dtype) == ((1387, 768), "f2")
+    assert shapes(valid) == [("hr", (5, 2)), ("t", (5,))] and (valid["hr"] < (91, 1387)).all()
+    for mode in ("test-dev", "test-challenge"):
+        assert shapes(dataset.test_dict(mode)["h,r->t"]) == [("hr", (5, 2))]
+
+
+@pytest.mark.parametrize("name", ["ogbl-wikikg2", "ogbl-biokg", "ogbl-citation2", "ogbl-ppa"])
+def test_splits_too_large_to_pickle_are_refused_at_once(name, tmp_path):
+    def interrupt(event):
+        raise KeyboardInterrupt
+
+    with pytest.raises(LimitError, match="cannot be streamed") as refusal:
+        synth(name, tmp_path / "a.zip", scale=1)
+    assert not list(tmp_path.iterdir())
+    suggested = float(re.search(r"--scale (\S+)", refusal.value.remedy)[1])
+    with pytest.raises(KeyboardInterrupt):
+        synth(name, tmp_path / "a.zip", scale=suggested, feature_width=1, progress=interrupt)
+
+
 def test_a_new_recipe_needs_no_code(tmp_path):
     from ogb.io.read_graph_raw import read_binary_heterograph_raw
 
@@ -189,7 +346,9 @@ def test_scale_one_gives_the_published_counts(recipe):
     for name, kind in (recipe.nodes | recipe.edges).items():
         assert kind.count in (None, made[name])
     assert recipe.num_graphs in (None, counts.graphs)
-    assert recipe.split_sizes in ({}, counts.splits)
+    assert recipe.num_edges in (None, sum(counts.edges.values()))
+    assert recipe.num_relations in (None, counts.relations)
+    assert recipe.split_sizes.items() <= counts.splits.items()
 
 
 def test_papers100m_is_a_deflated_npz_in_a_deflated_zip(tmp_path):
@@ -212,7 +371,7 @@ def test_proteins_ships_species_without_a_prefix(tmp_path):
 
 
 def test_the_seed_decides_the_bytes_and_torch_is_not_needed(tmp_path):
-    names = ["ogbn-mag", "ogbn-papers100M", "ogbg-moltox21", "mag240m"]
+    names = ["ogbn-mag", "ogbn-papers100M", "ogbg-moltox21", "mag240m", "ogbl-vessel"]
     script = (
         "import sys\n"
         "sys.modules.update(torch=None, pandas=None)\n"
@@ -311,6 +470,10 @@ def test_bad_options_are_refused(options, message, tmp_path):
         ("user:buys:item", "buys", "not src:relation:dst"),
         ('level = "node"', 'level = "graph"', "needs untyped graphs"),
         ('split = "random"', "split_sizes = { train = 40, test = 20 }", "splits do not fit"),
+        ('level = "node"', 'level = "link"', "cannot be of kind regression"),
+        ('"node", kind = "regression"', '"link", kind = "prediction"', "needs the kind completion"),
+        ("ogb-npz", "lsc-kg", "cannot hold a node task"),
+        ("regression", "subtoken", "cannot hold a node task"),
     ],
 )
 def test_impossible_recipes_are_refused(old, new, message, tmp_path):

@@ -8,6 +8,7 @@ from numpy.random import Generator
 
 from graphprep.dtypes import Array
 from graphprep.recipe import Column, Recipe
+from graphprep.synthetic.subtokens import method_names
 from graphprep.synthetic.tables import CHUNK_VALUES, INT64, Seed, Table, drawn, scatter, spans
 
 # The sizes of the embedding tables in `ogb`'s AtomEncoder and BondEncoder.
@@ -15,6 +16,9 @@ ATOM_LIMITS = (119, 5, 12, 12, 10, 6, 6, 2, 2)
 BOND_LIMITS = (5, 6, 2)
 SPECIES = (3702, 4932, 6239, 7227, 7955, 9606, 10090, 511145)
 UNMEASURED_SHARE = 0.3
+# Half-open ranges of the integer columns that are not a molecule's.
+NODE_RANGES = {"is_attributed": (0, 2), "depth": (0, 21)}
+EDGE_RANGES = {"weight": (1, 5), "year": (1963, 2018)}
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,8 @@ def node_column(seed: Seed, name: str, column: Column, rows: int, splits: Splits
             return values
         if name == "species":
             return rng.choice(SPECIES, shape)
+        if name in NODE_RANGES:
+            return rng.integers(*NODE_RANGES[name], shape)
         if name != "year":
             return _categories(rng, shape, ATOM_LIMITS)
         years = rng.integers(1990, 2019, shape)
@@ -81,13 +87,37 @@ def edge_column(seed: Seed, name: str, column: Column, rows: int, relation: int)
             return rng.integers(1, 1000, shape) / 1000
         if name == "reltype":
             return np.full(shape, relation)
+        if name in EDGE_RANGES:
+            return rng.integers(*EDGE_RANGES[name], shape)
         return _categories(rng, shape, BOND_LIMITS)
 
     return drawn(seed, rows, draw, width=column.width, dtype=dtype)
 
 
+def one_hot(seed: Seed, column: Column, rows: int) -> Table:
+    def draw(rng: Generator, start: int, stop: int) -> Array:
+        hot = rng.integers(column.width, size=(stop - start, 1))
+        return np.asarray(hot == np.arange(column.width))
+
+    return drawn(seed, rows, draw, width=column.width, dtype=np.dtype(column.dtype))
+
+
+def relation_ids(seed: Seed, rows: int, relations: int) -> Table:
+    """IDs with Zipf's frequencies. The first is the largest, which decides the ID's width."""
+
+    def draw(rng: Generator, start: int, stop: int) -> Array:
+        ids: Array = ((relations + 1) ** rng.random(stop - start)).astype(INT64) - 1
+        if start == 0:
+            ids[0] = relations - 1
+        return np.minimum(ids, relations - 1)
+
+    return drawn(seed, rows, draw)
+
+
 def labels(seed: Seed, recipe: Recipe, splits: Splits) -> Table:
     task = recipe.task
+    if task.kind == "subtoken":
+        return method_names(seed, splits.count)
     has_unmeasured = task.level == "graph" and task.kind == "binary" and task.num_tasks > 1
     # The binary layouts are those of graphs in which only the splits' nodes have labels.
     splits_only = task.level == "node" and recipe.layout != "ogb-csv"

@@ -1,6 +1,7 @@
 """How many graphs, nodes, edges and split members a recipe has at a given scale."""
 
 from dataclasses import dataclass
+from itertools import accumulate, cycle, pairwise, product
 
 from graphprep.errors import InputError
 from graphprep.recipe import Entities, Recipe
@@ -12,6 +13,8 @@ MIN_ITEMS, MIN_EDGES, MIN_SPLIT = 32, 64, 5
 # Stand-ins for counts that a recipe lacks. The per-graph averages are ogbg-molpcba's.
 DEFAULT_GRAPHS, NODES_PER_GRAPH, EDGES_PER_GRAPH = 100_000, 26, 28
 DEFAULT_NODES, EDGES_PER_NODE = 100_000, 10
+# ogbl-vessel's, with both directions counted.
+TWO_WAY_EDGES_PER_NODE = 2.4
 DEFAULT_SPLIT_SHARES = {"train": 0.8, "valid": 0.1, "test": 0.1}
 
 
@@ -20,23 +23,95 @@ class Counts:
     # None for a single graph.
     graphs: int | None
     nodes: dict[str, int]
+    # In the order of their relation IDs.
     edges: dict[str, int]
     splits: dict[str, int]
+    # Of a knowledge graph: its edge types, or the `reltype` values of its untyped edges.
+    relations: int = 1
 
     @property
     def heterogeneous(self) -> bool:
         return (*self.nodes, *self.edges) != (DEFAULT_NODE_TYPE, DEFAULT_EDGE_TYPE)
 
 
+def stores_both_directions(recipe: Recipe) -> bool:
+    """Whether raw/ holds each training link twice, as ogbl-vessel's does."""
+    return (recipe.task.kind, recipe.task.metric) == ("prediction", "rocauc")
+
+
 def scaled_counts(recipe: Recipe, scale: float) -> Counts:
-    edges = dict(sorted(recipe.edges.items())) or {DEFAULT_EDGE_TYPE: Entities()}
+    _check_task(recipe)
+    edges = dict(sorted(recipe.edges.items())) or _unlisted_edges(recipe)
     for name in edges:
         if name.count(":") != 2:
             raise InputError(f"the edge type {name!r} is not src:relation:dst", file=recipe.name)
     node_types = {*recipe.nodes, *(end for name in edges for end in endpoints(name))}
     nodes = {name: recipe.nodes.get(name, Entities()) for name in sorted(node_types)}
-    count = _many_graphs if recipe.task.level == "graph" else _one_graph
+    count = {"node": _one_graph, "link": _links, "graph": _many_graphs}[recipe.task.level]
     return count(recipe, nodes, edges, scale)
+
+
+def _check_task(recipe: Recipe) -> None:
+    task, layout = recipe.task, recipe.layout
+    if (task.level == "link") != (task.kind in ("prediction", "completion")):
+        raise InputError(f"a {task.level} task cannot be of kind {task.kind}", file=recipe.name)
+    if (
+        (layout == "lsc-kg" and not task.is_knowledge_graph)
+        or (layout == "lsc-npy" and task.level == "link")
+        or (task.kind == "subtoken" and (layout, task.level) != ("ogb-csv", "graph"))
+    ):
+        raise InputError(
+            f"the layout {layout} cannot hold a {task.level} task of kind {task.kind}",
+            file=recipe.name,
+        )
+
+
+def _unlisted_edges(recipe: Recipe) -> dict[str, Entities]:
+    """One untyped set, or for a typed knowledge graph invented relations, out of name order."""
+    if not recipe.task.is_knowledge_graph or set(recipe.nodes) <= {DEFAULT_NODE_TYPE}:
+        return {DEFAULT_EDGE_TYPE: Entities(count=recipe.num_edges)}
+    relations = recipe.num_relations or 1
+    shared = max(0, (recipe.num_edges or DEFAULT_NODES * EDGES_PER_NODE) - relations)
+    running = [0.0, *accumulate(1 / rank for rank in range(1, relations + 1))]
+    cuts = pairwise(round(shared * part / running[-1]) for part in running)
+    ends = cycle(product(sorted(recipe.nodes, reverse=True), repeat=2))
+    return {
+        f"{src}:{src}-{dst}_kind_{relations - place}:{dst}": Entities(count=1 + stop - start)
+        for place, ((start, stop), (src, dst)) in enumerate(zip(cuts, ends, strict=False))
+    }
+
+
+def _links(
+    recipe: Recipe, nodes: dict[str, Entities], edges: dict[str, Entities], scale: float
+) -> Counts:
+    typed = (*nodes, *edges) != (DEFAULT_NODE_TYPE, DEFAULT_EDGE_TYPE)
+    if typed and (not recipe.task.is_knowledge_graph or recipe.layout == "lsc-kg"):
+        raise InputError(
+            "a link task on typed nodes needs the kind completion, in ogb-csv or ogb-npz",
+            file=recipe.name,
+        )
+    full_nodes = {name: kind.count or DEFAULT_NODES for name, kind in nodes.items()}
+    copies = 2 if stores_both_directions(recipe) else 1
+    per_node = TWO_WAY_EDGES_PER_NODE if copies == 2 else EDGES_PER_NODE
+    full_links = {
+        name: max(1, (kind.count or int(per_node * full_nodes[endpoints(name)[0]])) // copies)
+        for name, kind in edges.items()
+    }
+    links = {name: _scaled(full, scale, MIN_EDGES) for name, full in full_links.items()}
+    tests = ("test-dev", "test-challenge") if recipe.layout == "lsc-kg" else ("test",)
+    published = {name: size for name, size in recipe.split_sizes.items() if name != "train"}
+    default = max(published.values(), default=sum(full_links.values()) // 8) or 1
+    held_out = {
+        name: _scaled(published.get(name) or default, scale, MIN_SPLIT)
+        for name in ("valid", *tests)
+    }
+    return Counts(
+        graphs=None,
+        nodes={name: _scaled(full, scale, MIN_ITEMS) for name, full in full_nodes.items()},
+        edges={name: copies * count for name, count in links.items()},
+        splits={"train": sum(links.values()), **held_out},
+        relations=len(edges) if typed else recipe.num_relations or 1,
+    )
 
 
 def _one_graph(

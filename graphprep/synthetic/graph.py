@@ -6,10 +6,17 @@ import msgspec
 
 from graphprep.recipe import Column, Entities, Recipe
 from graphprep.store.manifest import DEFAULT_EDGE_TYPE, DEFAULT_NODE_TYPE, endpoints
-from graphprep.synthetic.columns import Splits, edge_column, labels, node_column
-from graphprep.synthetic.counts import Counts
+from graphprep.synthetic.columns import (
+    Splits,
+    edge_column,
+    labels,
+    node_column,
+    one_hot,
+    relation_ids,
+)
+from graphprep.synthetic.counts import Counts, stores_both_directions
 from graphprep.synthetic.edges import SmallGraphs, heavy_tailed_ends, sorted_ends
-from graphprep.synthetic.tables import Seed, Table, single
+from graphprep.synthetic.tables import Seed, Table, chained, constant
 
 
 @dataclass(frozen=True)
@@ -22,22 +29,34 @@ class Nodes:
 class Edges:
     per_graph: Table
     # Sources and destinations, in chunks of equal lengths.
-    ends: tuple[Table, Table]
+    one_way: tuple[Table, Table]
     columns: dict[str, Table]
+    # Whether the raw rows go on with every edge reversed.
+    mirrored: bool
+
+    @property
+    def ends(self) -> tuple[Table, Table]:
+        if self.mirrored:
+            return chained(*self.one_way), chained(*reversed(self.one_way))
+        return self.one_way
 
 
 @dataclass(frozen=True)
 class Graph:
+    seed: Seed
     counts: Counts
     nodes: dict[str, Nodes]
     edges: dict[str, Edges]
-    labels: Table
+    # A link task has no labels, and its splits come from links.py.
+    labels: Table | None
     splits: dict[str, Table]
 
 
 def make_graph(recipe: Recipe, counts: Counts, seed: Seed, feature_width: int | None) -> Graph:
-    labelled = counts.graphs or counts.nodes[recipe.labelled_type]
-    splits = Splits(seed / "splits", labelled, counts.splits)
+    splits = None
+    if recipe.task.level != "link":
+        labelled = counts.graphs or counts.nodes[recipe.labelled_type]
+        splits = Splits(seed / "splits", labelled, counts.splits)
 
     if counts.graphs:
         small = SmallGraphs(
@@ -46,16 +65,22 @@ def make_graph(recipe: Recipe, counts: Counts, seed: Seed, feature_width: int | 
         per_graph = dict(zip((DEFAULT_NODE_TYPE, DEFAULT_EDGE_TYPE), small.sizes(), strict=True))
         ends = {DEFAULT_EDGE_TYPE: small.ends()}
     else:
-        per_graph = {name: single(count) for name, count in (counts.nodes | counts.edges).items()}
+        per_graph = {
+            name: constant(1, count) for name, count in (counts.nodes | counts.edges).items()
+        }
         ends = {name: _ends(recipe, counts, seed, name) for name in counts.edges}
 
     nodes = {}
     for kind, rows in counts.nodes.items():
         own_splits = splits if kind == recipe.labelled_type and not counts.graphs else None
-        columns = {
-            name: node_column(seed / "nodes" / kind / name, name, column, rows, own_splits)
-            for name, column in _columns(recipe.nodes, kind, feature_width).items()
-        }
+        columns = {}
+        for name, column in _columns(recipe.nodes, kind, feature_width).items():
+            own_seed = seed / "nodes" / kind / name
+            # The only integer features of a link task, ogbl-ppa's, are one-hot.
+            if recipe.task.level == "link" and name == "feat" and "int" in column.dtype:
+                columns[name] = one_hot(own_seed, column, rows)
+            else:
+                columns[name] = node_column(own_seed, name, column, rows, own_splits)
         nodes[kind] = Nodes(per_graph[kind], columns)
 
     edges = {}
@@ -64,15 +89,25 @@ def make_graph(recipe: Recipe, counts: Counts, seed: Seed, feature_width: int | 
             name: edge_column(seed / "edges" / kind / name, name, column, rows, relation)
             for name, column in _columns(recipe.edges, kind, feature_width).items()
         }
-        edges[kind] = Edges(per_graph[kind], ends[kind], columns)
+        if recipe.task.is_knowledge_graph:
+            columns["reltype"] = (
+                constant(rows, relation)
+                if counts.heterogeneous
+                else relation_ids(seed / "relations", rows, counts.relations)
+            )
+        edges[kind] = Edges(per_graph[kind], ends[kind], columns, stores_both_directions(recipe))
 
+    if splits is None:
+        return Graph(seed, counts, nodes, edges, None, {})
     split_ids = {name: splits.ids(name) for name in counts.splits}
-    return Graph(counts, nodes, edges, labels(seed / "labels", recipe, splits), split_ids)
+    return Graph(seed, counts, nodes, edges, labels(seed / "labels", recipe, splits), split_ids)
 
 
 def _ends(recipe: Recipe, counts: Counts, seed: Seed, edge_type: str) -> tuple[Table, Table]:
     source, destination = endpoints(edge_type)
     rows, hubs = counts.edges[edge_type], seed / "hubs"
+    if stores_both_directions(recipe):
+        rows //= 2
     # OGB's MAG240M baselines rely on edges that are sorted by source.
     sources = sorted_ends if recipe.layout == "lsc-npy" else heavy_tailed_ends
     return (

@@ -3,11 +3,17 @@
 from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 
-from graphprep.recipe import Recipe
+from graphprep.recipe import Column, Recipe
 from graphprep.store.manifest import DEFAULT_EDGE_TYPE, DEFAULT_NODE_TYPE
+from graphprep.synthetic.columns import node_column
+from graphprep.synthetic.counts import MIN_ITEMS
 from graphprep.synthetic.graph import Edges, Graph
-from graphprep.synthetic.members import Csv, Member, Npy, Npz, Plain, Pt
-from graphprep.synthetic.tables import Table
+from graphprep.synthetic.links import link_split_files, triples
+from graphprep.synthetic.members import Csv, Member, Npy, Npz, Plain
+from graphprep.synthetic.pickles import Pt
+from graphprep.synthetic.subtokens import names_text
+from graphprep.synthetic.tables import Table, beside
+from graphprep.synthetic.text import csv_text
 
 MARKER = "SYNTHETIC.txt"
 
@@ -21,13 +27,16 @@ def archive_members(recipe: Recipe, graph: Graph, note: str) -> list[Member]:
     typed = graph.counts.heterogeneous
     if recipe.layout == "lsc-npy":
         members += _lsc(recipe, graph)
+    elif recipe.layout == "lsc-kg":
+        members += _lsc_kg(graph)
     else:
         if recipe.layout == "ogb-csv":
             members += _typed_csv(recipe, graph) if typed else _untyped_csv(recipe, graph)
         else:
             members += _typed_npz(recipe, graph) if typed else _untyped_npz(recipe, graph)
-        members += _csv_splits(recipe, graph)
-        members.append(Plain("mapping/README.md", b"Synthetic IDs map to nothing.\n"))
+        split_files = link_split_files if recipe.task.level == "link" else _csv_splits
+        members += split_files(recipe, graph, f"split/{recipe.split or 'random'}")
+        members += _mapping(graph)
     # `ogb` saves its cache in processed/, and fails if the folder is missing.
     folders = {"", "raw/", "processed/", "mapping/"}
     for member in members:
@@ -43,18 +52,27 @@ def _untyped_csv(recipe: Recipe, graph: Graph) -> Iterator[Member]:
         # ogbn-proteins ships this one without its prefix, and `ogb` renames it.
         stem = name if name == "species" else _csv_stem("node", name)
         yield Csv(f"raw/{stem}.csv.gz", (table,))
-    yield Csv(f"raw/{recipe.task.level}-label.csv.gz", (graph.labels,))
+    if graph.labels:
+        spell = names_text if recipe.task.kind == "subtoken" else csv_text
+        yield Csv(f"raw/{recipe.task.level}-label.csv.gz", (graph.labels,), spell)
 
 
 def _typed_csv(recipe: Recipe, graph: Graph) -> Iterator[Member]:
     counts = graph.counts.nodes
-    yield _small_csv("raw/num-node-dict.csv.gz", [counts, counts.values()])
-    yield _small_csv("raw/triplet-type-list.csv.gz", [kind.split(":") for kind in graph.edges])
+    kinds = list(counts)
+    if recipe.task.is_knowledge_graph:
+        # ogbl-biokg's header is not sorted.
+        kinds.append(kinds.pop(0))
+    yield _small_csv("raw/num-node-dict.csv.gz", [kinds, [counts[kind] for kind in kinds]])
+    triplets = [kind.split(":") for kind in sorted(graph.edges)]
+    yield _small_csv("raw/triplet-type-list.csv.gz", triplets)
     for kind, edges in graph.edges.items():
         yield from _csv_edges(f"raw/relations/{_relation(kind)}", edges)
     for kind, nodes in graph.nodes.items():
         for name, table in nodes.columns.items():
             yield Csv(f"raw/node-feat/{kind}/{_csv_stem('node', name)}.csv.gz", (table,))
+    if graph.labels is None:
+        return
     with_features = [kind for kind, nodes in graph.nodes.items() if "feat" in nodes.columns]
     yield _flags("raw/nodetype-has-feat.csv.gz", graph, with_features)
     yield _flags("raw/nodetype-has-label.csv.gz", graph, [recipe.labelled_type])
@@ -68,13 +86,21 @@ def _csv_edges(folder: str, edges: Edges) -> Iterator[Member]:
         yield Csv(f"{folder}/{_csv_stem('edge', name)}.csv.gz", (table,))
 
 
-def _csv_splits(recipe: Recipe, graph: Graph) -> Iterator[Member]:
-    folder = f"split/{recipe.split or 'random'}"
+def _csv_splits(recipe: Recipe, graph: Graph, folder: str) -> Iterator[Member]:
     if graph.counts.heterogeneous:
         yield _flags(f"{folder}/nodetype-has-split.csv.gz", graph, [recipe.labelled_type])
         folder += f"/{recipe.labelled_type}"
     for name, ids in graph.splits.items():
         yield Csv(f"{folder}/{name}.csv.gz", (ids,))
+
+
+def _mapping(graph: Graph) -> Iterator[Member]:
+    counts = graph.counts
+    kind, count = ("graph", counts.graphs) if counts.graphs else next(iter(counts.nodes.items()))
+    # Real tables have a header, and quote the fields that hold commas.
+    rows = [(index, f'"{kind} {index}, invented"') for index in range(min(count, MIN_ITEMS))]
+    yield Plain("mapping/README.md", f"Invented names for the first {kind} IDs.\n".encode())
+    yield _small_csv(f"mapping/{kind}idx2name.csv.gz", [(f"{kind} idx", "name"), *rows])
 
 
 def _untyped_npz(recipe: Recipe, graph: Graph) -> Iterator[Member]:
@@ -88,15 +114,18 @@ def _untyped_npz(recipe: Recipe, graph: Graph) -> Iterator[Member]:
     )
     yield Npz("raw/data.npz", arrays)
     level = recipe.task.level
-    yield Npz(f"raw/{level}-label.npz", (_matrix(f"{level}_label", graph.labels),))
+    if graph.labels:
+        yield Npz(f"raw/{level}-label.npz", (_matrix(f"{level}_label", graph.labels),))
 
 
 def _typed_npz(recipe: Recipe, graph: Graph) -> Iterator[Member]:
-    files: dict[str, list[Npy]] = {"node-label": [_matrix(recipe.labelled_type, graph.labels)]}
+    files: dict[str, list[Npy]] = {}
 
     def add(stem: str, array: Npy) -> None:
         files.setdefault(stem, []).append(array)
 
+    if graph.labels:
+        add("node-label", _matrix(recipe.labelled_type, graph.labels))
     for kind, nodes in graph.nodes.items():
         add("num_nodes_dict", _vector(kind, nodes.per_graph))
         for name, table in nodes.columns.items():
@@ -113,7 +142,7 @@ def _typed_npz(recipe: Recipe, graph: Graph) -> Iterator[Member]:
 def _lsc(recipe: Recipe, graph: Graph) -> Iterator[Member]:
     yield Pt("meta.pt", {**graph.counts.nodes, "num_classes": recipe.task.num_classes})
     yield Pt("split_dict.pt", graph.splits)
-    columns = {f"{recipe.labelled_type}/node_label": graph.labels}
+    columns = {f"{recipe.labelled_type}/node_label": graph.labels} if graph.labels else {}
     for kind, nodes in graph.nodes.items():
         columns |= {f"{kind}/node_{name}": table for name, table in nodes.columns.items()}
     for kind, edges in graph.edges.items():
@@ -123,6 +152,25 @@ def _lsc(recipe: Recipe, graph: Graph) -> Iterator[Member]:
     for stem, table in columns.items():
         flat = table.width == 1 and not stem.endswith("_feat")
         yield (_vector if flat else _matrix)(f"processed/{stem}", table)
+
+
+def _lsc_kg(graph: Graph) -> Iterator[Member]:
+    entities, relations = graph.counts.nodes[DEFAULT_NODE_TYPE], graph.counts.relations
+    yield Pt("meta.pt", {"num_entities": entities, "num_relations": relations})
+    if feat := graph.nodes[DEFAULT_NODE_TYPE].columns.get("feat"):
+        yield _matrix("processed/entity_feat", feat)
+        like_feat = Column(dtype="float16", width=feat.width)
+        of_relations = node_column(graph.seed / "relation_feat", "feat", like_feat, relations, None)
+        yield _matrix("processed/relation_feat", of_relations)
+    for name in graph.counts.splits:
+        split = triples(graph, name)
+        query, stem = (split["head"], split["relation"]), "val" if name == "valid" else name
+        if name == "train":
+            yield _matrix("processed/train_hrt", beside(*query, split["tail"]))
+        else:
+            yield _matrix(f"processed/{stem}_hr", beside(*query))
+        if name == "valid":
+            yield _vector("processed/val_t", split["tail"])
 
 
 def _small_csv(path: str, rows: Iterable[Iterable[object]]) -> Plain:

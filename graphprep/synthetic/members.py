@@ -1,9 +1,8 @@
 """The kinds of file in an archive, and how each is streamed into a zip."""
 
-import pickle
 import tempfile
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,14 +12,15 @@ from typing import IO, cast
 import numpy as np
 from isal import igzip, isal_zlib
 
+from graphprep.dtypes import Array
 from graphprep.sizes import MIB
+from graphprep.synthetic.pickles import Pt, TensorPt
 from graphprep.synthetic.tables import Table
 from graphprep.synthetic.text import csv_text
 
 _TIMESTAMP = (2020, 5, 1, 0, 0, 0)
 _LEVEL = 2
-_PT_MAGIC, _PT_VERSION = 0x1950A86A20F9469CFC6C, 1001
-# More than any value takes, as binary or as compressed text.
+# More than any value takes, as binary, in a pickle or as compressed text.
 _MAX_BYTES_PER_VALUE = 12
 
 
@@ -39,6 +39,7 @@ class Csv:
 
     path: str
     tables: tuple[Table, ...]
+    spell: Callable[[Array], bytes] = csv_text
 
 
 @dataclass(frozen=True)
@@ -60,19 +61,7 @@ class Npz:
         return tuple(table for array in self.arrays for table in array.tables)
 
 
-@dataclass(frozen=True)
-class Pt:
-    """A dict as `torch.save` writes it. Its tables become 1-D NumPy arrays, held in memory."""
-
-    path: str
-    content: Mapping[str, Table | int | None]
-
-    @property
-    def tables(self) -> tuple[Table, ...]:
-        return tuple(value for value in self.content.values() if isinstance(value, Table))
-
-
-Member = Plain | Csv | Npy | Npz | Pt
+Member = Plain | Csv | Npy | Npz | Pt | TensorPt
 
 
 def disk_needed(members: Iterable[Member]) -> int:
@@ -119,7 +108,7 @@ class ZipWriter:
             case Csv():
                 with _gzipped(member, out) as text:
                     for parts in zip(*(table.chunks() for table in member.tables), strict=True):
-                        text.write(csv_text(np.hstack(parts)))
+                        text.write(member.spell(np.hstack(parts)))
                         self.advance(sum(part.nbytes for part in parts))
             case Npy():
                 descr = member.tables[0].dtype.str
@@ -135,21 +124,8 @@ class ZipWriter:
                     self.write(staged, member.arrays)
                     staged.seek(0)
                     copyfileobj(staged, out, 4 * MIB)
-            case Pt():
-                _write_pt(member, out)
-                self.advance(sum(table.nbytes for table in member.tables))
-
-
-def _write_pt(member: Pt, out: IO[bytes]) -> None:
-    """torch's legacy container: five pickles, the last of which lists the tensors' storages."""
-    content = {
-        key: np.concatenate([*value.chunks()]).ravel() if isinstance(value, Table) else value
-        for key, value in member.content.items()
-    }
-    sizes = {"short": 2, "int": 4, "long": 4}
-    system = {"protocol_version": _PT_VERSION, "little_endian": True, "type_sizes": sizes}
-    for part in (_PT_MAGIC, _PT_VERSION, system, content, list[str]()):
-        pickle.dump(part, out, protocol=2)
+            case Pt() | TensorPt():
+                member.write(out, self.advance)
 
 
 @contextmanager

@@ -22,6 +22,8 @@ class Table:
     width: int
     dtype: DType
     chunks: Callable[[], Iterator[Array]]
+    # If given, the values stand for these names, and a pickle holds a list of them.
+    names: tuple[str, ...] = ()
 
     @property
     def size(self) -> int:
@@ -68,8 +70,28 @@ def drawn(
     return Table(rows, width, dtype, chunks)
 
 
-def single(value: int) -> Table:
-    return Table(1, 1, INT64, lambda: iter([np.array([[value]], INT64)]))
+def constant(rows: int, value: int) -> Table:
+    return drawn(Seed(0), rows, lambda _, start, stop: np.full(stop - start, value))
+
+
+def chained(*tables: Table) -> Table:
+    rows, first = sum(table.rows for table in tables), tables[0]
+    return Table(rows, first.width, first.dtype, lambda: (c for t in tables for c in t.chunks()))
+
+
+def beside(*tables: Table) -> Table:
+    """Tables whose chunks have equal lengths, side by side."""
+
+    def chunks() -> Iterator[Array]:
+        return map(np.hstack, zip(*(table.chunks() for table in tables), strict=True))
+
+    return Table(tables[0].rows, sum(table.width for table in tables), tables[0].dtype, chunks)
+
+
+def whole(table: Table) -> Array:
+    """The table in memory, 1-D if it has one column."""
+    array: Array = np.concatenate([*table.chunks()])
+    return array.ravel() if table.width == 1 else array
 
 
 def scatter(ids: Array, count: int, seed: Seed) -> Array:

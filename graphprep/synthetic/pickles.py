@@ -8,8 +8,8 @@ from typing import IO
 from graphprep.synthetic.tables import Table, whole
 
 _MAGIC, _VERSION = 0x1950A86A20F9469CFC6C, 1001
-# Protocol 2 holds an array four times: itself, its bytes, those as a string, and that as UTF-8.
-_COPIES = 4
+# Measured. Protocol 2 keeps an array, its bytes, those as a string, and UTF-8 copies of that.
+_COPIES = 6
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,132 @@
+"""How large slabs and blocks are, and whether rows go through scratch files. It does no I/O."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from graphprep.budget import Budget
+from graphprep.dtypes import Array
+
+# A float32 sum of ones stops growing at 2**24, so a hub is summed in runs of this many rows.
+RUN_LENGTH = 2**16
+# Scratch space that would need more passes over the features than this counts as too little.
+MAX_PASSES = 16
+KEY_BYTES = 8
+# Beside an edge's row in a scratch file: two int32, and at worst a header of its own.
+_SPILL_OVERHEAD = 24
+# A key as read, filtered and sorted, and its three fields with their temporaries.
+_KEY_GROWTH = 8
+# Keeps a row's number inside int32, and a key inside int64.
+_MAX_ROWS, _MAX_KEY = 2**31 - 1, 2**61
+
+
+@dataclass(frozen=True)
+class Problem:
+    targets: int
+    neighbours: int
+    edges: int
+    width: int
+    item_size: int
+
+    @property
+    def row_bytes(self) -> int:
+        return self.width * self.item_size
+
+    @property
+    def feature_bytes(self) -> int:
+        return self.neighbours * self.row_bytes
+
+    @property
+    def output_bytes(self) -> int:
+        return self.targets * self.row_bytes
+
+    @property
+    def spill_bytes_per_edge(self) -> int:
+        return self.row_bytes + _SPILL_OVERHEAD
+
+    @property
+    def spill_bytes(self) -> int:
+        """An upper bound: edges of one neighbour into one block share a row."""
+        return self.edges * self.spill_bytes_per_edge
+
+
+@dataclass(frozen=True)
+class Layout:
+    problem: Problem
+    slab_rows: int
+    block_rows: int
+    # Keys that are sorted at once.
+    piece_keys: int
+    # False: one pass over the features for each block, and no rows in scratch files.
+    spills: bool
+
+    @property
+    def slabs(self) -> int:
+        return -(-self.problem.neighbours // self.slab_rows)
+
+    @property
+    def blocks(self) -> int:
+        return -(-self.problem.targets // self.block_rows)
+
+    @property
+    def keys_per_block(self) -> int:
+        return self.slab_rows * self.block_rows
+
+    def rows_of(self, block: int) -> int:
+        return min(self.block_rows, self.problem.targets - block * self.block_rows)
+
+
+def choose_layout(problem: Problem, budget: Budget, room: int) -> Layout:
+    """The way that moves fewer bytes, given `room` bytes of scratch space for rows."""
+    memory = budget.spare_bytes * 3 // 4
+    piece_keys = max(budget.spare_bytes // 6 // (KEY_BYTES * _KEY_GROWTH), 1)
+    # When rows spill, the slab and the sums are never held together.
+    spilling = Layout(
+        problem, _slab_rows(problem, memory), _block_rows(problem, memory), piece_keys, spills=True
+    )
+    direct = replace(
+        spilling,
+        slab_rows=_slab_rows(problem, memory // 8),
+        block_rows=_block_rows(problem, memory * 7 // 8),
+        spills=False,
+    )
+    if direct.blocks <= MAX_PASSES and room < least_room(problem):
+        return direct
+    rounds = math.ceil(problem.spill_bytes / max(round_bytes(problem, room), 1))
+    spilling_moves = max(rounds, 1) * problem.feature_bytes + 2 * problem.spill_bytes
+    cheaper = direct.blocks * problem.feature_bytes <= spilling_moves
+    return direct if cheaper and direct.blocks <= MAX_PASSES else spilling
+
+
+def least_room(problem: Problem) -> int:
+    return -(-problem.spill_bytes // MAX_PASSES)
+
+
+def round_bytes(problem: Problem, room: int) -> int:
+    """What one round may spill. Half of the room is left to others, unless it is needed."""
+    return max(room // 2, least_room(problem))
+
+
+def split_into_rounds(block_bytes: Array, limit: int) -> list[range]:
+    """Consecutive blocks with at most `limit` bytes in all; a larger block stands alone."""
+    ends, rounds, first = np.cumsum(block_bytes), [], 0
+    while first < len(ends):
+        reach = ends[first] - block_bytes[first] + limit
+        stop = max(int(np.searchsorted(ends, reach, "right")), first + 1)
+        rounds.append(range(first, stop))
+        first = stop
+    return rounds
+
+
+def _slab_rows(problem: Problem, memory: int) -> int:
+    fitting = memory // max(problem.row_bytes, 1)
+    return max(min(fitting, problem.neighbours, _MAX_KEY // max(problem.targets, 1), _MAX_ROWS), 1)
+
+
+def _block_rows(problem: Problem, memory: int) -> int:
+    # A float32 row, a count and a hub's slot. A hub has a second row.
+    row = 4 * problem.width + 12
+    fitting = memory // row
+    fitting -= min(problem.edges // RUN_LENGTH, -(-fitting // 2))
+    return max(min(fitting, problem.targets, _MAX_ROWS), 1)

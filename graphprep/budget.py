@@ -34,6 +34,11 @@ class Budget:
         return self.resident_bytes + self.sort_bytes
 
 
+def memory_to_spare(needed: int) -> str:
+    """The `--memory` at which `spare_bytes` reaches `needed`."""
+    return f"{(_FIXED + needed * 10 // 7) // MIB + 1}MiB"
+
+
 def plan_budget(memory: int | str | None, threads: int | None) -> Budget:
     if memory is None:
         memory = max(available_memory() // 2, MIN_MEMORY)

@@ -6,8 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
-import msgspec
-
 from graphprep.budget import plan_budget
 from graphprep.build.dataset import build_dataset, least_output_bytes
 from graphprep.build.plan import make_plan
@@ -21,20 +19,21 @@ from graphprep.disk import os_errors_as_resource_errors, require_free_space
 from graphprep.errors import InputError
 from graphprep.fetch.download import download, recorded_sha256
 from graphprep.progress import OnProgress, Progress, silent
-from graphprep.recipe import Recipe, find_recipe, is_recipe, recipe_for_data
+from graphprep.recipe import Recipe
 from graphprep.scanning import Scanner
 from graphprep.sources.contents import Request
-from graphprep.sources.ogb import open_source
+from graphprep.sources.origin import Origin, identify, open_source, tree_of
 from graphprep.sources.published import warn_of_differences
-from graphprep.sources.tree import open_tree
 from graphprep.store.arrays import locate
 from graphprep.store.dataset import Dataset, load
-from graphprep.store.manifest import Manifest, SelfLoops, Transforms
+from graphprep.store.manifest import FeatureDType, Manifest, SelfLoops, Transforms
 from graphprep.store.provenance import Provenance, read_provenance
 from graphprep.version import __version__
 from graphprep.workers import Workers
 
 PathLike = str | os.PathLike[str]
+
+_FROM_RAW = "Convert the raw data instead."
 
 
 @dataclass(frozen=True)
@@ -56,29 +55,45 @@ def convert(
     dedup: bool = False,
     self_loops: SelfLoops = "keep",
     edge_ids: bool = False,
+    feature_dtype: FeatureDType | None = None,
+    derive_features: bool = False,
     scratch: PathLike | None = None,
     force: bool = False,
     progress: OnProgress = silent,
 ) -> Conversion:
     """Convert `source` into the dataset folder `output`, as `graphprep convert` does.
 
-    `source` is a recipe's name, a recipe file, or an OGB archive or folder under its own name.
+    `source` is a recipe's name, a recipe file, an OGB archive or folder under its own name, a
+    GraphBolt dataset or a graphprep dataset.
     `memory` is bytes, or text such as "2GiB".
     """
     budget = plan_budget(memory, threads)
     if self_loops not in get_args(SelfLoops):
         raise InputError(f"self_loops must be keep, add or remove, not {self_loops!r}")
-    if raw is None and not is_recipe(source) and Path(source).exists():
-        recipe, raw = recipe_for_data(Path(source)), source
-    else:
-        recipe = find_recipe(source)
-    transforms = Transforms(
-        inverse_edges=recipe.inverse_edges,
-        reverse_edges=reverse_edges and not recipe.inverse_edges,
+    if feature_dtype not in (None, *get_args(FeatureDType)):
+        raise InputError(f"feature_dtype must be float16, bfloat16 or int8, not {feature_dtype!r}")
+    origin, target = identify(source, raw), Path(output).resolve()
+    asked = Transforms(
+        reverse_edges=reverse_edges,
         dedup=dedup,
         self_loops=self_loops,
+        derive_features=derive_features,
+        feature_dtype=feature_dtype,
     )
-    target = Path(output).resolve()
+    recipe, transforms = origin.recipe, _combined(origin, asked)
+    if edge_ids and origin.has_edge_ids is False:
+        raise InputError(
+            "it has no edge IDs, so its rows are unknown", file=origin.data, remedy=_FROM_RAW
+        )
+    edge_ids = edge_ids or bool(origin.has_edge_ids)
+    if (
+        recipe.layout in ("graphprep", "graphbolt")
+        and origin.data
+        and target.is_relative_to(origin.data.resolve())
+    ):
+        raise InputError(
+            "the output must lie outside the input, which is never modified", file=output
+        )
     scratch_parent = None if scratch is None else Path(scratch)
     with os_errors_as_resource_errors(output), open_workspace(target, scratch_parent) as workspace:
         # Refuse before a download that may take hours.
@@ -87,10 +102,8 @@ def convert(
         existing = None if force else existing_dataset(target)
         if existing:
             _require_same_options(existing, target, recipe, transforms, edge_ids)
-        data = download(source, root=root, progress=progress).archive if raw is None else Path(raw)
-        request = Request(
-            open_tree(data, recipe.folder_names), recipe, budget.spare_bytes, progress
-        )
+        data = origin.data or download(source, root=root, progress=progress).archive
+        request = Request(tree_of(data, recipe), recipe, budget, workspace.scratch, progress)
         with Workers(budget.threads) as workers:
             scanner = Scanner(budget, workers, workspace.scratch, progress)
             if existing:
@@ -98,6 +111,23 @@ def convert(
             else:
                 _build(request, data, transforms, edge_ids, scanner, workspace, force)
     return Conversion(load(output), up_to_date=existing is not None)
+
+
+def _combined(origin: Origin, asked: Transforms) -> Transforms:
+    """What the output will have been through. Each transform can safely be applied twice."""
+    before, inverse = origin.transforms, origin.recipe.inverse_edges
+    if before.feature_dtype and asked.feature_dtype not in (None, before.feature_dtype):
+        raise InputError(
+            f"its features are {before.feature_dtype} already", file=origin.data, remedy=_FROM_RAW
+        )
+    return Transforms(
+        inverse_edges=inverse,
+        reverse_edges=(before.reverse_edges or asked.reverse_edges) and not inverse,
+        dedup=before.dedup or asked.dedup,
+        self_loops=before.self_loops if asked.self_loops == "keep" else asked.self_loops,
+        derive_features=asked.derive_features,
+        feature_dtype=before.feature_dtype or asked.feature_dtype,
+    )
 
 
 def _build(
@@ -117,7 +147,7 @@ def _build(
     spilled = 8 * plan.record_width * plan.max_edges - scanner.budget.resident_bytes
     require_free_space(workspace.scratch, spilled, remedy=f"{remedy} --scratch moves spill files.")
 
-    manifest = build_dataset(source, plan, scanner, workspace.dataset, recipe.name, _plain(recipe))
+    manifest = build_dataset(source, plan, recipe, scanner, workspace.dataset)
     if request.tree.stamps() != stamps:
         raise InputError("it changed while it was being read", file=data)
     warn_of_differences(recipe, manifest)
@@ -140,7 +170,7 @@ def _require_same_options(
 ) -> None:
     has_edge_data = any(array.role == "edge_data" for array in existing.arrays)
     implied = has_edge_data or existing.num_graphs is not None
-    if _deciding(existing.recipe) != _deciding(_plain(recipe)):
+    if _deciding(existing.recipe) != _deciding(recipe.resolved()):
         raise _not_replaced(output, "was made with another recipe")
     if existing.transforms != transforms or (
         bool(existing.find("graph", "edge_ids")) != (edge_ids or implied)
@@ -171,12 +201,6 @@ def _require_same_source(
 def _not_replaced(output: Path, reason: str) -> InputError:
     remedy = "Pass --force to replace it, or choose another output."
     return InputError(f"it holds a dataset that {reason}", file=output, remedy=remedy)
-
-
-def _plain(recipe: Recipe) -> dict[str, Any]:
-    """The recipe for the manifest. Where the archive came from is no part of the result."""
-    plain: dict[str, Any] = msgspec.to_builtins(msgspec.structs.replace(recipe, download=None))
-    return plain
 
 
 def _deciding(recipe: dict[str, Any]) -> dict[str, Any]:

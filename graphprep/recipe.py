@@ -4,7 +4,7 @@ import difflib
 import os
 import tomllib
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -12,10 +12,11 @@ from graphprep.errors import InputError
 from graphprep.store.manifest import DEFAULT_NODE_TYPE, Count, DTypeName, Positive, Task
 
 RECIPE_VERSION = 1
+NO_PCQM4MV2 = "PCQM4Mv2 has no recipe: it stores SMILES strings and no graphs."
 
 # One path component, because these name files and folders under the download root.
 FileName = Annotated[str, msgspec.Meta(pattern=r"\A\w[\w.+ -]*\Z")]
-Layout = Literal["ogb-csv", "ogb-npz", "lsc-npy", "lsc-kg"]
+Layout = Literal["ogb-csv", "ogb-npz", "lsc-npy", "lsc-kg", "graphbolt", "graphprep"]
 
 
 class _Strict(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -88,6 +89,13 @@ class Recipe(_Strict, frozen=True, kw_only=True):
     # In order: a later one may average an earlier one's result.
     derived: tuple[Derived, ...] = ()
 
+    def resolved(self) -> dict[str, Any]:
+        """For the manifest. Where the archive came from is no part of the result."""
+        plain: dict[str, Any] = msgspec.json.decode(
+            msgspec.json.encode(msgspec.structs.replace(self, download=None))
+        )
+        return plain
+
     @property
     def folder(self) -> str:
         return self.archive_folder or self.name
@@ -129,6 +137,8 @@ def find_recipe(source: str | os.PathLike[str]) -> Recipe:
             return read_recipe(path)
     close = difflib.get_close_matches(text, files, n=1)
     hint = f"Did you mean {close[0]}? " if close else ""
+    if text.lower().startswith("pcqm4m"):
+        raise InputError(NO_PCQM4MV2)
     raise InputError(f"no recipe is named {text!r}", remedy=f"{hint}`graphprep list` shows them.")
 
 

@@ -8,7 +8,6 @@ from typing import TypeVar
 from graphprep.budget import Budget
 from graphprep.dtypes import Array
 from graphprep.progress import OnProgress, Progress
-from graphprep.sources.ids import Ids
 from graphprep.sources.table import Chunk, Reading, Table
 from graphprep.workers import Workers
 
@@ -28,14 +27,13 @@ class Scanner:
 
     def scan(
         self,
-        source: Table | Ids,
+        table: Table,
         step: str,
         work: Callable[[Array, int], R],
         *,
         floats: bool = False,
     ) -> Iterator[R]:
         """`work(rows, first row)` for every chunk, computed in parallel and given in order."""
-        table = source.table if isinstance(source, Ids) else source
         reading = replace(self.reading, floats=floats)
 
         def decode(chunk: Chunk) -> tuple[int, R]:
@@ -43,7 +41,7 @@ class Scanner:
 
         done = 0
         with table.blaming_damage(reading):
-            for done, result in self.workers.map(decode, source.chunks(reading)):
+            for done, result in self.workers.map(decode, table.chunks(reading)):
                 yield result
                 self.progress(Progress(step, done, table.rows, "rows"))
         self.progress(Progress(step, done, done, "rows"))

@@ -21,6 +21,16 @@ SCALES = {
     "mag240m": 0.000005,
     "ogbg-molpcba": 0.001,
     "ogbg-molfreesolv": 0.2,
+    "ogbg-ppa": 0.001,
+    "ogbg-code2": 0.0005,
+    "ogbl-ppa": 0.0002,
+    "ogbl-collab": 0.002,
+    "ogbl-ddi": 0.01,
+    "ogbl-citation2": 0.0002,
+    "ogbl-vessel": 0.0002,
+    "ogbl-biokg": 0.001,
+    "ogbl-wikikg2": 0.0002,
+    "wikikg90mv2": 0.000005,
 }
 
 
@@ -91,7 +101,8 @@ def test_synthetic_copies(tmp_path, out, name):
     )
     assert files_of(tmp_path / "again") == files_of(out)
 
-    for loops, dedup in (("add", True), ("add", False), ("remove", False)):
+    adding = "keep" if "kg" in name else "add"
+    for loops, dedup in ((adding, True), (adding, False), ("remove", False)):
         options = {"reverse_edges": True, "dedup": dedup, "self_loops": loops, "edge_ids": True}
         graphprep.convert(name, out, raw=archive, force=True, **options)
         assert_valid(out, archive)

@@ -172,8 +172,8 @@ def test_a_reverse_type_may_not_take_an_existing_name(tmp_path, out):
 def test_mag240m_at_full_size_gets_int32_ids_and_a_key_that_fits():
     nodes = {"author": 122_383_112, "institution": 25_721, "paper": 121_751_666}
     relations = {
-        "author:writes:paper": Relation(386_022_720, None),
-        "paper:cites:paper": Relation(1_297_748_926, None),
+        "author:writes:paper": Relation(386_022_720),
+        "paper:cites:paper": Relation(1_297_748_926),
     }
     plan = make_plan(
         Source(nodes, relations), Transforms(reverse_edges=True), False, Budget(1, 1, 1, 1)

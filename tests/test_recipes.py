@@ -5,7 +5,7 @@ import inspect
 from importlib.resources import files
 
 import pytest
-from ogb.lsc import MAG240MDataset
+from ogb.lsc import MAG240MDataset, WikiKG90Mv2Dataset
 
 from graphprep.errors import InputError
 from graphprep.recipe import builtin_recipes, find_recipe
@@ -18,12 +18,11 @@ def catalogue(family):
     return {name: {row[0]: row[index] for row in rows} for index, name in enumerate(names, 1)}
 
 
-MOLECULES = {n: entry for n, entry in catalogue("graphproppred").items() if "-mol" in n}
-CATALOGUE = catalogue("nodeproppred") | MOLECULES
+CATALOGUE = catalogue("nodeproppred") | catalogue("linkproppred") | catalogue("graphproppred")
 
 
 def test_every_dataset_has_a_recipe():
-    assert {recipe.name for recipe in builtin_recipes()} == {*CATALOGUE, "mag240m"}
+    assert {recipe.name for recipe in builtin_recipes()} == {*CATALOGUE, "mag240m", "wikikg90mv2"}
 
 
 @pytest.mark.parametrize("name", CATALOGUE)
@@ -37,14 +36,17 @@ def test_recipe_agrees_with_ogb(name):
     assert str(recipe.layout == "ogb-npz") == entry["binary"]
     assert str(len(recipe.nodes) > 1) == entry.get("is hetero", "False")
     task = recipe.task
-    assert (task.num_tasks, task.num_classes or -1) == (
-        int(entry["num tasks"]),
-        int(entry["num classes"]),
-    )
-    assert (task.kind, task.metric) == (entry["task type"].split()[0], entry["eval metric"])
+    assert task.num_tasks == int(entry.get("num tasks", 1))
+    assert (task.num_classes or -1) == int(entry.get("num classes", -1))
+    assert task.kind in entry["task type"].split()
+    assert task.metric == entry["eval metric"]
     for kind, types in (("node", recipe.nodes), ("edge", recipe.edges)):
         columns = {column for entities in types.values() for column in entities.columns}
-        assert str("feat" in columns) == entry[f"has_{kind}_attr"]
+        # The catalogue promises vessel edge features that its generator does not save.
+        if (name, kind) != ("ogbl-vessel", "edge"):
+            assert str("feat" in columns) == entry[f"has_{kind}_attr"]
+        if kind == "edge" and task.is_knowledge_graph:
+            columns.add("reltype")
         extras = set(entry[f"additional {kind} files"].split(",")) - {"None"}
         assert {f"{kind}_{column}" for column in columns - {"feat"}} == extras
     # OGB states no checksum for these, so none may refuse a download.
@@ -59,6 +61,16 @@ def test_mag240m_agrees_with_ogb():
     assert set(recipe.edges) == {
         f"{u}:{name}:{v}" for (u, v), name in MAG240MDataset.__rels__.items()
     }
+
+
+def test_wikikg90mv2_agrees_with_ogb():
+    download, code = find_recipe("WikiKG90Mv2").download, inspect.getsource(WikiKG90Mv2Dataset)
+    assert all(text in code for text in (*download.urls, download.checksum.value))
+
+
+def test_pcqm4mv2_is_explained():
+    with pytest.raises(InputError, match="SMILES"):
+        find_recipe("PCQM4Mv2")
 
 
 def test_a_misspelt_name_gets_a_suggestion():

@@ -70,7 +70,7 @@ def test_a_file_cut_anywhere_is_refused(zipped):
 
 
 def test_a_pickle_beyond_the_budget_says_what_it_needs():
-    with pytest.raises(LimitError, match=r"needs [\d.]+ MiB to decode\nRaise --memory"):
+    with pytest.raises(LimitError, match=r"needs up to [\d.]+ MiB to decode\nUse --memory \d+MiB"):
         read(saved(np.arange(100_000), True), memory=2**20)
 
 

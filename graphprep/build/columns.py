@@ -5,6 +5,7 @@ starts again when a value proves it wrong: at once for text with floats, and oth
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -15,16 +16,17 @@ import numpy as np
 from graphprep.dtypes import Array, DType
 from graphprep.errors import InputError
 from graphprep.scanning import Scanner
-from graphprep.sources.ids import Ids, whole_numbers
-from graphprep.sources.source import Column
-from graphprep.sources.table import first_true
+from graphprep.sources.ids import whole_numbers
+from graphprep.sources.source import Column, Split
+from graphprep.sources.table import Table, first_true
 from graphprep.store.arrays import ArrayWriter
 from graphprep.store.manifest import ArrayInfo, ArrayKey
 
 
 @dataclass(frozen=True)
 class BuiltColumn:
-    info: ArrayInfo
+    # The column's array, and any parts.
+    arrays: list[ArrayInfo]
     # The largest class label, or -1.
     top_class: int = -1
 
@@ -51,23 +53,70 @@ class _WrongGuess(Exception):
         self.better = better
 
 
-def write_split(key: ArrayKey, ids: Ids, dtype: DType, scanner: Scanner, root: Path) -> BuiltColumn:
-    with ArrayWriter(root, key, dtype) as writer:
-        for rows in scanner.scan(ids, key.label(), lambda rows, _: rows.ravel()):
+class HoldsFloats(Exception):
+    """Raised by `write_column` when it is asked for integers only."""
+
+
+def write_split(
+    key: ArrayKey, split: Split, dtype: DType, scanner: Scanner, root: Path
+) -> BuiltColumn:
+    with ArrayWriter(root, key, dtype, split.row_shape) as writer:
+        for rows in scanner.scan(split.ids, key.label(), lambda rows, _: rows.astype(dtype)):
             writer.append(rows)
-        return BuiltColumn(writer.finish(ids.table.dtype or np.int64))
+        return BuiltColumn([writer.finish(split.ids.dtype or np.int64)])
+
+
+def write_text(key: ArrayKey, table: Table, scanner: Scanner, root: Path) -> BuiltColumn:
+    with (
+        ArrayWriter(root, key, np.uint8) as data,
+        ArrayWriter(root, key.with_part("offsets"), np.int64) as offsets,
+    ):
+        offsets.append(np.zeros(1))
+        for texts in scanner.scan(table, key.label(), lambda rows, _: [t.encode() for t in rows]):
+            offsets.append(data.rows + np.cumsum(list(map(len, texts))))
+            data.append(np.frombuffer(b"".join(texts), np.uint8))
+        return BuiltColumn(
+            [msgspec.structs.replace(data.finish(), encoding="utf8"), offsets.finish()]
+        )
 
 
 def write_column(
-    key: ArrayKey, column: Column, scanner: Scanner, root: Path, added_rows: int = 0
+    key: ArrayKey,
+    column: Column,
+    scanner: Scanner,
+    root: Path,
+    added_rows: int,
+    *,
+    floats: bool = True,
 ) -> BuiltColumn:
-    """`added_rows` are for added loops: zeros, or ones for weights."""
+    """`added_rows` are for added loops. Without `floats`, finding one raises `HoldsFloats`."""
     guess = _Guess(column.table.dtype or np.dtype(np.int64), np.dtype(column.store_as or np.int32))
-    while True:
+    while floats or guess.source.kind != "f":
         try:
             return _write(key, column, guess, scanner, root, added_rows)
         except _WrongGuess as wrong:
             guess = wrong.better
+    raise HoldsFloats
+
+
+def filler_rows(
+    key: ArrayKey, count: int, row_shape: tuple[int, ...], dtype: DType, scanner: Scanner
+) -> Iterator[Array]:
+    """The rows of added loops: zeros, or ones for weights."""
+    step = max(scanner.budget.chunk_bytes // (8 * max(math.prod(row_shape), 1)), 1)
+    for first in range(0, count, step):
+        yield np.full((min(step, count - first), *row_shape), key.name == "weight", dtype)
+
+
+def as_floats(values: Array, dtype: DType, table: Table, first_row: int) -> Array:
+    try:
+        with np.errstate(over="raise"):
+            return values.astype(dtype, "C", copy=False)
+    except FloatingPointError:
+        where = first_true(np.isfinite(values) & (abs(values) > np.finfo(dtype).max))
+        raise table.error(
+            first_row + where[0], f"{values[where]} does not fit in {dtype}"
+        ) from None
 
 
 def _write(
@@ -88,13 +137,16 @@ def _write(
             top_class = max(top_class, chunk.top_class)
         if has_minus_one and not has_nan and guess.minus_one != -1:
             raise _WrongGuess(replace(guess, minus_one=-1))
-        step = max(scanner.budget.chunk_bytes // (8 * max(math.prod(table.row_shape), 1)), 1)
-        for first in range(0, added_rows, step):
-            shape = (min(step, added_rows - first), *table.row_shape)
-            writer.append(np.full(shape, key.name == "weight", dtype))
+        for rows in filler_rows(key, added_rows, table.row_shape, dtype, scanner):
+            writer.append(rows)
         info = writer.finish(guess.source)
     replaced = {"nan": -1} | ({"-1": -2} if has_minus_one else {}) if has_nan else {}
-    return BuiltColumn(msgspec.structs.replace(info, replaced=replaced), top_class)
+    info = msgspec.structs.replace(info, replaced=replaced)
+    if stored := column.stored:
+        info = msgspec.structs.replace(
+            info, encoding=stored.encoding, loss=stored.loss, replaced=stored.replaced
+        )
+    return BuiltColumn([info], top_class)
 
 
 def _is_one_class(column: Column) -> bool:
@@ -112,13 +164,7 @@ def _convert(column: Column, guess: _Guess, values: Array, first_row: int) -> _C
         labels = np.where(nan, -1, np.where(minus_one, guess.minus_one, values)).astype(np.int64)
         labels = _narrow(column, guess, labels, first_row)
         return _Converted(labels, bool(nan.any()), bool(minus_one.any()), top_class)
-    try:
-        with np.errstate(over="raise"):
-            return _Converted(values.astype(guess.source, "C", copy=False), top_class=top_class)
-    except FloatingPointError:
-        where = first_true(np.isfinite(values) & (abs(values) > np.finfo(guess.source).max))
-        cause = f"{values[where]} does not fit in {guess.source}"
-        raise column.table.error(first_row + where[0], cause) from None
+    return _Converted(as_floats(values, guess.source, column.table, first_row), top_class=top_class)
 
 
 def _top_class(column: Column, values: Array, first_row: int) -> int:

@@ -37,7 +37,7 @@ def build_graph(source: Source, plan: Plan, scanner: Scanner, root: Path) -> Bui
             done += piece.records
             scanner.progress(Progress("sort edges", done, total, "edges"))
         scanner.progress(Progress("sort edges", total, total, "edges"))
-        source_dtypes = (r.pairs.table.dtype or np.int64 for r in source.relations.values())
+        source_dtypes = (edges.table.dtype or np.int64 for edges in source.edge_lists)
         return writer.finish(np.result_type(*source_dtypes))
 
 

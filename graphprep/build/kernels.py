@@ -18,27 +18,32 @@ _DIGIT_BITS = 11
 
 @kernel
 def pack(
-    pairs: Array,
-    first_rank: int,
-    route: tuple[int, int, int, int],
+    edges: Array,
+    first_row: int,
+    routes: Array,
     layout: tuple[int, int, int],
     drop_loops: bool,
     buckets: Array,
     records: Array,
 ) -> int:
-    """Turn (n, 2) local IDs into records and their bucket numbers. Returns how many; O(n).
+    """Turn an `EdgeList`'s chunk into records and their bucket numbers. Returns how many; O(n).
 
-    A reverse edge follows its forward edge, so records always arrive in the order of their rows.
+    `routes` (relations, 4) holds `Route`s. A reverse edge follows its forward edge, so records
+    arrive in the order of their rows wherever the chunks do.
     """
-    type_id, reverse_id, source_offset, destination_offset = route
     source_bits, type_bits, column_bits = layout
     column_shift, column_mask = source_bits + type_bits, (1 << column_bits) - 1
-    ranked, count = records.shape[1] == 2, 0
-    for row in range(len(pairs)):
-        source, destination = pairs[row, 0] + source_offset, pairs[row, 1] + destination_offset
+    mixed, ranked, count = edges.shape[1] == 4, records.shape[1] == 2, 0
+    type_id, reverse_id, source_offset, destination_offset = routes[0]
+    for at in range(len(edges)):
+        rank = min(first_row + at, ADDED)
+        if mixed:
+            relation, rank = edges[at, 2], edges[at, 3]
+            type_id, reverse_id = routes[relation, 0], routes[relation, 1]
+            source_offset, destination_offset = routes[relation, 2], routes[relation, 3]
+        source, destination = edges[at, 0] + source_offset, edges[at, 1] + destination_offset
         if drop_loops and source == destination:
             continue
-        rank = min(first_rank + row, ADDED)
         buckets[count] = destination >> column_bits
         records[count, 0] = (
             (destination & column_mask) << column_shift | type_id << source_bits | source
@@ -84,25 +89,37 @@ def append(
 
 
 @kernel
-def stable_sort(records: Array, spare: Array, key_bits: int) -> Array:
-    """Radix sort of (n, 2) records by key, into either array. One pass for each 11 bits."""
-    passes = (key_bits + _DIGIT_BITS - 1) // _DIGIT_BITS
+def stable_sort(records: Array, spare: Array, word: int, bits: int) -> tuple[Array, Array]:
+    """Radix sort of (n, 2) records by the low bits of one word. One pass for each 11 bits.
+
+    Returns the two arrays, the sorted one first.
+    """
     starts = np.empty(1 << _DIGIT_BITS, np.int64)
-    for done in range(passes):
-        shift, mask = done * _DIGIT_BITS, len(starts) - 1
+    for shift in range(0, bits, _DIGIT_BITS):
+        mask = len(starts) - 1
         starts[:] = 0
         for index in range(len(records)):
-            starts[records[index, 0] >> shift & mask] += 1
+            starts[records[index, word] >> shift & mask] += 1
         total = 0
         for digit in range(len(starts)):
             starts[digit], total = total, total + starts[digit]
         for index in range(len(records)):
-            digit = records[index, 0] >> shift & mask
+            digit = records[index, word] >> shift & mask
             at = starts[digit]
             spare[at, 0], spare[at, 1] = records[index, 0], records[index, 1]
             starts[digit] = at + 1
         records, spare = spare, records
-    return records
+    return records, spare
+
+
+@kernel
+def repeats_ascend(records: Array) -> bool:
+    """Whether equal keys of sorted (n, 2) records are in the order of their rows. O(n)."""
+    for index in range(1, len(records)):
+        repeated = records[index, 0] == records[index - 1, 0]
+        if repeated and records[index, 1] & ~GENERATED < records[index - 1, 1] & ~GENERATED:
+            return False
+    return True
 
 
 @kernel

@@ -27,11 +27,9 @@ class KeyLayout(NamedTuple):
     column_bits: int
 
 
-@dataclass(frozen=True)
-class Route:
+class Route(NamedTuple):
     """Where the rows of one of the source's relations go."""
 
-    relation: str
     type_id: int
     # The type that takes the reversed edges, or -1.
     reverse_id: int
@@ -46,7 +44,8 @@ class Plan:
     node_offsets: tuple[int, ...]
     # `count` is an upper bound until the graph is built.
     edge_types: tuple[EdgeType, ...]
-    routes: tuple[Route, ...]
+    # By the source's relation.
+    routes: dict[str, Route]
     key: KeyLayout
     num_buckets: int
     indices_dtype: DType
@@ -78,19 +77,24 @@ def make_plan(source: Source, transforms: Transforms, edge_ids: bool, budget: Bu
     reverse_ids = {
         edge_type.reverse_of or edge_type.name: index
         for index, edge_type in enumerate(edge_types)
-        if edge_type.reverse_of or edge_type.symmetric
+        if edge_type.reverse_of
+        or (edge_type.symmetric and not source.relations[edge_type.name].symmetric)
     }
-    routes = tuple(
-        Route(
-            name,
-            type_ids[name],
-            reverse_ids.get(name, -1),
-            *(offset_of[e] for e in endpoints(name)),
+    routes = {
+        name: Route(
+            type_ids[name], reverse_ids.get(name, -1), *map(offset_of.__getitem__, endpoints(name))
         )
-        for name in sorted(source.relations)
-    )
+        for name in source.relations
+    }
 
     key = _key_layout(offsets[-1], len(edge_types), sum(t.count for t in edge_types), budget)
+    if transforms.self_loops == "add":
+        for array, column in source.columns.items():
+            if array.role == "edge_data" and column.stored and column.stored.encoding != "plain":
+                cause = "loops cannot be added to encoded edge features"
+                raise InputError(
+                    cause, file=column.table.name, remedy="Convert the raw data instead."
+                )
     has_edge_data = any(column.role == "edge_data" for column in source.columns)
     max_rows = max(edge_type.data_rows for edge_type in edge_types)
     with_ids = edge_ids or has_edge_data or source.graphs is not None
@@ -110,14 +114,19 @@ def make_plan(source: Source, transforms: Transforms, edge_ids: bool, budget: Bu
 
 def _edge_types(source: Source, transforms: Transforms) -> tuple[EdgeType, ...]:
     reverse = transforms.inverse_edges or transforms.reverse_edges
-    types = []
+    if source.is_knowledge_graph and transforms.self_loops == "add":
+        raise InputError(
+            "a knowledge graph cannot take --self-loops add: each loop would state a false fact"
+        )
+    forward, twins = [], []
     for name, relation in source.relations.items():
         start, label, end = name.split(":")
-        rows, within = relation.rows, start == end
+        rows, edges = relation.rows, relation.num_edges
+        within = start == end and not source.is_knowledge_graph
         loops = source.node_counts[start] if within and transforms.self_loops == "add" else 0
         symmetric = reverse and within
-        count = rows * (2 if symmetric else 1) + loops
-        types.append(
+        count = edges * (2 if symmetric and not relation.symmetric else 1) + loops
+        forward.append(
             EdgeType(
                 name=name, count=count, source_rows=rows, added_loops=loops, symmetric=symmetric
             )
@@ -129,8 +138,10 @@ def _edge_types(source: Source, transforms: Transforms) -> tuple[EdgeType, ...]:
                     f"the reverse of {name} would be {twin}, which the data already has",
                     remedy="Convert without --reverse-edges, or rename that relation.",
                 )
-            types.append(EdgeType(name=twin, count=rows, source_rows=rows, reverse_of=name))
-    return tuple(sorted(types, key=lambda edge_type: edge_type.name))
+            twins.append(EdgeType(name=twin, count=edges, source_rows=rows, reverse_of=name))
+    if source.is_knowledge_graph:
+        return (*forward, *twins)
+    return tuple(sorted(forward + twins, key=lambda edge_type: edge_type.name))
 
 
 def _key_layout(nodes: int, types: int, edges: int, budget: Budget) -> KeyLayout:

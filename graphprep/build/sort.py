@@ -57,15 +57,18 @@ def _pieces(
             scanner.workers.stop_if_asked()
             yield records
 
-    bounds = np.array([(records[:, 0].min(), records[:, 0].max()) for records in read()])
-    lowest, highest = int(bounds.min()), int(bounds.max())
+    place: Callable[[Array], Array] = _key
+    lowest, highest = _bounds(map(place, read()))
+    if lowest == highest and _merges(lowest, first_column, plan):
+        best = np.min([records.min(axis=0) for records in read()], axis=0, keepdims=True)
+        buckets.discard(bucket)
+        yield partial(np.asarray, best)
+        return
+    if lowest == highest and buckets.width == 2:
+        place = _row
+        lowest, highest = _bounds(map(place, read()))
     if lowest == highest:
-        # One edge, many times over, and already in the order of its rows.
-        repeats = read()
-        if _merges(lowest, first_column, plan):
-            best = np.min([records.min(axis=0) for records in repeats], axis=0, keepdims=True)
-            repeats = iter([best])
-        yield from (partial(np.asarray, records) for records in repeats)
+        yield from (partial(np.asarray, records) for records in read())
         buckets.discard(bucket)
         return
 
@@ -75,11 +78,24 @@ def _pieces(
         ((highest - lowest) >> shift) + 1, buckets.width, 2 * limit, buckets.path(bucket)
     )
     for records in read():
-        parts.add(((records[:, 0] - lowest) >> shift).astype(np.uint16), records)
+        parts.add(((place(records) - lowest) >> shift).astype(np.uint16), records)
     parts.seal(release_memory=True)
     buckets.discard(bucket)
     for part in range(parts.count):
         yield from _pieces(parts, part, first_column, limit, plan, scanner)
+
+
+def _key(records: Array) -> Array:
+    return records[:, 0]
+
+
+def _row(records: Array) -> Array:
+    return records[:, 1] & ~kernels.GENERATED
+
+
+def _bounds(pieces: Iterator[Array]) -> tuple[int, int]:
+    bounds = np.array([(piece.min(), piece.max()) for piece in pieces])
+    return int(bounds.min()), int(bounds.max())
 
 
 def _merges(key: int, first_column: int, plan: Plan) -> bool:
@@ -91,7 +107,12 @@ def _merges(key: int, first_column: int, plan: Plan) -> bool:
 def _sort(records: Array, first_column: int, plan: Plan) -> Slice:
     count, ranked = len(records), plan.edge_id_dtype is not None
     if ranked:
-        records = kernels.stable_sort(records, np.empty_like(records), sum(plan.key))
+        records, spare = kernels.stable_sort(records, np.empty_like(records), 0, sum(plan.key))
+        # Only a graph that was prepared before delivers its rows out of order.
+        if not kernels.repeats_ascend(records):
+            row_bits = max(edge_type.data_rows for edge_type in plan.edge_types).bit_length()
+            records, spare = kernels.stable_sort(records, spare, 1, row_bits)
+            records, spare = kernels.stable_sort(records, spare, 0, sum(plan.key))
     else:
         records.reshape(-1).sort()
     indices = np.empty(count, plan.indices_dtype)

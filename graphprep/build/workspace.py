@@ -106,7 +106,7 @@ def require_replaceable(output: Path) -> None:
     """Refuse if replacing `output` would delete a file that graphprep did not write."""
     if (manifest := existing_dataset(output)) is None:
         return
-    own = {MANIFEST_NAME, PROVENANCE_NAME, *(array.path for array in manifest.arrays)}
+    own = {MANIFEST_NAME, PROVENANCE_NAME, *manifest.paths}
     for path in sorted(output.rglob("*")):
         name = path.relative_to(output).as_posix()
         if not (name in own or path.is_dir() or is_litter(name) or path.name == ".DS_Store"):

@@ -13,7 +13,7 @@ from graphprep.cli import views
 from graphprep.cli.output import VALIDATION_FAILED, command
 from graphprep.cli.text import literal
 from graphprep.errors import InputError
-from graphprep.recipe import builtin_recipes
+from graphprep.recipe import NO_PCQM4MV2, builtin_recipes
 from graphprep.sizes import format_size
 from graphprep.store.manifest import read_manifest
 
@@ -22,6 +22,12 @@ class SelfLoops(StrEnum):
     keep = "keep"
     add = "add"
     remove = "remove"
+
+
+class FeatureDType(StrEnum):
+    float16 = "float16"
+    bfloat16 = "bfloat16"
+    int8 = "int8"
 
 
 class Device(StrEnum):
@@ -84,7 +90,8 @@ def list_recipes(as_json: Json = False, debug: Debug = False) -> None:
     with command(as_json, debug) as output:
         recipes = builtin_recipes()
         documents = [views.recipe_document(recipe) for recipe in recipes]
-        output.result({"recipes": documents}, views.recipes_table(recipes))
+        document = {"recipes": documents, "notes": [NO_PCQM4MV2]}
+        output.result(document, views.recipes_table(recipes), "", literal(NO_PCQM4MV2))
 
 
 @app.command()
@@ -118,7 +125,8 @@ def convert(
     source: Annotated[
         str,
         typer.Argument(
-            metavar="SOURCE", help="A recipe's name, a recipe file, or an OGB archive or folder."
+            metavar="SOURCE",
+            help="A recipe's name, a recipe file, or an OGB, GraphBolt or graphprep dataset.",
         ),
     ],
     out: Annotated[
@@ -141,6 +149,13 @@ def convert(
     edge_ids: Annotated[
         bool, typer.Option("--edge-ids", help="Store each edge's source row.")
     ] = False,
+    feature_dtype: Annotated[
+        FeatureDType | None, typer.Option(help="Store float features in fewer bits.")
+    ] = None,
+    derive_features: Annotated[
+        bool,
+        typer.Option("--derive-features", help="Give featureless types their neighbours' mean."),
+    ] = False,
     scratch: Scratch = None,
     force: Force = False,
     as_json: Json = False,
@@ -160,6 +175,8 @@ def convert(
             dedup=dedup,
             self_loops=self_loops.value,
             edge_ids=edge_ids,
+            feature_dtype=feature_dtype.value if feature_dtype else None,
+            derive_features=derive_features,
             scratch=scratch,
             force=force,
             progress=output.progress,

@@ -17,6 +17,7 @@ from graphprep.sizes import format_size
 from graphprep.store.manifest import ArrayInfo, Manifest, item_size
 from graphprep.validation.report import Report
 
+_MOST_TYPES = 20
 _STATUS_STYLES = {"passed": "green", "warning": "yellow", "failed": "bold red", "skipped": "dim"}
 
 
@@ -46,7 +47,8 @@ def recipe_document(recipe: Recipe) -> dict[str, Any]:
         "task": recipe.task,
         "graphs": recipe.num_graphs,
         "nodes": _total([entities.count for entities in recipe.nodes.values()]),
-        "edge_rows": _total([entities.count for entities in recipe.edges.values()]),
+        "edge_rows": recipe.num_edges
+        or _total([entities.count for entities in recipe.edges.values()]),
         "download_bytes": recipe.download and recipe.download.size,
         "urls": recipe.download.urls if recipe.download else (),
     }
@@ -106,16 +108,31 @@ def dataset_summary(manifest: Manifest) -> list[RenderableType]:
         "reverse edges": done.reverse_edges,
         "dedup": done.dedup,
         f"self loops: {done.self_loops}": done.self_loops != "keep",
+        "derived features": done.derive_features,
+        f"features as {done.feature_dtype}": done.feature_dtype is not None,
     }
     lines.append(
         literal(f"transforms: {', '.join(n for n, on in applied.items() if on) or 'none'}")
     )
-    types = [("node", i, t.name, f"{t.count:,}") for i, t in enumerate(manifest.node_types)]
+    types: list[tuple[object, ...]] = [
+        ("node", i, t.name, f"{t.count:,}") for i, t in enumerate(manifest.node_types)
+    ]
     types += [("edge", i, t.name, f"{t.count:,}") for i, t in enumerate(manifest.edge_types)]
-    typed: list[RenderableType] = (
-        ["", _table(("type", "ID", "name", "count"), types, (1, 3))] if len(types) > 2 else []
-    )
-    return [*lines, *typed, "", _arrays_table(manifest)]
+    if len(types) > _MOST_TYPES:
+        types[_MOST_TYPES:] = [("", "", f"and {len(types) - _MOST_TYPES:,} more; see --json", "")]
+    shown: list[RenderableType] = [*lines]
+    if len(types) > 2:
+        shown += ["", _table(("type", "ID", "name", "count"), types, (1, 3))]
+    shown += ["", _arrays_table(manifest)]
+    losses = [
+        (a.label(), f"{a.loss.largest:.3g}", f"{a.loss.rms:.3g}") for a in manifest.arrays if a.loss
+    ]
+    if losses:
+        shown += ["", _table(("quantised", "largest error", "RMS error"), losses, (1, 2))]
+    if manifest.files:
+        size = format_size(sum(file.size for file in manifest.files))
+        shown += ["", literal(f"mapping/: {len(manifest.files)} files, {size}")]
+    return shown
 
 
 def _arrays_table(manifest: Manifest) -> Table:
@@ -126,7 +143,7 @@ def _arrays_table(manifest: Manifest) -> Table:
             "x".join(map(str, info.shape)),
             info.source_dtype or "",
             format_size(size) if info.source_dtype else "",
-            info.dtype,
+            info.dtype if info.encoding in ("plain", "affine_int8") else info.encoding,
             format_size(info.nbytes),
         )
         for info, size in zip(manifest.arrays, before, strict=True)

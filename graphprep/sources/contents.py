@@ -1,12 +1,15 @@
 """What a layout finds in a tree, before the files are compared with each other."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
+from graphprep.budget import Budget
 from graphprep.dtypes import Array
 from graphprep.errors import InputError, LimitError
-from graphprep.progress import OnProgress
+from graphprep.progress import OnProgress, Progress
 from graphprep.recipe import Column, Recipe
 from graphprep.sizes import MIB
 from graphprep.sources.ids import whole_numbers
@@ -26,9 +29,18 @@ class Request:
 
     tree: Tree
     recipe: Recipe
-    # Bytes that a file which cannot be streamed may take.
-    memory: int
+    budget: Budget
+    scratch: Path
     progress: OnProgress
+
+    def scan(self, table: Table) -> Iterator[Array]:
+        """A pass over a table before the conversion proper, for what only its values can tell."""
+        reading = Reading(self.budget.chunk_bytes, self.scratch)
+        with table.blaming_damage(reading):
+            for chunk in table.chunks(reading):
+                yield chunk.decode()
+                done = chunk.first_row + chunk.rows
+                self.progress(Progress("count relations", done, table.rows, "rows"))
 
     def declared(self, role: Role, type: str) -> dict[str, Column]:
         """The columns that the recipe demands of a type."""
@@ -60,9 +72,10 @@ class Contents:
     edge_counts: dict[str, Counts] = field(default_factory=dict)
     edges: dict[str, Table] = field(default_factory=dict)
     columns: dict[ArrayKey, Table] = field(default_factory=dict)
-    # By (split, type).
-    splits: dict[tuple[str, str], Table] = field(default_factory=dict)
+    splits: dict[ArrayKey, Table] = field(default_factory=dict)
+    # Set where the data states them.
     num_classes: int | None = None
+    num_relations: int | None = None
 
     def counts(self, role: Role) -> dict[str, Counts]:
         return self.node_counts if role == "node_data" else self.edge_counts

@@ -1,8 +1,6 @@
 """OGB's csv.gz files: numbers only, comma-separated, no header."""
 
 import codecs
-import csv
-import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -91,7 +89,7 @@ class CsvTable(Table):
         return 1
 
     def _lines(self, chunk_bytes: int) -> Iterator[Lines]:
-        with Hashing(_gunzip(self._file)) as stream:
+        with Hashing(gunzip(self._file)) as stream:
             start = bytearray(len(codecs.BOM_UTF8))
             rest = start[: fill(stream, memoryview(start))].removeprefix(codecs.BOM_UTF8)
             first_line, ended = 1, False
@@ -120,21 +118,7 @@ class CsvTable(Table):
             self.digest = stream.hash.hexdigest()
 
 
-def read_text_rows(file: File) -> list[list[str]]:
-    """A small csv.gz that holds names, such as the list of relations."""
-    content = bytearray(MAX_ROW_BYTES)
-    with _gunzip(file) as stream:
-        size = fill(stream, memoryview(content))
-    if size == len(content):
-        raise LimitError(f"it exceeds the limit of {format_size(size)}", file=file.name)
-    try:
-        rows = list(csv.reader(io.StringIO(content[:size].decode("utf-8-sig"), newline="")))
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise InputError(f"not a UTF-8 table: {error}", file=file.name) from error
-    return [[field.strip() for field in row] for row in rows if any(row)]
-
-
-def _gunzip(file: File) -> Gunzip:
+def gunzip(file: File) -> Gunzip:
     if not file.size:
         raise DamagedFileError("the compressed data is truncated", file.name, 0)
     return Gunzip(file.open(), file.name)

@@ -1,5 +1,6 @@
 """Tables of IDs. Every value is checked as int64, before anything narrows it."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,15 +9,8 @@ import numpy as np
 
 from graphprep.dtypes import Array
 from graphprep.errors import InputError
-from graphprep.sources.table import Chunk, Reading, Table, first_true
-
-
-@dataclass(frozen=True)
-class IdRange:
-    """What one column of IDs refers to, for example `paper nodes`, and how many there are."""
-
-    what: str
-    count: int
+from graphprep.sources.table import Chunk, Reading, Table, View, first_true
+from graphprep.store.splits import IdRange
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,31 +21,34 @@ class GraphOffsets:
     edges: Array
 
 
-@dataclass(frozen=True)
-class Ids:
-    """Chunks decode to (rows, len(ranges)) int64, in range and local to their type."""
+class Ids(View):
+    """Chunks decode to (rows, columns) int64, in range and local to their type."""
 
-    table: Table
-    ranges: Sequence[IdRange]
-    # Set where IDs restart at 0 in every graph; they are shifted into one disjoint union.
-    graphs: GraphOffsets | None = None
+    def __init__(
+        self, table: Table, ranges: Sequence[IdRange], graphs: GraphOffsets | None = None
+    ) -> None:
+        """One range for each column, or one for all.
 
-    def __post_init__(self) -> None:
-        if (self.table.row_shape or (1,)) != (len(self.ranges),):
-            cause = f"expected {len(self.ranges)} ID in a row, not shape {self.table.row_shape}"
-            raise InputError(cause, file=self.table.name)
+        With `graphs`, IDs restart at 0 in every graph, and are shifted into one disjoint union.
+        """
+        super().__init__(table)
+        width = math.prod(table.row_shape)
+        if len(table.row_shape) > 1 or len(ranges) not in (1, width) or not width:
+            cause = f"expected rows of {len(ranges)} IDs, not of shape {table.row_shape}"
+            raise InputError(cause, file=table.name)
+        self.ranges, self.graphs = list(ranges) * (width // len(ranges)), graphs
 
-    def chunks(self, reading: Reading) -> Iterator[Chunk]:
-        for chunk in self.table.chunks(reading):
+    def _chunks(self, reading: Reading) -> Iterator[Chunk]:
+        for chunk in self.tables[0].chunks(reading):
             yield replace(chunk, decode=partial(self._decode, chunk))
 
     def _decode(self, chunk: Chunk) -> Array:
-        ids = whole_numbers(chunk.decode().reshape(chunk.rows, -1), self.table, chunk.first_row)
+        ids = whole_numbers(chunk.decode().reshape(chunk.rows, -1), self, chunk.first_row)
         if self.graphs is not None:
             return self._shift(ids, chunk.first_row, self.graphs)
         # Negative IDs are huge when seen as unsigned, so one comparison finds both faults.
         unsigned = ids.view(np.uint64)
-        counts = np.array([id_range.count for id_range in self.ranges], np.uint64)
+        counts = np.array([id_range.size for id_range in self.ranges], np.uint64)
         if unsigned.max() >= counts.min() and any(
             column.max() >= count for column, count in zip(unsigned.T, counts, strict=True)
         ):
@@ -71,8 +68,8 @@ class Ids:
 
     def _out_of_range(self, row: int, value: int, id_range: IdRange) -> InputError:
         fault = "negative" if value < 0 else "out of range"
-        return self.table.error(
-            row, f"ID {value} is {fault}: there are {id_range.count:,} {id_range.what}"
+        return self.error(
+            row, f"ID {value} is {fault}: there are {id_range.size:,} {id_range.what}"
         )
 
 

@@ -1,4 +1,4 @@
-"""MAG240M's tree of `.npy` files."""
+"""OGB-LSC's trees of `.npy` files: MAG240M's and WikiKG90Mv2's."""
 
 import re
 
@@ -9,17 +9,26 @@ from graphprep.sources.contents import MAX_COUNT, Contents, Counts, Request, edg
 from graphprep.sources.npy_table import NpyTable, edge_pairs
 from graphprep.sources.splits import pickled_splits
 from graphprep.sources.torch_pickle import read_pt
+from graphprep.store.manifest import (
+    DEFAULT_EDGE_TYPE,
+    DEFAULT_NODE_TYPE,
+    RELATION_FEATURES,
+    TRIPLES,
+    ArrayKey,
+)
+
+_KNOWLEDGE_GRAPH_SPLITS = {
+    ("train", "hrt"): "train_hrt",
+    ("valid", "hr"): "val_hr",
+    ("valid", "t"): "val_t",
+    ("test-dev", "hr"): "test-dev_hr",
+    ("test-challenge", "hr"): "test-challenge_hr",
+}
 
 
 def describe(request: Request) -> Contents:
     tree, recipe = request.tree, request.recipe
-    meta_file = tree["meta.pt"]
-    meta = read_pt(meta_file, request.memory)
-    if not isinstance(meta, dict) or not all(
-        isinstance(key, str) and isinstance(value, int) and 0 <= value <= MAX_COUNT
-        for key, value in meta.items()
-    ):
-        raise InputError("expected a dict of counts by node type", file=meta_file.name)
+    meta_file, meta = tree["meta.pt"], _read_meta(request)
     contents = Contents(num_classes=meta.pop("num_classes", None))
 
     for type, count in meta.items():
@@ -39,3 +48,37 @@ def describe(request: Request) -> Contents:
 
     contents.splits = pickled_splits(request, tree["split_dict.pt"], divide_test=True)
     return contents
+
+
+def describe_knowledge_graph(request: Request) -> Contents:
+    tree, meta = request.tree, _read_meta(request)
+    meta_name = tree["meta.pt"].name
+    if not {"num_entities", "num_relations"} <= meta.keys():
+        raise InputError("expected num_entities and num_relations", file=meta_name)
+    triples = NpyTable(tree["processed/train_hrt.npy"])
+    contents = Contents(
+        node_counts={DEFAULT_NODE_TYPE: Counts(np.array([meta["num_entities"]]), meta_name)},
+        edge_counts={DEFAULT_EDGE_TYPE: Counts(np.array([triples.rows]), triples.name)},
+        edges={DEFAULT_EDGE_TYPE: triples},
+        num_relations=meta["num_relations"],
+    )
+    entities = NpyTable(tree["processed/entity_feat.npy"])
+    contents.add_column("node_data", DEFAULT_NODE_TYPE, "feat", entities)
+    relations = NpyTable(tree["processed/relation_feat.npy"])
+    relations.expect_rows(meta["num_relations"], meta_name)
+    contents.add_column("graph_data", None, RELATION_FEATURES, relations)
+    for (split, name), stem in _KNOWLEDGE_GRAPH_SPLITS.items():
+        key = ArrayKey(role="split", split=split, type=TRIPLES, name=name)
+        contents.splits[key] = NpyTable(tree[f"processed/{stem}.npy"])
+    return contents
+
+
+def _read_meta(request: Request) -> dict[str, int]:
+    file = request.tree["meta.pt"]
+    meta = read_pt(file, request.budget.spare_bytes)
+    if not isinstance(meta, dict) or not all(
+        isinstance(key, str) and isinstance(value, int) and 0 <= value <= MAX_COUNT
+        for key, value in meta.items()
+    ):
+        raise InputError("expected a dict of counts", file=file.name)
+    return meta

@@ -1,6 +1,7 @@
 """An OGB dataset as a `Source`: its files checked against each other, and against the recipe."""
 
 import math
+import re
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -10,56 +11,75 @@ import numpy as np
 from graphprep.errors import InputError, warn
 from graphprep.recipe import Layout
 from graphprep.sources import lsc_npy, ogb_csv, ogb_npz
+from graphprep.sources.byte_table import ByteTable
 from graphprep.sources.contents import Contents, Request
-from graphprep.sources.ids import GraphOffsets, IdRange, Ids
-from graphprep.sources.source import ClassLabels, Column, Relation, Source
-from graphprep.sources.splits import SPLIT_PARENTS
+from graphprep.sources.ids import GraphOffsets, Ids
+from graphprep.sources.knowledge_graph import knowledge_graph_edges
+from graphprep.sources.source import ClassLabels, Column, EdgeList, Relation, Source
+from graphprep.sources.splits import SPLIT_PARENTS, checked_splits
 from graphprep.sources.table import Table
-from graphprep.store.manifest import DEFAULT_NODE_TYPE, GRAPHS, ArrayKey, Task, endpoints
+from graphprep.sources.torch_pickle import require_memory
+from graphprep.store.manifest import (
+    GRAPHS,
+    RELATION_FEATURES,
+    ArrayKey,
+    Task,
+    endpoints,
+)
+from graphprep.store.splits import IdCounts, end_ranges
 
 T = TypeVar("T")
+
+# No component may start with a dot, which keeps out both `..` and hidden litter.
+_MAPPING = r"mapping(/[^./\0][^/\0]*)+"
 
 _LAYOUTS: dict[Layout, Callable[[Request], Contents]] = {
     "ogb-csv": ogb_csv.describe,
     "ogb-npz": ogb_npz.describe,
     "lsc-npy": lsc_npy.describe,
+    "lsc-kg": lsc_npy.describe_knowledge_graph,
 }
 
 
-def open_source(request: Request) -> Source:
-    """Reads counts and headers. The bulk of the data is read later, in chunks."""
-    contents = _LAYOUTS[request.recipe.layout](request)
+def open_ogb(request: Request) -> Source:
+    """Reads counts, headers and pickles. The bulk of the data is read later, in chunks."""
+    tree, recipe = request.tree, request.recipe
+    pickles = tree.matching(rf"(split/{re.escape(recipe.split or '')}/)?[^/]+\.pt")
+    require_memory((tree[match[0]] for match in pickles), request.budget.spare_bytes)
+    contents = _LAYOUTS[recipe.layout](request)
     _require_declared_columns(request, contents)
     _warn_of_other_release(request)
     graphs = _graph_offsets(request, contents)
-    ranges = {
-        name: IdRange("nodes" if name == DEFAULT_NODE_TYPE else f"{name} nodes", counts.total)
-        for name, counts in contents.node_counts.items()
-    }
-    relations = {}
+    nodes = {name: counts.total for name, counts in contents.node_counts.items()}
     for name, table in contents.edges.items():
-        counts = contents.edge_counts[name]
-        table.expect_rows(counts.total, counts.file)
-        ends = [_of_type(ranges, type, table) for type in endpoints(name)]
-        relations[name] = Relation(counts.total, Ids(table, ends, graphs))
-    if graphs is not None:
-        ranges[GRAPHS] = IdRange("graphs", len(graphs.nodes) - 1)
-    splits = {
-        ArrayKey(role="split", split=split, type=type, name="seeds"): Ids(
-            table, [_of_type(ranges, type, table)]
-        )
-        for (split, type), table in contents.splits.items()
-    }
+        table.expect_rows(contents.edge_counts[name].total, contents.edge_counts[name].file)
+        for type in endpoints(name):
+            _of_type(nodes, type, table)
+
+    if recipe.task.is_knowledge_graph:
+        relations, edge_lists = knowledge_graph_edges(request, contents, nodes)
+    else:
+        relations = {name: Relation(c.total) for name, c in contents.edge_counts.items()}
+        edge_lists = [
+            EdgeList((name,), Ids(table, end_ranges(name, nodes), graphs))
+            for name, table in contents.edges.items()
+        ]
+    counts = IdCounts(nodes, len(relations), None if graphs is None else len(graphs.nodes) - 1)
+    splits, split_columns = checked_splits(contents.splits, counts)
     names = {key.split for key in splits}
     return Source(
-        node_counts={name: counts.total for name, counts in contents.node_counts.items()},
+        node_counts=nodes,
         relations=relations,
-        columns={key: _column(request, contents, key) for key in contents.columns},
+        edge_lists=edge_lists,
+        columns={key: _column(request, contents, key) for key in contents.columns} | split_columns,
         splits=splits,
-        split_parents={part: whole for part, whole in SPLIT_PARENTS.items() if part in names},
+        split_parents={
+            part: whole for part, whole in SPLIT_PARENTS.items() if {part, whole} <= names
+        },
         graphs=graphs,
         task=_task(request, contents),
-        synthetic="SYNTHETIC.txt" in request.tree,
+        synthetic="SYNTHETIC.txt" in tree,
+        files={match[0]: ByteTable(tree[match[0]]) for match in tree.matching(_MAPPING)},
     )
 
 
@@ -97,7 +117,7 @@ def _graph_offsets(request: Request, contents: Contents) -> GraphOffsets | None:
     for counts in all_counts:
         graphs = len(counts.per_graph)
         if not many and graphs != 1:
-            raise InputError(f"it lists {graphs:,} graphs; a node task has one", file=counts.file)
+            raise InputError(f"it lists {graphs:,} graphs; this task has one", file=counts.file)
         if graphs != len(first.per_graph):
             cause = f"it has {graphs:,} rows, but {first.file} has {len(first.per_graph):,}"
             raise InputError(cause, file=counts.file)
@@ -108,6 +128,8 @@ def _graph_offsets(request: Request, contents: Contents) -> GraphOffsets | None:
 
 def _column(request: Request, contents: Contents, key: ArrayKey) -> Column:
     table = contents.columns[key]
+    if key.name == RELATION_FEATURES and key.type is None:
+        return Column(table)
     if key.type is None:
         (sizes,) = contents.node_counts.values()
         table.expect_rows(len(sizes.per_graph), sizes.file)
@@ -118,13 +140,15 @@ def _column(request: Request, contents: Contents, key: ArrayKey) -> Column:
     store_as = declared.store_as if declared else None
     if key.name != "label" or key.role == "edge_data":
         return Column(table, store_as=store_as)
-    regression = request.recipe.task.kind == "regression"
-    classes = None if regression else ClassLabels(contents.num_classes)
-    return Column(table, text_float="float64", store_as=store_as, classes=classes)
+    has_classes = request.recipe.task.kind in ("multiclass", "binary")
+    classes = ClassLabels(contents.num_classes) if has_classes else None
+    return Column(table, "float64", store_as, classes, is_label=True)
 
 
 def _task(request: Request, contents: Contents) -> Task:
     recipe = request.recipe
+    if recipe.task.level == "link":
+        return Task(**msgspec.structs.asdict(recipe.task))
     if recipe.task.level == "graph":
         key = ArrayKey(role="graph_data", name="label")
     else:

@@ -6,8 +6,9 @@ import numpy as np
 
 from graphprep.errors import InputError
 from graphprep.sources.contents import Contents, Counts, Request, edge_type_name, read_counts
-from graphprep.sources.csv_table import CsvTable, read_text_rows
+from graphprep.sources.csv_table import CsvTable
 from graphprep.sources.splits import flagged_types, read_splits
+from graphprep.sources.text_table import TextTable, read_text_rows
 from graphprep.sources.tree import File
 from graphprep.store.manifest import DEFAULT_EDGE_TYPE, DEFAULT_NODE_TYPE, Role
 
@@ -37,16 +38,18 @@ def describe(request: Request) -> Contents:
     for name, folder in node_folders.items():
         _add_columns(request, contents, "node_data", name, folder)
 
-    if request.recipe.task.level == "graph":
-        contents.add_column("graph_data", None, "label", CsvTable(tree["raw/graph-label.csv.gz"]))
-    elif typed:
+    task = request.recipe.task
+    if task.level == "graph":
+        reader = TextTable if task.kind == "subtoken" else CsvTable
+        contents.add_column("graph_data", None, "label", reader(tree["raw/graph-label.csv.gz"]))
+    elif task.level == "node" and typed:
         for name in flagged_types(tree["raw/nodetype-has-label.csv.gz"]):
             labels = CsvTable(tree[f"raw/node-label/{name}/node-label.csv.gz"])
             contents.add_column("node_data", name, "label", labels)
-    else:
+    elif task.level == "node":
         labels = CsvTable(tree["raw/node-label.csv.gz"])
         contents.add_column("node_data", DEFAULT_NODE_TYPE, "label", labels)
-    contents.splits = read_splits(request, typed)
+    contents.splits = read_splits(request, typed, contents.node_counts)
     return contents
 
 

@@ -22,7 +22,7 @@ class _Npz(dict[str, File]):
 def describe(request: Request) -> Contents:
     typed = "raw/edge_index_dict.npz" in request.tree or "raw/num_nodes_dict.npz" in request.tree
     contents = _typed(request) if typed else _untyped(request)
-    contents.splits = read_splits(request, typed)
+    contents.splits = read_splits(request, typed, contents.node_counts)
     return contents
 
 
@@ -44,7 +44,7 @@ def _untyped(request: Request) -> Contents:
     if request.recipe.task.level == "graph":
         labels = NpyTable(_Npz(request, "raw/graph-label.npz")["graph_label"])
         contents.add_column("graph_data", None, "label", labels)
-    else:
+    elif request.recipe.task.level == "node":
         labels = NpyTable(_Npz(request, "raw/node-label.npz")["node_label"])
         contents.add_column("node_data", DEFAULT_NODE_TYPE, "label", labels)
     return contents
@@ -67,6 +67,7 @@ def _typed(request: Request) -> Contents:
             else:
                 name = edge_type_name(key.split("___"), file.name)
                 contents.add_column("edge_data", name, match[2], NpyTable(file))
-    for name, file in _Npz(request, "raw/node-label.npz").items():
-        contents.add_column("node_data", name, "label", NpyTable(file))
+    if request.recipe.task.level == "node":
+        for name, file in _Npz(request, "raw/node-label.npz").items():
+            contents.add_column("node_data", name, "label", NpyTable(file))
     return contents

@@ -8,6 +8,8 @@ from graphprep.store.manifest import DEFAULT_EDGE_TYPE, DEFAULT_NODE_TYPE, Manif
 
 
 def warn_of_differences(recipe: Recipe, manifest: Manifest) -> None:
+    if recipe.layout in ("graphprep", "graphbolt"):
+        return
     published, found = _published(recipe), _found(manifest)
     differences = [
         f"{found.get(what) or 0:,} {what}, not {count:,}"
@@ -21,7 +23,12 @@ def warn_of_differences(recipe: Recipe, manifest: Manifest) -> None:
 
 
 def _published(recipe: Recipe) -> dict[str, int | None]:
-    counts: dict[str, int | None] = {"graphs": recipe.num_graphs, "tasks": recipe.task.num_tasks}
+    counts: dict[str, int | None] = {
+        "graphs": recipe.num_graphs,
+        "tasks": recipe.task.num_tasks,
+        "relations": recipe.num_relations,
+        "edge rows": recipe.num_edges,
+    }
     for kind, types in (("nodes", recipe.nodes), ("edges", recipe.edges)):
         for type, entities in types.items():
             counts[_of(type, kind)] = entities.count
@@ -32,13 +39,19 @@ def _published(recipe: Recipe) -> dict[str, int | None]:
 
 def _found(manifest: Manifest) -> dict[str, int | None]:
     tasks = manifest.task.num_tasks if manifest.task else None
-    counts = {"graphs": manifest.num_graphs, "tasks": tasks}
+    rows = [entry.source_rows for entry in manifest.edge_types if not entry.reverse_of]
+    counts = {
+        "graphs": manifest.num_graphs,
+        "tasks": tasks,
+        "relations": len(rows),
+        "edge rows": sum(rows),
+    }
     counts |= {_of(entry.name, "nodes"): entry.count for entry in manifest.node_types}
     counts |= {_of(entry.name, "edges"): entry.source_rows for entry in manifest.edge_types}
     for array in manifest.arrays:
-        if array.role == "split":
+        if array.role == "split" and not array.name.endswith("_neg"):
             counts[f"in the {array.split} split"] = array.shape[0]
-        elif array.type is not None:
+        elif array.role in ("node_data", "edge_data") and array.type and not array.part:
             owner = _of(array.type, "nodes" if array.role == "node_data" else "edges")
             counts[f"columns of {array.name} on {owner}"] = math.prod(array.shape[1:])
     return counts

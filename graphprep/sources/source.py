@@ -1,21 +1,53 @@
 """A raw graph, described: types, counts, and the tables that hold its edges, columns and splits."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import msgspec
 import xxhash
 
-from graphprep.sources.ids import GraphOffsets, Ids
+from graphprep.sources.ids import GraphOffsets
 from graphprep.sources.table import Table
 from graphprep.store.arrays import as_bytes
-from graphprep.store.manifest import ArrayKey, Task
+from graphprep.store.manifest import ArrayInfo, ArrayKey, Task
 
 
 @dataclass(frozen=True)
 class Relation:
+    # Of its edge data, which are its edges unless the graph was prepared before.
     rows: int
-    # (source, destination)
-    pairs: Ids
+    # Set for a prepared graph, which may have dropped some edges and added others.
+    edges: int | None = None
+    # It holds the reverse of each of its edges already.
+    symmetric: bool = False
+
+    @property
+    def num_edges(self) -> int:
+        return self.rows if self.edges is None else self.edges
+
+
+@dataclass(frozen=True)
+class EdgeList:
+    """Chunks are int64, with IDs that are in range and local to their type.
+
+    They are (source, destination) for one relation in the order of its rows, or else
+    (source, destination, place in `relations`, row in that relation).
+    """
+
+    relations: tuple[str, ...]
+    table: Table
+
+    @property
+    def step(self) -> str:
+        return f"read {self.relations[0]}" if len(self.relations) == 1 else "read edges"
+
+
+@dataclass(frozen=True)
+class Split:
+    """An array of IDs in a split. Its chunks are int64 and in range."""
+
+    ids: Table
+    row_shape: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -33,33 +65,47 @@ class Column:
     text_float: str = "float32"
     store_as: str | None = None
     classes: ClassLabels | None = None
+    # Labels are never quantised.
+    is_label: bool = False
+    # Set where it comes from a graphprep dataset, whose encoding it keeps.
+    stored: ArrayInfo | None = None
 
 
 @dataclass(frozen=True)
 class Source:
     node_counts: dict[str, int]
-    # By `src:relation:dst`.
+    # By `src:relation:dst`. A knowledge graph lists them in the order of their IDs.
     relations: dict[str, Relation]
+    edge_lists: Sequence[EdgeList] = ()
+    # Of nodes, edges and graphs, and what a split holds beside IDs.
     columns: dict[ArrayKey, Column] = field(default_factory=dict)
-    splits: dict[ArrayKey, Ids] = field(default_factory=dict)
+    splits: dict[ArrayKey, Split] = field(default_factory=dict)
     split_parents: dict[str, str] = field(default_factory=dict)
     graphs: GraphOffsets | None = None
     task: Task | None = None
     synthetic: bool = False
+    # Copied as they are, by their path in the dataset.
+    files: dict[str, Table] = field(default_factory=dict)
+
+    @property
+    def is_knowledge_graph(self) -> bool:
+        return self.task is not None and self.task.is_knowledge_graph
 
     def tables(self) -> dict[str, Table]:
         """Every table, under a name that does not depend on what its file is called."""
         return {
-            **{name: relation.pairs.table for name, relation in self.relations.items()},
+            **{edges.relations[0]: edges.table for edges in self.edge_lists},
             **{key.default_path(): column.table for key, column in self.columns.items()},
-            **{key.default_path(): ids.table for key, ids in self.splits.items()},
+            **{key.default_path(): split.ids for key, split in self.splits.items()},
+            **self.files,
         }
 
     def content_hash(self) -> str:
         """Of all decompressed content. Every table must have been read to its end."""
-        digests = {name: table.digest for name, table in self.tables().items()}
-        assert None not in digests.values()
-        facts = (self.node_counts, self.task, self.synthetic, digests)
+        digests = {name: table.digests() for name, table in self.tables().items()}
+        assert all(map(all, digests.values()))
+        order = list(self.relations) if self.is_knowledge_graph else None
+        facts = (self.node_counts, order, self.task, self.synthetic, digests)
         content = xxhash.xxh3_128(msgspec.json.encode(facts, order="sorted"))
         if self.graphs is not None:
             content.update(as_bytes(self.graphs.nodes))

@@ -1,6 +1,8 @@
 """What every reader of numbers offers: rows, in bounded chunks."""
 
 import io
+import math
+import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -41,6 +43,10 @@ class Chunk:
     rows: int
     decode: Callable[[], Array]
 
+    @classmethod
+    def of(cls, first_row: int, rows: Array) -> "Chunk":
+        return cls(first_row, len(rows), partial(np.asarray, rows))
+
 
 class Table(ABC):
     name: str
@@ -78,6 +84,9 @@ class Table(ABC):
         for _ in self._chunks(reading):
             reading.checkpoint()
 
+    def digests(self) -> list[str | None]:
+        return [self.digest]
+
     def error(self, row: int, cause: str) -> InputError:
         return InputError(cause, file=self.name, place=f"row {row + 1:,}")
 
@@ -100,22 +109,69 @@ class Table(ABC):
             )
 
 
-class MemoryTable(Table):
-    """An array that is in memory already, such as a split from a pickle."""
+class View(Table):
+    """Rows computed from other tables. It takes its name, length and dtype from the first."""
 
-    def __init__(self, name: str, values: Array) -> None:
-        self.name, self._values = name, values
-        self.size, self.dtype = values.nbytes, values.dtype
+    def __init__(self, *tables: Table) -> None:
+        self.tables, first = tables, tables[0]
+        self.name, self.dtype, self.rows = first.name, first.dtype, first.rows
+        self.size, self.row_shape = sum(table.size for table in tables), first.row_shape
+
+    def drain(self, reading: Reading) -> None:
+        for table in self.tables:
+            table.drain(reading)
+
+    def digests(self) -> list[str | None]:
+        return [digest for table in self.tables for digest in table.digests()]
+
+
+class StagedTable(Table):
+    """An array from a pickle, moved to a scratch file so that it holds no memory."""
+
+    def __init__(self, name: str, values: Array, scratch: Path) -> None:
+        self.name, self.size, self.dtype = name, values.nbytes, values.dtype
         self.rows, self.row_shape = len(values), values.shape[1:]
+        self._length, self._row_bytes = len(values), max(values[:1].nbytes, 1)
         digest = xxhash.xxh3_128(f"{values.dtype.str}{values.shape}".encode())
-        digest.update(as_bytes(values))
-        self.digest = digest.hexdigest()
+        step = max(2**20 // self._row_bytes, 1)
+        with tempfile.NamedTemporaryFile(dir=scratch, prefix="staged-", delete=False) as file:
+            for first in range(0, len(values), step):
+                data = as_bytes(values[first : first + step])
+                digest.update(data)
+                file.write(data)
+        self._path, self.digest = Path(file.name), digest.hexdigest()
 
     def _chunks(self, reading: Reading) -> Iterator[Chunk]:
-        step = max(reading.chunk_bytes // max(self._values[:1].nbytes, 1), 1)
-        for first in range(0, len(self._values), step):
-            rows = self._values[first : first + step]
-            yield Chunk(first, len(rows), partial(np.asarray, rows))
+        step = max(reading.chunk_bytes // (8 * max(math.prod(self.row_shape), 1)), 1)
+        with self._path.open("rb") as file:
+            for first in range(0, self._length, step):
+                rows = np.empty((min(step, self._length - first), *self.row_shape), self.dtype)
+                file.readinto(as_bytes(rows))
+                yield Chunk.of(first, rows)
+
+
+class Cursor:
+    """Any number of rows at a time, to read one table in step with another."""
+
+    def __init__(self, table: Table, reading: Reading) -> None:
+        self._table, self._chunks = table, table.chunks(reading)
+        self._held: Array = np.empty(0)
+
+    def take(self, count: int) -> Array:
+        pieces = []
+        while count:
+            if not len(self._held):
+                if (chunk := next(self._chunks, None)) is None:
+                    raise InputError("it has too few rows", file=self._table.name)
+                self._held = chunk.decode()
+            pieces.append(self._held[:count])
+            self._held, count = self._held[count:], count - len(pieces[-1])
+        return np.concatenate(pieces)
+
+    def finish(self) -> None:
+        """Read to the end, which checks the table's length and CRC."""
+        for _ in self._chunks:
+            pass
 
 
 class Hashing(Reader):

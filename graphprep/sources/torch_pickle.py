@@ -8,19 +8,21 @@ import io
 import math
 import pickle
 import zipfile
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import IO, Any
 
 import numpy as np
 
+from graphprep.budget import memory_to_spare
 from graphprep.dtypes import Array, DType
 from graphprep.errors import GraphprepError, InputError, LimitError
-from graphprep.sizes import MIB, format_size
+from graphprep.sizes import format_size
 from graphprep.sources.tree import File
 
 _LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
-# The file, then NumPy's bytes as UTF-8, as a string and as bytes again.
-_MEMORY_PER_BYTE = 4
+# The file, then NumPy's bytes as UTF-8, as a string and as bytes again, and some slack.
+_MEMORY_PER_BYTE = 5
 _STORAGE_DTYPES = {
     "Long": "<i8", "Int": "<i4", "Short": "<i2", "Char": "i1", "Byte": "u1", "Bool": "?",
     "Double": "<f8", "Float": "<f4", "Half": "<f2",
@@ -114,15 +116,22 @@ class _Unpickler(pickle.Unpickler):
         return self._storages.setdefault(key, _Storage(np.dtype(code)))
 
 
+def require_memory(files: Iterable[File], memory: int) -> None:
+    """Refuse at once if any of these pickles is too large to decode."""
+    if largest := max(files, key=lambda file: file.size, default=None):
+        _check_memory(largest.size, largest, memory)
+
+
 def read_pt(file: File, memory: int) -> Any:
     """The saved object, with tensors as NumPy arrays. `memory` is what decoding may use."""
-    _check_memory(file.size, file, memory)
+    require_memory([file], memory)
     with file.open() as stream:
         content = stream.read()
     try:
-        if content.startswith(b"PK"):
-            return _resolve(_read_zip(content, file, memory))
-        return _resolve(_read_legacy(io.BytesIO(content)))
+        saved = io.BytesIO(content)
+        return _resolve(
+            _read_zip(saved, file, memory) if content[:2] == b"PK" else _read_legacy(saved)
+        )
     except GraphprepError:
         raise
     except Exception as error:  # A damaged pickle can raise nearly anything.
@@ -132,18 +141,19 @@ def read_pt(file: File, memory: int) -> Any:
 def _check_memory(size: int, file: File, memory: int) -> None:
     if (needed := size * _MEMORY_PER_BYTE) > memory:
         raise LimitError(
-            f"a pickle cannot be streamed, and this one needs {format_size(needed)} to decode",
+            f"a pickle cannot be streamed, and this needs up to {format_size(needed)} to decode",
             file=file.name,
-            remedy=f"Raise --memory by at least {math.ceil((needed - memory) / MIB)}MiB.",
+            remedy=f"Use --memory {memory_to_spare(needed)} or more.",
         )
 
 
-def _read_zip(content: bytes, file: File, memory: int) -> Any:
+def _read_zip(content: IO[bytes], file: File, memory: int) -> Any:
     storages: dict[str, _Storage] = {}
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+    with zipfile.ZipFile(content) as archive:
         _check_memory(sum(member.file_size for member in archive.infolist()), file, memory)
         prefix = archive.namelist()[0].partition("/")[0]
-        saved = _Unpickler(io.BytesIO(archive.read(f"{prefix}/data.pkl")), storages).load()
+        with archive.open(f"{prefix}/data.pkl") as pickled:
+            saved = _Unpickler(pickled, storages).load()
         for key, storage in storages.items():
             storage.data = archive.read(f"{prefix}/data/{key}")
     return saved

@@ -4,7 +4,7 @@ import io
 import os
 import re
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,7 @@ from graphprep.progress import OnProgress
 from graphprep.sources.deflate_index import DeflateIndex
 from graphprep.sources.zipped import Opener, list_members, member_data, read_member
 
-_DATA_FOLDERS = ("raw", "split", "processed")
+_DATA_FOLDERS = ("raw", "split", "processed", "mapping")
 # split/<name>/<type>/train.csv.gz is as deep as any layout goes.
 _DATA_DEPTH = 3
 
@@ -86,13 +86,24 @@ def open_tree(path: Path, folder_names: Collection[str]) -> Tree:
     """The dataset in the archive or folder at `path`, or in a folder of those names below it."""
     if path.is_dir():
         root = _find_folder(path, folder_names)
-        paths = list(_data_files(root))
-        files = {file.relative_to(root).as_posix(): _on_disk(file) for file in paths}
-        return Tree(str(root), files, tuple(paths))
+        return folder_tree(root, _data_files(root))
+    members = zip_members(path)
+    return zip_tree(path, members, find_root(members, folder_names, path))
+
+
+def folder_tree(root: Path, paths: Iterable[Path]) -> Tree:
+    on_disk = tuple(paths)
+    files = {path.relative_to(root).as_posix(): _on_disk(path) for path in on_disk}
+    return Tree(str(root), files, on_disk)
+
+
+def zip_members(path: Path) -> dict[str, File]:
     if not path.is_file():
         raise InputError("there is no such archive or folder", file=path)
-    members = _members(_on_disk(path).container, str(path))
-    prefix = find_root(members, folder_names, path)
+    return _members(_on_disk(path).container, str(path))
+
+
+def zip_tree(path: Path, members: dict[str, File], prefix: str) -> Tree:
     files = {n.removeprefix(prefix): file for n, file in members.items() if n.startswith(prefix)}
     return Tree(f"{path}/{prefix}".rstrip("/"), files, (path,))
 

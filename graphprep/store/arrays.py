@@ -16,6 +16,7 @@ from graphprep.errors import InputError
 from graphprep.store.manifest import HASH_BLOCK_SIZE, ArrayInfo, ArrayKey, DTypeName
 
 DATA_OFFSET = 4096
+_WRITE_BACK_STEP = 16 * 2**20
 
 
 def npy_header(dtype: DTypeLike, shape: tuple[int, ...]) -> bytes:
@@ -30,6 +31,28 @@ def as_bytes(values: Array) -> memoryview:
     return np.ascontiguousarray(values).reshape(-1).view(np.uint8).data
 
 
+class BlockHasher:
+    """The hashes of a stream's blocks, however it is cut into pieces."""
+
+    def __init__(self, block_size: int) -> None:
+        self._block_size, self._fill = block_size, 0
+        self._block = xxhash.xxh3_128()
+        self._hashes: list[str] = []
+
+    def update(self, data: memoryview) -> None:
+        while data:
+            room = self._block_size - self._fill
+            piece, data = data[:room], data[room:]
+            self._block.update(piece)
+            self._fill += len(piece)
+            if self._fill == self._block_size:
+                self._hashes.append(self._block.hexdigest())
+                self._block, self._fill = xxhash.xxh3_128(), 0
+
+    def hashes(self) -> tuple[str, ...]:
+        return (*self._hashes, self._block.hexdigest()) if self._fill else tuple(self._hashes)
+
+
 class ArrayWriter:
     """Appends rows to one array. The header comes last, so the length need not be known."""
 
@@ -40,9 +63,8 @@ class ArrayWriter:
         self.dtype = np.dtype(dtype).newbyteorder("<")
         self.row_shape = row_shape
         self.rows = 0
-        self._hashes: list[str] = []
-        self._block = xxhash.xxh3_128()
-        self._block_fill = 0
+        self._hasher = BlockHasher(HASH_BLOCK_SIZE)
+        self._written_back = DATA_OFFSET
         path = root / key.default_path()
         path.parent.mkdir(parents=True, exist_ok=True)
         self._file = path.open("wb")
@@ -59,17 +81,16 @@ class ArrayWriter:
         self.rows += len(rows)
         data = as_bytes(rows.astype(self.dtype, copy=False))
         self._file.write(data)
-        while data:
-            room = HASH_BLOCK_SIZE - self._block_fill
-            piece, data = data[:room], data[room:]
-            self._block.update(piece)
-            self._block_fill += len(piece)
-            if self._block_fill == HASH_BLOCK_SIZE:
-                self._end_block()
+        self._hasher.update(data)
+        waiting = self._file.tell() - self._written_back
+        if waiting >= _WRITE_BACK_STEP and hasattr(os, "posix_fadvise"):
+            # Starts write-back now, so that the disk works beside the CPU and not after it.
+            os.posix_fadvise(
+                self._file.fileno(), self._written_back, waiting, os.POSIX_FADV_DONTNEED
+            )
+            self._written_back += waiting
 
     def finish(self, source_dtype: DTypeLike | None = None) -> ArrayInfo:
-        if self._block_fill:
-            self._end_block()
         shape = (self.rows, *self.row_shape)
         self._file.seek(0)
         self._file.write(npy_header(self.dtype, shape))
@@ -80,17 +101,8 @@ class ArrayWriter:
             dtype=cast(DTypeName, self.dtype.name),
             shape=shape,
             source_dtype=None if source_dtype is None else np.dtype(source_dtype).name,
-            hashes=tuple(self._hashes),
+            hashes=self._hasher.hashes(),
         )
-
-    def _end_block(self) -> None:
-        if hasattr(os, "posix_fadvise"):
-            # Starts write-back now, so that the disk works beside the CPU and not after it.
-            start = DATA_OFFSET + len(self._hashes) * HASH_BLOCK_SIZE
-            os.posix_fadvise(self._file.fileno(), start, self._block_fill, os.POSIX_FADV_DONTNEED)
-        self._hashes.append(self._block.hexdigest())
-        self._block.reset()
-        self._block_fill = 0
 
 
 def write_array(root: Path, key: ArrayKey, values: Array) -> ArrayInfo:

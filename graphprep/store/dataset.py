@@ -1,8 +1,9 @@
 """A stored dataset, mapped read-only."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,7 +13,8 @@ from numpy.typing import ArrayLike
 from graphprep.dtypes import Array
 from graphprep.errors import InputError
 from graphprep.store.arrays import map_array
-from graphprep.store.manifest import MANIFEST_NAME, Manifest, read_manifest
+from graphprep.store.encodings import TextColumn, decode, parts_of
+from graphprep.store.manifest import GRAPHS, MANIFEST_NAME, ArrayInfo, Manifest, read_manifest
 
 T = TypeVar("T")
 
@@ -48,6 +50,12 @@ class Dataset:
         self.edge_data: dict[str, dict[str, Array]] = {name: {} for name in self.edge_types}
         self.graph_data: dict[str, Array] = {}
         self.splits: dict[str, dict[str, dict[str, Array]]] = {}
+        # OGB's tables from IDs to names, by their path under mapping/.
+        self.mapping = {
+            file.path.removeprefix("mapping/"): path / file.path for file in manifest.files
+        }
+        self._decoders: dict[tuple[str, str], Callable[[Array], Array]] = {}
+        self._forward_types = {t.name: t.reverse_of for t in manifest.edge_types if t.reverse_of}
         topology: dict[str, Array] = {}
         try:
             for info in manifest.arrays:
@@ -63,10 +71,10 @@ class Dataset:
                         group = self.graph_data
                     case "split":
                         group = self.splits.setdefault(info.split or "", {}).setdefault(owner, {})
-                group[info.name] = map_array(path, info)
-            for edge_type in manifest.edge_types:
-                if edge_type.reverse_of is not None:
-                    self.edge_data[edge_type.name] = self.edge_data[edge_type.reverse_of]
+                if info.part is None:
+                    group[info.name] = self._open(info)
+            for reverse, forward in self._forward_types.items():
+                self.edge_data[reverse] = self.edge_data[forward]
             self.graph = Graph(
                 topology["indptr"],
                 topology["indices"],
@@ -76,6 +84,17 @@ class Dataset:
             )
         except KeyError as error:
             raise InputError(f"{error} is not listed", file=path / MANIFEST_NAME) from error
+
+    def _open(self, info: ArrayInfo) -> Any:
+        values = map_array(self.path, info)
+        parts = {
+            part: map_array(self.path, at) for part, at in parts_of(self.manifest, info).items()
+        }
+        if info.encoding == "utf8":
+            return TextColumn(values, parts["offsets"])
+        if info.role != "split":
+            self._decoders[info.type or GRAPHS, info.name] = partial(decode, info.encoding, parts)
+        return values
 
     def __repr__(self) -> str:
         graph = self.graph
@@ -95,10 +114,17 @@ class Dataset:
         return np.arange(self.num_nodes(node_type), dtype=self.graph.indices.dtype)
 
     def gather(self, type: str, name: str, ids: ArrayLike) -> Array:
-        """Decoded rows of a column: by local ID for a node type, by row for an edge type."""
-        columns = look_up(self.node_data | self.edge_data, type, "type")
-        column = look_up(columns, name, f"column of {type}")
-        return np.asarray(column).take(checked_ids(ids, len(column), type), axis=0)
+        """Decoded rows of a column of a node type, an edge type or `_graphs`.
+
+        `ids` are local IDs of nodes, rows of edge data, or numbers of graphs.
+        """
+        columns = look_up(self.node_data | self.edge_data | {GRAPHS: self.graph_data}, type, "type")
+        column: Any = look_up(columns, name, f"column of {type}")
+        rows = checked_ids(ids, len(column), type)
+        if isinstance(column, TextColumn):
+            return np.array([column[row] for row in rows.flat], object).reshape(rows.shape)
+        forward = self._forward_types.get(type, type)
+        return self._decoders[forward, name](np.asarray(column).take(rows, axis=0))
 
     def to_scipy(self) -> Any:
         """The adjacency as a `scipy.sparse.csc_array`: entry (u, v) counts the edges u -> v."""

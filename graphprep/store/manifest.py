@@ -196,6 +196,10 @@ class Manifest(Frozen, frozen=True, kw_only=True):
         return sum(edge_type.count for edge_type in self.edge_types)
 
     @property
+    def paths(self) -> list[str]:
+        return [*(array.path for array in self.arrays), *(file.path for file in self.files)]
+
+    @property
     def labels(self) -> ArrayInfo | None:
         if self.task is None or self.task.level == "link":
             return None
@@ -252,7 +256,7 @@ def read_manifest(folder: Path) -> Manifest:
                 file=path,
                 remedy="Upgrade graphprep.",
             )
-    for name in (*(a.path for a in manifest.arrays), *(f.path for f in manifest.files)):
+    for name in manifest.paths:
         relative = PurePosixPath(name)
         if relative.is_absolute() or ".." in relative.parts or "\0" in name:
             raise InputError(f"the path {name!r} leads outside the dataset", file=path)

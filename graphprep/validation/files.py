@@ -1,5 +1,6 @@
 """Checks of the manifest against itself, and of each file against the manifest."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -12,17 +13,26 @@ from graphprep.errors import InputError
 from graphprep.progress import Progress
 from graphprep.sizes import format_size
 from graphprep.store.arrays import DATA_OFFSET, locate, npy_header
-from graphprep.store.manifest import HASH_ALGORITHM, ArrayInfo, Role, endpoints
+from graphprep.store.manifest import HASH_ALGORITHM, RELATION_FEATURES, ArrayInfo, Role, endpoints
+from graphprep.store.splits import holds_node_types
 from graphprep.validation.report import Fault
 from graphprep.validation.subject import Subject
+
+_GRAPH_OFFSETS = (("graph_data", "node_offset"), ("graph_data", "edge_offset"))
+_ENCODED_DTYPES = {"bfloat16": "uint16", "affine_int8": "int8", "utf8": "uint8"}
+_PART_DTYPES = {"scale": "float32", "offset": "float32", "offsets": "int64"}
 
 
 def check_types(subject: Subject) -> str:
     manifest = subject.manifest
-    for types in (manifest.node_types, manifest.edge_types):
-        names = [entry.name for entry in types]
+    nodes, edges = [t.name for t in manifest.node_types], [t.name for t in manifest.edge_types]
+    for names in (nodes, sorted(edges) if manifest.is_knowledge_graph else edges):
         if not names or names != sorted(set(names)):
-            raise Fault(f"type names must be distinct and sorted: {names}")
+            raise Fault(f"type names must be distinct and sorted: {names[:20]}")
+    reverses = [edge_type.reverse_of for edge_type in manifest.edge_types]
+    relations = edges[: reverses.count(None)]
+    if manifest.is_knowledge_graph and reverses[len(relations) :] not in ([], relations):
+        raise Fault("in a knowledge graph of R relations, the reverse of r must be type R + r")
     for edge_type in manifest.edge_types:
         start, end = endpoints(edge_type.name)
         if not {start, end} <= subject.node_type_ids.keys():
@@ -35,7 +45,7 @@ def check_types(subject: Subject) -> str:
 
 def check_shapes(subject: Subject) -> str:
     manifest = subject.manifest
-    for listed in ([a.key for a in manifest.arrays], [a.path for a in manifest.arrays]):
+    for listed in ([a.key for a in manifest.arrays], manifest.paths):
         if repeated := [item for item, count in Counter(listed).items() if count > 1]:
             raise Fault(f"the manifest lists {repeated[0]} twice")
     for role, name, length, required in _fixed_arrays(subject):
@@ -51,15 +61,46 @@ def check_shapes(subject: Subject) -> str:
     }
     for info in manifest.arrays:
         if info.role == "split":
-            if info.type not in subject.id_counts or len(info.shape) != 1 or not info.split:
-                raise Fault(f"{info.path} is not a list of IDs of a known type")
-        elif info.role != "graph" and not (info.type is None and info.name.endswith("_offset")):
-            expected = rows[info.role].get(info.type)
-            if info.shape[0] != expected:
-                raise Fault(f"{info.path} has {info.shape[0]:,} rows; the counts imply {expected}")
-    if manifest.task is not None and manifest.labels is None:
-        raise Fault("the manifest has a task and no labels")
+            _check_split_shape(subject, info)
+        elif info.role == "graph_data" and info.name == RELATION_FEATURES:
+            _check_column_shape(subject, info, subject.id_counts.relations)
+        elif info.role != "graph" and (info.role, info.name) not in _GRAPH_OFFSETS:
+            _check_column_shape(subject, info, rows[info.role].get(info.type))
     return f"{len(manifest.arrays)} arrays agree with the counts"
+
+
+def _check_split_shape(subject: Subject, info: ArrayInfo) -> None:
+    try:
+        width = len(subject.id_counts.ranges(info))
+    except KeyError as error:
+        raise Fault(f"{info.path} belongs to {error}, which is not a type") from error
+    allowed = [(width,)] if width > 1 else [()] if info.name == "seeds" else [info.shape[1:]]
+    if not info.split or info.shape[1:] not in allowed:
+        raise Fault(f"{info.path} has shape {info.shape}, which does not fit its name")
+    # Negative pairs stand alone; every other array has a row for each member of the split.
+    for other in subject.with_role("split"):
+        together = (other.split, other.type) == (info.split, info.type)
+        if (
+            together
+            and other.shape[0] != info.shape[0]
+            and "edge_neg" not in (info.name, other.name)
+        ):
+            raise Fault(f"{info.path} and {other.path} differ in length")
+
+
+def _check_column_shape(subject: Subject, info: ArrayInfo, rows: int | None) -> None:
+    if info.part is not None:
+        return
+    try:
+        parts = subject.parts(info)
+    except KeyError as error:
+        raise Fault(f"{info.path} needs {error}, which is not listed") from error
+    found = parts["offsets"].shape[0] - 1 if info.encoding == "utf8" else info.shape[0]
+    if found != rows:
+        raise Fault(f"{info.path} has {found:,} rows; the counts imply {rows}")
+    for part in parts.values():
+        if part.shape != ((found + 1,) if info.encoding == "utf8" else (1, *info.shape[1:])):
+            raise Fault(f"{part.path} has shape {part.shape}, which does not fit {info.path}")
 
 
 def _fixed_arrays(subject: Subject) -> Iterator[tuple[Role, str, int, bool]]:
@@ -86,10 +127,15 @@ def check_dtypes(subject: Subject) -> str:
         ("graph", "edge_ids"): ("int32", "int64"),
         ("graph_data", "node_offset"): (ids,),
         ("graph_data", "edge_offset"): ("int32", "int64"),
-        ("split", "seeds"): (ids,),
     }
     for info in manifest.arrays:
-        if info.dtype not in (expected := allowed.get((info.role, info.name), (info.dtype,))):
+        expected = allowed.get((info.role, info.name), (info.dtype,))
+        if info.role == "split" and subject.id_counts.ranges(info):
+            small = edge_type_dtype(len(manifest.node_types)).name
+            expected = (small if holds_node_types(info) else ids,)
+        elif fixed := _PART_DTYPES.get(info.part or "") or _ENCODED_DTYPES.get(info.encoding):
+            expected = (fixed,)
+        if info.dtype not in expected:
             raise Fault(f"{info.path} is {info.dtype}; it must be {' or '.join(expected)}")
     return f"{ids} node IDs, {offsets} indptr"
 
@@ -100,6 +146,10 @@ def check_sizes(subject: Subject) -> str:
             locate(subject.path, info)
     except InputError as error:
         raise Fault(str(error)) from error
+    for file in subject.manifest.files:
+        path = subject.path / file.path
+        if not path.is_file() or path.stat().st_size != file.size:
+            raise Fault(f"{file.path} is missing, or is not {file.size:,} bytes long")
     return "every array is there, at its full size"
 
 
@@ -143,4 +193,8 @@ def check_hashes(subject: Subject) -> str:
     for size in scanner.workers.map(check_block, blocks):
         done += size
         scanner.progress(Progress("check hashes", done, total, "bytes"))
+    for entry in manifest.files:
+        with (subject.path / entry.path).open("rb") as file:
+            if hashlib.file_digest(file, xxhash.xxh3_128).hexdigest() != entry.hash:
+                raise Fault(f"{entry.path} does not match its hash")
     return f"{format_size(total)} match the manifest"

@@ -5,7 +5,7 @@ import numpy as np
 from graphprep.dtypes import Array
 from graphprep.store.manifest import ArrayInfo, endpoints
 from graphprep.validation.ogb_loader import Loaded
-from graphprep.validation.raw import as_stored
+from graphprep.validation.raw import as_stored, different
 from graphprep.validation.report import Fault
 from graphprep.validation.subject import Subject
 
@@ -19,13 +19,26 @@ def check_ogb(subject: Subject, loaded: Loaded, from_text: bool) -> str:
         raise Fault(f"ogb counts the nodes {loaded.node_counts}")
     if loaded.edges.keys() != {t.name for t in manifest.edge_types if not t.reverse_of}:
         raise Fault(f"ogb has the relations {sorted(loaded.edges)}")
+    for name, relation_id in loaded.relation_ids.items():
+        if subject.edge_type_ids[name] != relation_id:
+            raise Fault(f"ogb gives {name} the ID {relation_id}")
     _compare_edges(subject, loaded)
     stored = {info.key: info for info in manifest.arrays}
     for key, values in loaded.arrays.items():
         if key not in stored:
             raise Fault(f"ogb has {key.label()}, and the dataset does not")
-        _compare_array(subject, stored[key], values, from_text)
+        if stored[key].encoding == "utf8":
+            _compare_text(subject, stored[key], values)
+        else:
+            _compare_array(subject, stored[key], values, from_text)
     return f"{manifest.num_edges:,} edges and {len(loaded.arrays)} arrays equal ogb's"
+
+
+def _compare_text(subject: Subject, info: ArrayInfo, values: Array) -> None:
+    texts = subject.decoded(info)
+    # pandas reads a label such as `null` as missing, which ogb then spells `nan`.
+    if len(texts) != len(values) or ((texts != values) & (values != "nan")).any():
+        raise Fault(f"{info.path} differs from ogb's labels")
 
 
 def _compare_array(subject: Subject, info: ArrayInfo, values: Array, from_text: bool) -> None:
@@ -35,12 +48,16 @@ def _compare_array(subject: Subject, info: ArrayInfo, values: Array, from_text: 
         values = values[::2] if manifest.transforms.inverse_edges else values
     if values.shape != (length, *info.shape[1:]) or values.dtype.name != info.source_dtype:
         raise Fault(f"{info.path}: ogb has {values.dtype} of shape {values.shape}")
-    tolerance = _TEXT_TOLERANCE.get(info.dtype, 0) if from_text else 0
-    for first, rows in subject.scan(info, 0, length):
-        expected = as_stored(values[first : first + len(rows)], info)
-        same = (rows == expected) | (np.isnan(rows) & np.isnan(expected))
-        if tolerance:
-            same |= np.isclose(rows, expected, rtol=tolerance, atol=1e-16)
+    tolerance = _TEXT_TOLERANCE.get(values.dtype.name, 0) if from_text else 0
+    for first, stored in subject.scan(info, 0, length):
+        rows, expected = (
+            subject.decoded(info, first, first + len(stored)),
+            values[first : first + len(stored)],
+        )
+        same = ~different(subject, info, rows, expected if info.loss else as_stored(expected, info))
+        if tolerance and rows.dtype.kind == "f":
+            slack = 1e-16 + (info.loss.largest if info.loss else 0)
+            same |= np.isclose(rows.astype(np.float64), expected, tolerance, slack, equal_nan=True)
         if not same.all():
             raise Fault(f"{info.path}: row {first + np.argwhere(~same)[0, 0]:,} differs from ogb's")
 
@@ -75,7 +92,7 @@ def _expected_edges(subject: Subject, loaded: Loaded, type_id: int) -> Array:
         rows, generated = np.divmod(rows, 2)
     edges = np.stack([*(pairs[::-1] if edge_type.reverse_of else pairs), generated, rows])
     start, end = endpoints(edge_type.name)
-    if claims.reverse_edges and start == end:
+    if claims.reverse_edges and start == end and not subject.manifest.is_knowledge_graph:
         edges = np.concatenate([edges, np.stack([edges[1], edges[0], generated + 1, rows])], axis=1)
     if start == end and claims.self_loops == "remove":
         edges = edges[:, edges[0] != edges[1]]
@@ -85,7 +102,7 @@ def _expected_edges(subject: Subject, loaded: Loaded, type_id: int) -> Array:
         repeats = (np.diff(edges[:2], prepend=-1) == 0).all(axis=0)
         edges = edges[:, ~(repeats & (claims.dedup | (edges[0] == edges[1])))]
     if adding:
-        bare = np.setdiff1d(np.arange(subject.id_counts[start]), edges[0, edges[0] == edges[1]])
+        bare = np.setdiff1d(np.arange(subject.node_counts[start]), edges[0, edges[0] == edges[1]])
         new_rows = edge_type.source_rows + np.arange(len(bare))
         edges = np.concatenate(
             [edges, np.stack([bare, bare, np.ones_like(bare), new_rows])], axis=1

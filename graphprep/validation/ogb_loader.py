@@ -20,7 +20,15 @@ from graphprep.errors import ResourceError
 from graphprep.recipe import Recipe
 from graphprep.sources.source import Source
 from graphprep.sources.tree import Tree
-from graphprep.store.manifest import DEFAULT_EDGE_TYPE, DEFAULT_NODE_TYPE, GRAPHS, ArrayKey, Role
+from graphprep.store.manifest import (
+    DEFAULT_EDGE_TYPE,
+    DEFAULT_NODE_TYPE,
+    GRAPHS,
+    RELATION_FEATURES,
+    TRIPLES,
+    ArrayKey,
+    Role,
+)
 
 
 @dataclass
@@ -29,6 +37,8 @@ class Loaded:
     # (2, E), inverse edges interleaved, and many graphs as one disjoint union.
     edges: dict[str, Array] = field(default_factory=dict)
     arrays: dict[ArrayKey, Array] = field(default_factory=dict)
+    # Of a knowledge graph.
+    relation_ids: dict[str, int] = field(default_factory=dict)
 
     def add(
         self, role: Role, type: str | None, name: str, values: Any, split: str | None = None
@@ -45,9 +55,9 @@ def require_ogb() -> None:
 
 def load_with_ogb(tree: Tree, recipe: Recipe, source: Source, scratch: Path) -> Loaded:
     """`source` is proof that the files are there, and that the pickles hold only plain data."""
-    lsc = recipe.layout == "lsc-npy"
+    lsc = recipe.layout.startswith("lsc")
     # ogb renames files and writes caches, so it gets a copy made of links.
-    folder = scratch / "mag240m_kddcup2021"
+    folder = scratch / ("wikikg90m-v2" if recipe.layout == "lsc-kg" else "mag240m_kddcup2021")
     (folder / "processed").mkdir(parents=True)
     (folder / "RELEASE_v1.txt").touch()
     for path, file in tree.files.items():
@@ -64,7 +74,12 @@ def load_with_ogb(tree: Tree, recipe: Recipe, source: Source, scratch: Path) -> 
                 with file.open() as content, (folder / path).open("wb") as copy:
                     shutil.copyfileobj(content, copy)
     with _quiet_offline_ogb():
-        return _load_mag240m(scratch, source) if lsc else _load(folder, recipe, source)
+        if recipe.layout == "lsc-kg":
+            return _load_wikikg90m(scratch)
+        loaded = _load_mag240m(scratch, source) if lsc else _load(folder, recipe, source)
+    if source.is_knowledge_graph:
+        _type_by_relation(loaded, len(source.relations))
+    return loaded
 
 
 @contextlib.contextmanager
@@ -82,10 +97,12 @@ def _quiet_offline_ogb() -> Iterator[None]:
 
 def _load(folder: Path, recipe: Recipe, source: Source) -> Loaded:
     from ogb.graphproppred import GraphPropPredDataset
+    from ogb.linkproppred import LinkPropPredDataset
     from ogb.nodeproppred import NodePropPredDataset
 
     def extras(kind: str) -> str:
         names = {key.name for key in source.columns if key.role == f"{kind}_data"}
+        names |= {"reltype"} if kind == "edge" and source.is_knowledge_graph else set()
         return ",".join(f"{kind}_{name}" for name in sorted(names - {"feat", "label"})) or "None"
 
     typed = any(
@@ -98,7 +115,7 @@ def _load(folder: Path, recipe: Recipe, source: Source) -> Loaded:
         "download_name": recipe.folder,
         "num tasks": recipe.task.num_tasks,
         "num classes": recipe.task.num_classes or -1,
-        "task type": recipe.task.kind,
+        "task type": f"{recipe.task.kind} prediction",
         "eval metric": recipe.task.metric,
         "split": recipe.split,
         "add_inverse_edge": str(recipe.inverse_edges),
@@ -108,16 +125,21 @@ def _load(folder: Path, recipe: Recipe, source: Source) -> Loaded:
         "binary": str(recipe.layout == "ogb-npz"),
     }
     loaded = Loaded()
+    if recipe.task.level == "link":
+        dataset = LinkPropPredDataset(recipe.name, meta_dict=meta)
+        _add_graph(loaded, dataset.graph)
+        _add_link_splits(loaded, dataset, folder / "split" / (recipe.split or ""), source)
+        return loaded
     if recipe.task.level == "graph":
         dataset = GraphPropPredDataset(recipe.name, meta_dict=meta)
         _add_untyped(loaded, dataset.graphs)
-        loaded.add("graph_data", None, "label", dataset.labels)
+        labels = dataset.labels
+        if recipe.task.kind == "subtoken":
+            labels = np.array([" ".join(subtokens) for subtokens in labels], object)
+        loaded.add("graph_data", None, "label", labels)
     else:
         dataset = NodePropPredDataset(recipe.name, meta_dict=meta)
-        if typed:
-            _add_typed(loaded, dataset.graph)
-        else:
-            _add_untyped(loaded, [dataset.graph])
+        _add_graph(loaded, dataset.graph)
         for type, labels in _by_type(dataset.labels, DEFAULT_NODE_TYPE).items():
             loaded.add("node_data", type, "label", labels)
     default_type = GRAPHS if recipe.task.level == "graph" else recipe.labelled_type
@@ -145,7 +167,10 @@ def _add_untyped(loaded: Loaded, graphs: list[dict[str, Any]]) -> None:
                 loaded.add("edge_data", DEFAULT_EDGE_TYPE, name, joined)
 
 
-def _add_typed(loaded: Loaded, graph: dict[str, Any]) -> None:
+def _add_graph(loaded: Loaded, graph: dict[str, Any]) -> None:
+    if "edge_index" in graph:
+        _add_untyped(loaded, [graph])
+        return
     loaded.node_counts = {type: int(count) for type, count in graph["num_nodes_dict"].items()}
     loaded.edges = {":".join(triple): edges for triple, edges in graph["edge_index_dict"].items()}
     for key in graph.keys() - {"num_nodes_dict", "edge_index_dict"}:
@@ -173,4 +198,59 @@ def _load_mag240m(root: Path, source: Source) -> Loaded:
         loaded.add("node_data", "paper", name, getattr(dataset, f"paper_{name}"))
     for split, seeds in dataset.get_idx_split().items():
         loaded.add("split", "paper", "seeds", seeds, "test" if split == "test-whole" else split)
+    return loaded
+
+
+def _add_link_splits(loaded: Loaded, dataset: Any, folder: Path, source: Source) -> None:
+    import torch
+
+    if not source.splits:
+        return
+    if not (folder / "split_dict.pt").exists():
+        # ogb insists on all three files; convert has warned of any that is missing.
+        for split in ("train", "valid", "test"):
+            if not (folder / f"{split}.pt").exists():
+                torch.save({}, folder / f"{split}.pt")
+    type = TRIPLES if source.is_knowledge_graph else DEFAULT_EDGE_TYPE
+    for split, arrays in dataset.get_edge_split().items():
+        for name, values in arrays.items():
+            if name.endswith("_type"):
+                values = np.searchsorted(sorted(loaded.node_counts), values)
+            loaded.add("split", type, name, values, split)
+
+
+def _type_by_relation(loaded: Loaded, count: int) -> None:
+    """Turn a knowledge graph's `reltype` columns into the order of its relations."""
+    ids = {
+        name: loaded.arrays.pop(ArrayKey(role="edge_data", type=name, name="reltype")).ravel()
+        for name in loaded.edges
+    }
+    if DEFAULT_EDGE_TYPE in ids:
+        loaded.edges = _by_relation(loaded.edges[DEFAULT_EDGE_TYPE], ids[DEFAULT_EDGE_TYPE], count)
+        loaded.relation_ids = {name: id for id, name in enumerate(loaded.edges)}
+    else:
+        loaded.relation_ids = {name: int(values[0]) for name, values in ids.items() if len(values)}
+
+
+def _by_relation(pairs: Array, relations: Array, count: int) -> dict[str, Array]:
+    ends = np.cumsum(np.bincount(relations, minlength=count))[:-1]
+    groups = np.split(pairs[:, np.argsort(relations, kind="stable")], ends, axis=1)
+    return {f"node:{id}:node": group for id, group in enumerate(groups)}
+
+
+def _load_wikikg90m(root: Path) -> Loaded:
+    from ogb.lsc import WikiKG90Mv2Dataset
+
+    dataset = WikiKG90Mv2Dataset(str(root))
+    triples = dataset.train_hrt
+    edges = _by_relation(triples[:, ::2].T, triples[:, 1], dataset.num_relations)
+    loaded = Loaded({DEFAULT_NODE_TYPE: dataset.num_entities}, edges)
+    loaded.relation_ids = {name: id for id, name in enumerate(edges)}
+    loaded.add("node_data", DEFAULT_NODE_TYPE, "feat", dataset.entity_feat)
+    loaded.add("graph_data", None, RELATION_FEATURES, dataset.relation_feat)
+    splits = {"train": {"hrt": triples}, "valid": dataset.valid_dict["h,r->t"]}
+    splits |= {name: dataset.test_dict(name)["h,r->t"] for name in ("test-dev", "test-challenge")}
+    for split, arrays in splits.items():
+        for name, values in arrays.items():
+            loaded.add("split", TRIPLES, name, values, split)
     return loaded

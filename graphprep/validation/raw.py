@@ -1,11 +1,9 @@
 """`--raw`: the source is read again and compared with what is stored, without the builder."""
 
-from functools import partial
-
+import msgspec
 import numpy as np
 
-from graphprep.dtypes import Array
-from graphprep.sources.ids import Ids
+from graphprep.dtypes import Array, DType
 from graphprep.sources.source import Source
 from graphprep.sources.table import Table
 from graphprep.store.manifest import ArrayInfo, ArrayKey
@@ -15,7 +13,12 @@ from graphprep.validation.subject import Subject
 
 def check_raw_counts(subject: Subject, source: Source) -> str:
     manifest = subject.manifest
-    stored_keys = {info.key for info in manifest.arrays if info.role != "graph"}
+    stored_keys = {
+        info.key
+        for info in manifest.arrays
+        if info.key in source.columns
+        or not (info.role == "graph" or info.part or info.derived_over)
+    }
     offsets = _graph_offsets(source)
     comparisons = {
         "nodes": ({t.name: t.count for t in manifest.node_types}, source.node_counts),
@@ -25,8 +28,14 @@ def check_raw_counts(subject: Subject, source: Source) -> str:
         ),
     }
     for what, (stored, raw) in comparisons.items():
-        if stored != raw:
-            raise Fault(f"the dataset has the {what} {stored}, and the source {raw}")
+        for name in sorted(stored.keys() | raw.keys()):
+            if stored.get(name) != raw.get(name):
+                ours, theirs = stored.get(name, "no"), raw.get(name, "none")
+                raise Fault(f"the dataset has {ours} {what} of {name}, and the source {theirs}")
+    if source.is_knowledge_graph and list(comparisons["edge rows"][0]) != list(source.relations):
+        raise Fault("the IDs of the edge types are not those of the source's relations")
+    if {file.path for file in manifest.files} != source.files.keys():
+        raise Fault("the mapping tables are not those of the source")
     for key in stored_keys ^ {*source.columns, *source.splits, *offsets}:
         place = "dataset" if key in stored_keys else "source"
         raise Fault(f"{key.label()} is only in the {place}")
@@ -49,16 +58,25 @@ def check_raw_columns(subject: Subject, source: Source) -> str:
         column = source.columns[info.key]
         # Text may hold integers throughout; otherwise a float is stored as `ogb` gives it.
         floats = column.table.dtype or np.dtype(column.text_float)
-        if np.dtype(info.dtype).kind == "f" and info.dtype != floats:
+        if np.dtype(info.dtype).kind == "f" and info.dtype != floats and not info.loss:
             raise Fault(f"{info.path} is {info.dtype}, and the source {floats}")
-        _compare(subject, info, column.table, column.table.row_shape)
-    return f"every value of {', '.join(info.label() for info in compared) or 'no column'}"
+        # A graphprep source gives codes, not values; they must have been copied as they are.
+        copied = column.stored is not None and column.stored.loss == info.loss
+        plain = msgspec.structs.replace(info, encoding="plain", loss=None, replaced={})
+        _compare(subject, plain if copied else info, column.table, column.table.row_shape, floats)
+    for file in subject.manifest.files:
+        source.files[file.path].drain(subject.scanner.reading)
+        if source.files[file.path].digest != file.hash:
+            raise Fault(f"{file.path} differs from the source's")
+    names = ", ".join(info.label() for info in compared) or "no column"
+    return f"every value of {names}" + ", within the stated loss" * any(i.loss for i in compared)
 
 
 def check_raw_splits(subject: Subject, source: Source) -> str:
     for info in subject.with_role("split"):
-        _compare(subject, info, source.splits[info.key], ())
-    return "every seed, in order"
+        if split := source.splits.get(info.key):
+            _compare(subject, info, split.ids, split.row_shape, np.dtype(np.float64))
+    return "every ID, in order"
 
 
 def check_raw_hash(subject: Subject, source: Source) -> str:
@@ -68,34 +86,58 @@ def check_raw_hash(subject: Subject, source: Source) -> str:
 
 
 def _compare(
-    subject: Subject, info: ArrayInfo, raw: Table | Ids, row_shape: tuple[int, ...]
+    subject: Subject, info: ArrayInfo, raw: Table, row_shape: tuple[int, ...], floats: DType
 ) -> None:
+    """`floats` is the type that the source's floats have before any quantising."""
     if info.shape[1:] != row_shape:
         raise Fault(f"{info.path} has rows of shape {info.shape[1:]}, and the source {row_shape}")
-    floats = np.dtype(info.dtype).kind == "f"
-    compare = partial(_compare_rows, subject, info)
-    rows = sum(subject.scanner.scan(raw, f"compare {info.label()}", compare, floats=floats))
+
+    def compare(values: Array, first_row: int) -> int:
+        stored = subject.decoded(info, first_row, first_row + len(values))
+        if len(stored) < len(values):
+            raise Fault(f"{info.path} has fewer rows than the source")
+        expected = values.astype(floats) if info.loss else as_stored(values, info)
+        expected = expected.reshape(stored.shape)
+        if (wrong := different(subject, info, stored, expected)).any():
+            row = first_row + int(np.argwhere(wrong)[0, 0])
+            found = f"{stored[wrong][0]}, and the source has {expected[wrong][0]}"
+            raise Fault(f"{info.path}: row {row:,} has {found}")
+        return len(values)
+
+    as_floats = np.dtype(info.dtype).kind == "f" or info.loss is not None
+    rows = sum(subject.scanner.scan(raw, f"compare {info.label()}", compare, floats=as_floats))
     # A column may have rows for added loops; the shapes check has accounted for those.
     if info.role == "split" and rows != info.shape[0]:
         raise Fault(f"{info.path} has {info.shape[0]:,} rows, and the source {rows:,}")
 
 
-def _compare_rows(subject: Subject, info: ArrayInfo, raw: Array, first_row: int) -> int:
-    stored = subject.read(info, first_row, first_row + len(raw))
-    if len(stored) < len(raw):
-        raise Fault(f"{info.path} has fewer rows than the source")
-    expected = as_stored(raw, info).reshape(stored.shape)
-    if stored.dtype.kind == "f":
+def different(subject: Subject, info: ArrayInfo, stored: Array, expected: Array) -> Array:
+    """Where decoded values are not what they should be."""
+    if info.loss is not None:
+        stored, expected = stored.astype(np.float64), expected.astype(np.float64)
+        allowed = np.minimum(info.loss.largest, _rounding(subject, info, abs(expected)))
+        with np.errstate(invalid="ignore"):
+            close = (abs(stored - expected) <= allowed) | (stored == expected)
+        wrong = ~close & ~(np.isnan(stored) & np.isnan(expected))
+    elif stored.dtype.kind == "f":
         # By bits, so that NaN equals NaN and -0 differs from 0.
-        bits = f"u{stored.itemsize}"
-        different = stored.view(bits) != expected.view(bits)
+        wrong = stored.view(f"u{stored.itemsize}") != expected.view(f"u{stored.itemsize}")
     else:
-        different = stored != expected
-    if different.any():
-        row = first_row + int(np.argwhere(different)[0, 0])
-        values = f"{stored[different][0]}, and the source has {expected[different][0]}"
-        raise Fault(f"{info.path}: row {row:,} has {values}")
-    return len(raw)
+        wrong = stored != expected
+    return np.asarray(wrong)
+
+
+def _rounding(subject: Subject, info: ArrayInfo, sizes: Array) -> Array:
+    """The most that the encoding may lose, whatever the manifest says it did."""
+    if info.encoding == "affine_int8":
+        scale, offset = (
+            subject.read(part)[0].astype(np.float64) for part in subject.parts(info).values()
+        )
+        bound = scale * 0.5001 + (sizes + abs(offset)) * 2.0**-21 + 2.0**-140
+        return np.asarray(bound)
+    relative, least = (2.0**-8, 2.0**-133) if info.encoding == "bfloat16" else (2.0**-11, 2.0**-25)
+    bound = sizes * relative * 1.0001 + least
+    return np.asarray(bound)
 
 
 def as_stored(values: Array, info: ArrayInfo) -> Array:

@@ -1,13 +1,12 @@
 """`--raw` for edges: what the transforms should make of the source, against what is stored."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
 from graphprep.dtypes import Array
 from graphprep.progress import Progress
-from graphprep.sources.source import Relation, Source
+from graphprep.sources.source import EdgeList, Source
 from graphprep.store.manifest import endpoints
 from graphprep.validation.distinct import DistinctPairs
 from graphprep.validation.edge_scan import Edges, scan_edges
@@ -31,8 +30,8 @@ def check_raw_edges(subject: Subject, source: Source) -> str:
     difference = sum(
         scan_edges(subject, "fingerprint edges", stored_sums), np.zeros(_RANGES, np.uint64)
     )
-    for name, relation in source.relations.items():
-        for sums in _Expected(subject, name, relation).sums():
+    for edge_list in source.edge_lists:
+        for sums in _Expected(subject, source, edge_list).sums():
             difference -= sums
     if difference.any():
         width = 1 << _range_bits(subject)
@@ -55,73 +54,96 @@ def _sums(
 
 
 class _Expected:
-    """The edges of one relation after the transforms, as (source, destination[, rank]) records.
+    """The edges of one list after the transforms, as (tagged source, destination[, rank]) records.
 
-    With R rows, a stored edge ranks by its row, a reversed one R later, and an added loop at 2R.
+    A source is tagged by adding N for each relation before its own. With at most R rows in a
+    relation, a stored edge ranks by its row, a reversed one R later, and an added loop at 2R.
     """
 
-    def __init__(self, subject: Subject, name: str, relation: Relation) -> None:
-        self._subject, self._name, self._relation = subject, name, relation
-        self._claims = claims = subject.manifest.transforms
-        start, end = endpoints(name)
-        self._offsets = subject.node_offsets[
-            [subject.node_type_ids[start], subject.node_type_ids[end]]
-        ]
-        self._loops = subject.id_counts[start] if start == end and claims.self_loops == "add" else 0
-        self._reverse = claims.inverse_edges or claims.reverse_edges
-        self._symmetric = self._reverse and start == end
-        self._width = 3 if subject.manifest.find("graph", "edge_ids") else 2
-        most = relation.rows * (1 + self._symmetric) + self._loops if claims.dedup else self._loops
-        largest = max(subject.manifest.num_nodes, 2 * relation.rows)
+    def __init__(self, subject: Subject, source: Source, edges: EdgeList) -> None:
+        manifest, names = subject.manifest, edges.relations
+        self._subject, self._edges, self._claims = subject, edges, manifest.transforms
+        relations = [source.relations[name] for name in names]
+        ends = np.array([[subject.node_type_ids[end] for end in endpoints(n)] for n in names])
+        within = (ends[:, 0] == ends[:, 1]) & (not source.is_knowledge_graph)
+        reverse = self._claims.inverse_edges or self._claims.reverse_edges
+
+        self._offsets = subject.node_offsets[ends]
+        self._type_ids = np.array([subject.edge_type_ids[name] for name in names])
+        self._twin_ids = np.array([subject.edge_type_ids[subject.twins.get(n, n)] for n in names])
+        self._has_twin = reverse & ~within
+        self._mirrored = reverse & within & ~np.array([r.symmetric for r in relations])
+        self._rows = np.array([relation.rows for relation in relations])
+        self._most_rows = max(int(self._rows.max()), 1)
+        nodes = np.diff(subject.node_offsets)[ends[:, 0]]
+        self._loops = nodes * within * (self._claims.self_loops == "add")
+        self._width = 3 if manifest.find("graph", "edge_ids") else 2
+
+        counts = np.array([relation.num_edges for relation in relations]) * (1 + self._mirrored)
+        most = int(self._loops.sum() + counts.sum() * self._claims.dedup)
+        largest = max(manifest.num_nodes * len(names), 2 * self._most_rows)
         self._merged = DistinctPairs(most, self._width, largest, subject.scanner)
 
     def sums(self) -> Iterator[Array]:
-        scanner, step = self._subject.scanner, f"read {self._name}"
-        for sums, parts in scanner.scan(self._relation.pairs, step, self._from_rows):
+        scanner, step = self._subject.scanner, self._edges.step
+        for sums, parts in scanner.scan(self._edges.table, step, self._from_rows):
             self._merged.add(parts)
             yield sums
-        size = max(scanner.budget.chunk_bytes // 24, 1)
-        for first in range(0, self._loops, size):
-            nodes = self._offsets[0] + np.arange(first, min(first + size, self._loops))
-            loops = np.stack([nodes, nodes, np.full_like(nodes, 2 * self._relation.rows)], axis=1)
-            self._merged.add(self._merged.split(loops[:, : self._width]))
+        size = max(scanner.budget.chunk_bytes // 32, 1)
+        for relation, count in enumerate(self._loops.tolist()):
+            for first in range(0, count, size):
+                nodes = self._offsets[relation, 0] + np.arange(first, min(first + size, count))
+                loops = np.broadcast_arrays(nodes, nodes, relation, 2 * self._most_rows)
+                self._merged.add(self._merged.split(self._records(np.stack(loops))))
         partitions = self._merged.partitions()
         for done, sums in enumerate(scanner.workers.map(self._from_partition, partitions), 1):
-            scanner.progress(Progress(f"merge {self._name}", done, len(partitions), "batches"))
+            scanner.progress(Progress(f"{step}, merge", done, len(partitions), "batches"))
             yield sums
 
-    def _from_rows(self, pairs: Array, first_row: int) -> tuple[Array, list[Array]]:
+    def _from_rows(self, rows: Array, first_row: int) -> tuple[Array, list[Array]]:
         """Sums of the edges that are kept as they are, and the records that may merge."""
-        count = len(pairs)
-        columns = np.empty((self._width, count * (1 + self._symmetric)), np.int64)
-        columns[:2, :count] = pairs.T + self._offsets[:, None]
-        columns[2:, :count] = np.arange(first_row, first_row + count)
-        if self._symmetric:
-            columns[:2, count:] = columns[1::-1, :count]
-            columns[2:, count:] = columns[2:, :count] + self._relation.rows
-        merging = columns[:, :0]
+        edges = np.zeros((4, len(rows)), np.int64)  # sources, destinations, relations, ranks
+        edges[3] = np.arange(first_row, first_row + len(rows))
+        edges[: rows.shape[1]] = rows.T
+        relations = edges[2] if len(self._rows) > 1 else [0]
+        edges[:2] += self._offsets[relations].T
+        if self._mirrored.any():
+            mirrored = edges[[1, 0, 2, 3]].compress(self._mirrored[edges[2]], axis=1)
+            mirrored[3] += self._most_rows
+            edges = np.concatenate([edges, mirrored], axis=1)
+        merging = edges[:, :0]
         if self._claims.self_loops != "keep":
-            loops = columns[0] == columns[1]
+            loops = edges[0] == edges[1]
             if self._claims.self_loops == "add":
-                merging = columns[:, loops]
-            columns = columns.compress(~loops, axis=1)
+                merging = edges[:, loops]
+            edges = edges.compress(~loops, axis=1)
         if self._claims.dedup:
-            merging, columns = np.concatenate([merging, columns], axis=1), columns[:, :0]
-        return self._sums(columns), self._merged.split(merging.T)
+            merging, edges = np.concatenate([merging, edges], axis=1), edges[:, :0]
+        return self._sums(*edges), self._merged.split(self._records(merging))
+
+    def _records(self, edges: Array) -> Array:
+        tagged = edges[0] + edges[2] * self._subject.manifest.num_nodes
+        return np.stack([tagged, edges[1], edges[3]][: self._width], axis=1)
 
     def _from_partition(self, number: int) -> Array:
-        chunks = self._merged.take(number)
-        return sum((self._sums(records.T) for records in chunks), np.zeros(_RANGES, np.uint64))
+        sums = np.zeros(_RANGES, np.uint64)
+        for records in self._merged.take(number):
+            relations, sources = np.divmod(records[:, 0], self._subject.manifest.num_nodes)
+            sums += self._sums(sources, records[:, 1].copy(), relations, records[:, -1])
+        return sums
 
-    def _sums(self, columns: Array) -> Array:
-        subject, total = self._subject, self._relation.rows
-        sources, destinations, *ranks = map(np.ascontiguousarray, columns)
-        rows = np.where(ranks[0] < total, ranks[0], ranks[0] - total) if ranks else None
-        of_type = partial(np.full_like, sources)
-        sums = _sums(
-            subject, of_type(subject.edge_type_ids[self._name]), sources, destinations, rows
-        )
-        for type_id, edge_type in enumerate(subject.manifest.edge_types):
-            if self._reverse and edge_type.reverse_of == self._name:
-                sums += _sums(subject, of_type(type_id), destinations, sources, rows)
+    def _sums(self, sources: Array, destinations: Array, relations: Array, ranks: Array) -> Array:
+        rows = None
+        if self._width == 3:
+            rows = np.where(
+                ranks < 2 * self._most_rows, ranks % self._most_rows, self._rows[relations]
+            )
+        sums = _sums(self._subject, self._type_ids[relations], sources, destinations, rows)
+        if self._has_twin.any():
+            twinned = self._has_twin[relations]
+            types, rows = (
+                self._twin_ids[relations][twinned],
+                None if rows is None else rows[twinned],
+            )
+            sums += _sums(self._subject, types, destinations[twinned], sources[twinned], rows)
         return sums

@@ -7,23 +7,20 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-import msgspec
-
 from graphprep.budget import plan_budget
 from graphprep.disk import os_errors_as_resource_errors
 from graphprep.errors import InputError
 from graphprep.progress import OnProgress, Progress, silent
-from graphprep.recipe import Recipe
 from graphprep.scanning import Scanner
 from graphprep.sources.contents import Request
-from graphprep.sources.ogb import open_source
+from graphprep.sources.origin import open_source, recipe_of, tree_of
 from graphprep.sources.source import Source
-from graphprep.sources.tree import open_tree
 from graphprep.store.dataset import load
-from graphprep.store.manifest import MANIFEST_NAME, Manifest, read_manifest
+from graphprep.store.manifest import MANIFEST_NAME, read_manifest
 from graphprep.store.provenance import read_provenance
 from graphprep.validation import files, splits, structure
 from graphprep.validation import raw as raw_checks
+from graphprep.validation.derived import check_derived
 from graphprep.validation.ogb_compare import check_ogb
 from graphprep.validation.ogb_loader import load_with_ogb, require_ogb
 from graphprep.validation.raw_edges import check_raw_edges
@@ -60,6 +57,11 @@ def validate(
         if not (folder / MANIFEST_NAME).is_file():
             raise
         return Report((Check("manifest", "failed", str(error)),))
+
+    if ogb and manifest.recipe.get("layout") in ("graphprep", "graphbolt"):
+        raise InputError(
+            "it was not converted from OGB's files, so --ogb cannot check it", file=path
+        )
 
     with (
         os_errors_as_resource_errors(path),
@@ -100,7 +102,7 @@ class _Run:
         manifest = self.subject.manifest
         self.check("types", files.check_types)
         self.check("shapes", files.check_shapes, after="types")
-        self.check("dtypes", files.check_dtypes)
+        self.check("dtypes", files.check_dtypes, after="shapes")
         self.check("sizes", files.check_sizes)
         self.check("alignment", files.check_alignment, after="sizes")
         self.check("hashes", files.check_hashes, after="sizes")
@@ -111,7 +113,9 @@ class _Run:
         self.check("transforms", check_transforms, after="edges")
         if self.subject.with_role("split"):
             self.check("splits", splits.check_splits, after="shapes dtypes alignment")
-        if manifest.task is not None:
+        if any(info.derived_over for info in manifest.arrays):
+            self.check("derived", check_derived, after="edges")
+        if manifest.labels is not None:
             self.check("labels", splits.check_labels, after="shapes dtypes alignment")
 
     def check_against(self, source: Source) -> None:
@@ -154,17 +158,9 @@ def _request(subject: Subject, raw: PathLike | None) -> Request:
         if provenance is None or not Path(provenance.source).exists():
             raise InputError("--ogb needs the source data", remedy="Say where it is with --raw.")
         raw = provenance.source
-    recipe, scanner = _recipe(subject.manifest, subject.path), subject.scanner
-    tree = open_tree(Path(raw), recipe.folder_names)
-    return Request(tree, recipe, scanner.budget.spare_bytes, scanner.progress)
-
-
-def _recipe(manifest: Manifest, folder: Path) -> Recipe:
-    try:
-        return msgspec.convert(manifest.recipe, Recipe)
-    except msgspec.ValidationError as error:
-        cause = f"its recipe cannot be used to read the source: {error}"
-        raise InputError(cause, file=folder / MANIFEST_NAME) from error
+    recipe, scanner = recipe_of(subject.manifest, subject.path), subject.scanner
+    tree = tree_of(Path(raw), recipe)
+    return Request(tree, recipe, scanner.budget, scanner.scratch, scanner.progress)
 
 
 def _check_ogb(subject: Subject, request: Request, source: Source) -> str:

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Iterator
 
+import msgspec
 import numpy as np
 
 from graphprep.dtypes import Array
 from graphprep.store.manifest import GRAPHS, ArrayInfo
+from graphprep.store.splits import TYPED_BY, is_link_split
 from graphprep.validation.report import Doubt, Fault
 from graphprep.validation.subject import Subject
 
@@ -14,6 +16,8 @@ from graphprep.validation.subject import Subject
 def check_labels(subject: Subject) -> str:
     task, info = subject.manifest.task, subject.manifest.labels
     assert task is not None and info is not None
+    if info.encoding == "utf8":
+        return "text, which is never missing"
     if task.num_classes is not None:
         lowest = min(info.replaced.values(), default=-1)
         for first, labels in subject.scan(info):
@@ -27,7 +31,7 @@ def check_labels(subject: Subject) -> str:
 
 def _check_training_labels(subject: Subject, info: ArrayInfo) -> str:
     task, type = subject.manifest.task, info.type or GRAPHS
-    train = [s for s in subject.with_role("split") if (s.split, s.type) == ("train", type)]
+    train = [s for s in _seeds(subject) if (s.split, s.type) == ("train", type)]
     if not train:
         return "in range; there is no training split"
     one_class = task is not None and task.num_classes is not None and math.prod(info.shape[1:]) == 1
@@ -50,22 +54,37 @@ def _check_training_labels(subject: Subject, info: ArrayInfo) -> str:
 
 
 def check_splits(subject: Subject) -> str:
-    splits, parents = subject.with_role("split"), subject.manifest.split_parents
-    for info in splits:
-        count = subject.id_counts[info.type or ""]
-        for first, ids in subject.scan(info):
-            if (bad := (ids < 0) | (ids >= count)).any():
-                at = int(np.argmax(bad))
-                raise Fault(
-                    f"{info.path}: entry {first + at:,} is {ids[at]}, out of range {count:,}"
-                )
-    for type in subject.id_counts:
+    parents, seeds = subject.manifest.split_parents, _seeds(subject)
+    for info in subject.with_role("split"):
+        _check_ranges(subject, info)
+    for type in sorted({info.type or "" for info in seeds}):
         # Wholes before their parts.
-        of_type = sorted((s for s in splits if s.type == type), key=lambda s: s.split in parents)
-        for start, stop in _windows(subject, type) if of_type else ():
+        of_type = sorted((s for s in seeds if s.type == type), key=lambda s: s.split in parents)
+        for start, stop in _windows(subject, type):
             _check_disjoint(subject, of_type, start, stop)
-    sizes = ", ".join(f"{info.split} {info.shape[0]:,}" for info in splits)
-    return f"in range and disjoint: {sizes}"
+    sizes = {a.split: a.shape[0] for a in subject.with_role("split") if a.name != "edge_neg"}
+    listed = ", ".join(f"{split} {size:,}" for split, size in sizes.items())
+    return f"in range{' and disjoint' * bool(seeds)}: {listed}"
+
+
+def _seeds(subject: Subject) -> list[ArrayInfo]:
+    """The splits of nodes and of graphs."""
+    return [s for s in subject.with_role("split") if s.name == "seeds" and not is_link_split(s)]
+
+
+def _check_ranges(subject: Subject, info: ArrayInfo) -> None:
+    limits = np.array([id_range.size for id_range in subject.id_counts.ranges(info)])
+    typed_by = msgspec.structs.replace(info.key, name=TYPED_BY.get(info.name, ""))
+    types = subject.manifest.by_key(typed_by)
+    # The last entry stands for a type out of range, which is reported with its own array.
+    counts = np.array([*subject.node_counts.values(), subject.manifest.num_nodes])
+    for first, rows in subject.scan(info) if len(limits) else ():
+        ids = rows.reshape(len(rows), -1)
+        if types is not None:
+            limits = counts.take(subject.read(types, first, first + len(ids)), mode="clip")[:, None]
+        if (bad := (ids < 0) | (ids >= limits)).any():
+            row = first + np.argwhere(bad)[0, 0]
+            raise Fault(f"{info.path}: row {row:,} has {ids[bad][0]}, which is out of range")
 
 
 def _check_disjoint(subject: Subject, splits: list[ArrayInfo], start: int, stop: int) -> None:
@@ -88,7 +107,8 @@ def _check_disjoint(subject: Subject, splits: list[ArrayInfo], start: int, stop:
 
 def _windows(subject: Subject, type: str) -> Iterator[tuple[int, int]]:
     """Ranges of IDs for which two bytes each fit the budget."""
-    count, size = subject.id_counts[type], max(subject.scanner.budget.resident_bytes // 2, 1)
+    count = subject.node_counts.get(type, subject.manifest.num_graphs) or 0
+    size = max(subject.scanner.budget.resident_bytes // 2, 1)
     return ((start, min(start + size, count)) for start in range(0, count, size))
 
 

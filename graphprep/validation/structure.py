@@ -21,6 +21,9 @@ def check_offsets(subject: Subject) -> str:
         _check_ascent(subject, subject.required("graph_data", "node_offset"), manifest.num_nodes)
         rows = manifest.edge_types[0].source_rows
         _check_ascent(subject, subject.required("graph_data", "edge_offset"), rows)
+    for info in manifest.arrays:
+        if info.encoding == "utf8":
+            _check_ascent(subject, subject.parts(info)["offsets"], info.shape[0])
     return f"indptr ascends from 0 to {manifest.num_edges:,}"
 
 

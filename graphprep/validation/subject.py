@@ -10,7 +10,9 @@ import numpy as np
 from graphprep.dtypes import Array
 from graphprep.scanning import Scanner
 from graphprep.store.arrays import read_rows, scan_rows
-from graphprep.store.manifest import GRAPHS, ArrayInfo, Manifest, Role
+from graphprep.store.encodings import TextColumn, decode, parts_of
+from graphprep.store.manifest import ArrayInfo, Manifest, Role
+from graphprep.store.splits import IdCounts
 
 
 @dataclass(frozen=True)
@@ -32,14 +34,21 @@ class Subject:
         return {edge_type.name: index for index, edge_type in enumerate(self.manifest.edge_types)}
 
     @cached_property
-    def id_counts(self) -> dict[str, int]:
-        """How many there are of each thing that a split may list."""
-        counts = {node_type.name: node_type.count for node_type in self.manifest.node_types}
-        return (
-            counts
-            if self.manifest.num_graphs is None
-            else counts | {GRAPHS: self.manifest.num_graphs}
-        )
+    def node_counts(self) -> dict[str, int]:
+        return {node_type.name: node_type.count for node_type in self.manifest.node_types}
+
+    @cached_property
+    def id_counts(self) -> IdCounts:
+        relations = sum(not edge_type.reverse_of for edge_type in self.manifest.edge_types)
+        return IdCounts(self.node_counts, relations, self.manifest.num_graphs)
+
+    @cached_property
+    def twins(self) -> dict[str, str]:
+        """For each type that has one, the type that holds its reversed edges."""
+        types = self.manifest.edge_types
+        pairs = {entry.name: entry.reverse_of for entry in types if entry.reverse_of}
+        own = {entry.name: entry.name for entry in types if entry.symmetric}
+        return own | pairs | {forward: reverse for reverse, forward in pairs.items()}
 
     def required(self, role: Role, name: str) -> ArrayInfo:
         """An array that the manifest check has found."""
@@ -52,6 +61,19 @@ class Subject:
 
     def read(self, info: ArrayInfo, start: int = 0, stop: int | None = None) -> Array:
         return read_rows(self.path, info, start, info.shape[0] if stop is None else stop)
+
+    def parts(self, info: ArrayInfo) -> dict[str, ArrayInfo]:
+        return parts_of(self.manifest, info)
+
+    def decoded(self, info: ArrayInfo, start: int = 0, stop: int | None = None) -> Array:
+        """Rows as `Dataset.gather` gives them."""
+        parts = self.parts(info)
+        if info.encoding == "utf8":
+            offsets = self.read(parts["offsets"], start, None if stop is None else stop + 1)
+            data = self.read(info, int(offsets[0]), int(offsets[-1]))
+            return np.array(list(TextColumn(data, offsets - offsets[0])), object)
+        values = {part: self.read(at) for part, at in parts.items()}
+        return decode(info.encoding, values, self.read(info, start, stop))
 
     def scan(
         self, info: ArrayInfo, start: int = 0, stop: int | None = None

@@ -35,7 +35,7 @@ def check_transforms(subject: Subject) -> str:
         name, (start, end) = edge_type.name, endpoints(edge_type.name)
         if reverse and sums[_FORWARD, type_id] != sums[_BACKWARD, _twin(subject, edge_type)]:
             raise Fault(f"some edge of {name} has no reverse")
-        nodes = subject.id_counts[start]
+        nodes = subject.node_counts[start]
         if claims.self_loops == "add" and start == end and sums[_LOOPS, type_id] != nodes:
             raise Fault(f"{name} has {sums[_LOOPS, type_id]:,} self loops on {nodes:,} nodes")
         uses = 2 if edge_type.symmetric else 1
@@ -90,12 +90,9 @@ def _refuse_repeats(edges: Edges, loops_only: bool) -> None:
 
 
 def _twin(subject: Subject, edge_type: EdgeType) -> int:
-    for type_id, other in enumerate(subject.manifest.edge_types):
-        if other.reverse_of == edge_type.name or other.name == edge_type.reverse_of:
-            return type_id
-    if not edge_type.symmetric:
+    if edge_type.name not in subject.twins:
         raise Fault(f"{edge_type.name} has no reverse type")
-    return subject.edge_type_ids[edge_type.name]
+    return subject.edge_type_ids[subject.twins[edge_type.name]]
 
 
 def _range_sum(subject: Subject, start: int, stop: int) -> int:
@@ -109,7 +106,8 @@ def _range_sum(subject: Subject, start: int, stop: int) -> int:
 def _check_added_rows(subject: Subject) -> None:
     for info in subject.with_role("edge_data"):
         edge_type = subject.manifest.edge_types[subject.edge_type_ids[info.type or ""]]
-        filler = int(info.name == "weight")
-        for _, rows in subject.scan(info, edge_type.source_rows):
-            if (rows != filler).any():
+        filler, allowed = int(info.name == "weight"), info.loss.largest if info.loss else 0
+        for first, stored in () if info.part else subject.scan(info, edge_type.source_rows):
+            rows = subject.decoded(info, first, first + len(stored)).astype(np.float64)
+            if not (abs(rows - filler) <= allowed).all():
                 raise Fault(f"{info.path}: the rows of added loops are not all {filler}")

@@ -1,0 +1,154 @@
+"""`--feature-dtype`: float columns in fewer bits, with the loss measured on the way."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import chain
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from graphprep.build.columns import as_floats, filler_rows
+from graphprep.dtypes import Array
+from graphprep.jit import kernel
+from graphprep.scanning import Scanner
+from graphprep.sources.source import Column
+from graphprep.sources.table import Table, first_true
+from graphprep.store.arrays import ArrayWriter, write_array
+from graphprep.store.encodings import decode
+from graphprep.store.manifest import ArrayInfo, ArrayKey, FeatureDType, Loss
+
+_STORAGE = {
+    "float16": ("float16", "plain"),
+    "bfloat16": ("uint16", "bfloat16"),
+    "int8": ("int8", "affine_int8"),
+}
+_LEVELS = 127
+# Decoding computes in float32.
+_LARGEST = np.float32(1e38)
+_MANTISSA_BITS, _EXPONENT_BIAS = 24, 1100
+
+
+@dataclass(frozen=True, eq=False)
+class _Encoded:
+    codes: Array
+    largest: float
+    finite: int
+    squares: Array
+
+
+def write_quantised(
+    key: ArrayKey,
+    column: Column,
+    target: FeatureDType,
+    scanner: Scanner,
+    root: Path,
+    added_rows: int,
+) -> list[ArrayInfo]:
+    """For a column of floats. int8 reads it twice, the first time for each column's range."""
+    table, (dtype, encoding) = column.table, _STORAGE[target]
+    source = table.dtype or np.dtype(column.text_float)
+
+    def floats(values: Array, first_row: int) -> Array:
+        # float32 holds every float16, and is much faster to compute with.
+        values = as_floats(values, source, table, first_row)
+        return values.astype(np.result_type(source, np.float32), copy=False)
+
+    def fillers() -> Iterator[Array]:
+        return filler_rows(key, added_rows, table.row_shape, source, scanner)
+
+    parts = _affine_parts(key, table, floats, scanner, fillers()) if target == "int8" else {}
+
+    def encode(values: Array, first_row: int) -> _Encoded:
+        values = floats(values, first_row)
+        with np.errstate(over="ignore"):
+            codes = _encode(values, target, parts)
+            decoded = decode(encoding, parts, codes).astype(np.float32, copy=False)
+        squares = np.zeros(2 * _EXPONENT_BIAS, np.int64)
+        shape = (len(values), -1)
+        largest, finite = _measure(values.reshape(shape), decoded.reshape(shape), squares)
+        if not math.isfinite(largest):
+            where = first_true(np.isfinite(values) & ~np.isfinite(decoded))
+            raise table.error(first_row + where[0], f"{values[where]} overflows {target}")
+        return _Encoded(codes, largest, finite, squares)
+
+    largest, finite, squares = 0.0, 0, np.zeros(2 * _EXPONENT_BIAS, np.int64)
+    with ArrayWriter(root, key, dtype, table.row_shape) as writer:
+        chunks = scanner.scan(table, key.label(), encode, floats=True)
+        for chunk in chain(chunks, (encode(rows, 0) for rows in fillers())):
+            writer.append(chunk.codes)
+            largest, finite = max(largest, chunk.largest), finite + chunk.finite
+            squares += chunk.squares
+        info = writer.finish(source)
+    loss = Loss(largest=largest, rms=math.sqrt(_total(squares) / max(finite, 1)))
+    return [
+        msgspec.structs.replace(info, encoding=encoding, loss=loss),
+        *(write_array(root, key.with_part(part), values) for part, values in parts.items()),
+    ]
+
+
+def _encode(values: Array, target: FeatureDType, parts: dict[str, Array]) -> Array:
+    if target == "float16":
+        return values.astype(np.float16)
+    if target == "bfloat16":
+        bits = values.astype(np.float32, copy=False).view(np.uint32)
+        # To nearest, ties to even. Rounding could carry a NaN into infinity, so NaN is set apart.
+        rounded = (bits + (np.uint32(0x7FFF) + ((bits >> 16) & 1))) >> 16
+        return np.where(np.isnan(values), 0x7FC0, rounded).astype(np.uint16)
+    scale = parts["scale"][0]
+    steps = (values - parts["offset"][0]) / np.where(scale > 0, scale, np.float32(1))
+    codes: Array = np.rint(steps).clip(-_LEVELS, _LEVELS).astype(np.int8)
+    return codes
+
+
+def _affine_parts(
+    key: ArrayKey,
+    table: Table,
+    floats: Callable[[Array, int], Array],
+    scanner: Scanner,
+    fillers: Iterator[Array],
+) -> dict[str, Array]:
+    def bounds(values: Array, first_row: int) -> tuple[Array, Array]:
+        values = floats(values, first_row)
+        if (bad := ~(np.abs(values) <= _LARGEST)).any():
+            where = first_true(bad)
+            error = table.error(first_row + where[0], f"int8 cannot hold {values[where]}")
+            error.remedy = "float16 and bfloat16 keep NaN and infinity."
+            raise error
+        return values.min(axis=0), values.max(axis=0)
+
+    low, high = np.full(table.row_shape, np.inf), np.full(table.row_shape, -np.inf)
+    chunks = scanner.scan(table, f"{key.label()}, range", bounds, floats=True)
+    for lowest, highest in chain(chunks, (bounds(rows, 0) for rows in fillers)):
+        low, high = np.minimum(low, lowest), np.maximum(high, highest)
+    # Adding zero turns -0 into 0; which of them `min` returns depends on the chunks.
+    low, high = (np.where(np.isfinite(bound), bound, 0) + 0.0 for bound in (low, high))
+    parts = {"scale": (high - low) / (2 * _LEVELS), "offset": (high + low) / 2}
+    return {name: np.asarray(values, np.float32)[None] for name, values in parts.items()}
+
+
+@kernel
+def _measure(values: Array, decoded: Array, squares: Array) -> tuple[float, int]:
+    """The largest error over the finite values of (n, d) rows, and their number. O(n d).
+
+    Each row's squared error is added to `squares`, in integers and by exponent, so that the total
+    does not depend on where chunks end.
+    """
+    largest, finite = 0.0, 0
+    for row in range(len(values)):
+        total = 0.0
+        for column in range(values.shape[1]):
+            if math.isfinite(values[row, column]):
+                error = abs(float(values[row, column]) - float(decoded[row, column]))
+                largest, finite, total = max(largest, error), finite + 1, total + error * error
+        if math.isfinite(total):
+            mantissa, exponent = math.frexp(total)
+            squares[exponent + _EXPONENT_BIAS] += int(mantissa * 2**_MANTISSA_BITS)
+    return largest, finite
+
+
+def _total(squares: Array) -> float:
+    scaled = sum(int(count) << exponent for exponent, count in enumerate(squares))
+    return float(Fraction(scaled, 2 ** (_EXPONENT_BIAS + _MANTISSA_BITS)))

@@ -1,0 +1,99 @@
+"""The edges of a graph that is a CSC already. Nothing in it is trusted."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from graphprep.dtypes import Array
+from graphprep.errors import InputError
+from graphprep.sources.ids import Ids
+from graphprep.sources.mixed_edges import RowCounter
+from graphprep.sources.table import Chunk, Cursor, Reading, Table, View, first_true
+from graphprep.store.manifest import endpoints
+from graphprep.store.splits import IdRange
+
+
+class CscEdges(View):
+    """Chunks as an `EdgeList` of mixed relations has them. Columns need not be sorted."""
+
+    def __init__(
+        self,
+        indptr: Table,
+        indices: Table,
+        types: Table | None,
+        edge_ids: Table | None,
+        *,
+        nodes: Mapping[str, int],
+        rows: Mapping[str, int],
+        wanted: Mapping[str, int],
+    ) -> None:
+        """`nodes` counts each node type and `rows` each edge type's rows, both in ID order.
+
+        `wanted` is the `EdgeList`'s relations, each with the number of its rows to take. Without
+        `edge_ids`, rows are counted in stored order and all are taken.
+        """
+        num_nodes, num_edges = sum(nodes.values()), indices.rows or 0
+        indptr.expect_rows(num_nodes + 1, "the number of nodes plus one")
+        for table in filter(None, (types, edge_ids)):
+            table.expect_rows(num_edges, indices.name)
+        self._indptr = Ids(indptr, [IdRange("offsets", num_edges + 1)])
+        self._types = types and Ids(types, [IdRange("edge types", len(rows))])
+        self._edge_ids = edge_ids and Ids(edge_ids, [IdRange("rows", max(rows.values()))])
+        sources = Ids(indices, [IdRange("nodes", num_nodes)])
+        super().__init__(sources, self._indptr, *filter(None, (self._types, self._edge_ids)))
+
+        starts = dict(zip(nodes, np.cumsum([0, *nodes.values()]), strict=False))
+        ends: Sequence[tuple[str, str]] = [endpoints(name) for name in rows]
+        self._starts = np.array([[starts[end] for end in pair] for pair in ends])
+        self._counts = np.array([[nodes[end] for end in pair] for pair in ends])
+        self._rows = np.array(list(rows.values()))
+        places = {name: place for place, name in enumerate(wanted)}
+        self._places = np.array([places.get(name, -1) for name in rows])
+        self._rows_taken = np.array([wanted.get(name, 0) for name in rows])
+
+    def _chunks(self, reading: Reading) -> Iterator[Chunk]:
+        sources = Cursor(self.tables[0], reading)
+        types, edge_ids = (Cursor(t, reading) if t else None for t in (self._types, self._edge_ids))
+        counter = RowCounter(len(self._rows))
+        for first, destinations in self._destinations(reading):
+            count = len(destinations)
+            type_ids = types.take(count)[:, 0] if types else np.zeros(count, np.int64)
+            pairs = (
+                np.stack([sources.take(count)[:, 0], destinations], axis=1) - self._starts[type_ids]
+            )
+            rows = edge_ids.take(count)[:, 0] if edge_ids else counter.rows(type_ids)
+            outside = ((pairs < 0) | (pairs >= self._counts[type_ids])).any(axis=1)
+            self._refuse(first, outside, "joins nodes of the wrong types for its edge type")
+            taken = self._places[type_ids] >= 0
+            if edge_ids:
+                self._refuse(first, rows >= self._rows[type_ids], "has an edge ID out of range")
+                taken &= rows < self._rows_taken[type_ids]
+            edges = np.column_stack([pairs, self._places[type_ids], rows])
+            yield Chunk(first, count, edges[taken].view)
+        for cursor in filter(None, (sources, types, edge_ids)):
+            cursor.finish()
+
+    def _destinations(self, reading: Reading) -> Iterator[tuple[int, Array]]:
+        """(first position, the column of each edge from there)."""
+        step, reached = max(reading.chunk_bytes // 32, 1), 0
+        for chunk in self._indptr.chunks(reading):
+            offsets = np.concatenate([[reached], chunk.decode()[:, 0]])
+            wrong = np.diff(offsets) < 0
+            wrong[0] |= chunk.first_row == 0 and offsets[1] != 0
+            if wrong.any():
+                raise self._indptr.error(
+                    chunk.first_row + first_true(wrong)[0], "offsets must ascend from 0"
+                )
+            for start in range(reached, int(offsets[-1]), step):
+                stop = min(start + step, int(offsets[-1]))
+                low, high = np.searchsorted(offsets, [start, stop - 1], "right") - 1
+                degrees = np.diff(offsets[low : high + 2].clip(start, stop))
+                yield start, (chunk.first_row - 1 + np.arange(low, high + 1)).repeat(degrees)
+            reached = int(offsets[-1])
+        if reached != self.rows:
+            cause = f"it ends at {reached:,}, but there are {self.rows:,} edges"
+            raise InputError(cause, file=self._indptr.name)
+
+    def _refuse(self, first: int, bad: Array, fault: str) -> None:
+        if bad.any():
+            raise self.error(first + first_true(bad)[0], f"the edge {fault}")

@@ -1,0 +1,1 @@
+"""GraphBolt OnDiskDatasets, raw and preprocessed, read without DGL or torch."""

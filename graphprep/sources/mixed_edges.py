@@ -1,0 +1,54 @@
+"""Edge lists in which relations are mixed: (source, destination, relation, row in the relation)."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from graphprep.dtypes import Array
+from graphprep.sources.contents import Request
+from graphprep.sources.ids import Ids
+from graphprep.sources.table import Chunk, Cursor, Reading, View
+
+
+class RowCounter:
+    """Numbers the rows of each relation as they go by."""
+
+    def __init__(self, relations: int) -> None:
+        self.counts = np.zeros(relations, np.int64)
+
+    def rows(self, relations: Array) -> Array:
+        # NumPy sorts 16-bit integers by radix.
+        order = np.argsort(relations.astype(np.min_scalar_type(len(self.counts))), kind="stable")
+        found = np.bincount(relations, minlength=len(self.counts))
+        rows = np.empty(len(relations), np.int64)
+        rows[order] = np.arange(len(rows)) + (self.counts - np.cumsum(found) + found).repeat(found)
+        self.counts += found
+        return rows
+
+
+def count_relations(request: Request, ids: Ids, column: int = 0) -> Array:
+    """How often each ID of one column occurs."""
+    counts = np.zeros(ids.ranges[column].size, np.int64)
+    for rows in request.scan(ids):
+        found = np.bincount(rows[:, column])
+        counts[: len(found)] += found
+    return counts
+
+
+class Triples(View):
+    """From rows of (head, relation, tail), or from pairs and a table of their relations."""
+
+    def __init__(self, num_relations: int, edges: Ids, relations: Ids | None = None) -> None:
+        super().__init__(edges, *([relations] if relations else []))
+        self._num_relations, self._relations = num_relations, relations
+
+    def _chunks(self, reading: Reading) -> Iterator[Chunk]:
+        counter = RowCounter(self._num_relations)
+        beside = self._relations and Cursor(self._relations, reading)
+        for chunk in self.tables[0].chunks(reading):
+            edges = chunk.decode()
+            relations = beside.take(chunk.rows)[:, 0] if beside else edges[:, 1]
+            columns = (edges[:, 0], edges[:, -1], relations, counter.rows(relations))
+            yield Chunk.of(chunk.first_row, np.stack(columns).T)
+        if beside:
+            beside.finish()

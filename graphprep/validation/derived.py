@@ -1,0 +1,208 @@
+"""Derived features against their neighbours' stored rows, by random linear checksums.
+
+A checksum is linear, so a mean's checksum is the mean of its neighbours' checksums. Every row
+shrinks to a *sketch* of a few checksums and its length, and only sketches follow the edges.
+"""
+
+import math
+import tempfile
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from graphprep.disk import require_free_space
+from graphprep.dtypes import Array
+from graphprep.jit import kernel
+from graphprep.progress import Progress
+from graphprep.store.arrays import as_bytes
+from graphprep.store.manifest import ArrayInfo, endpoints
+from graphprep.validation.edge_scan import Edges, scan_edges
+from graphprep.validation.report import Fault
+from graphprep.validation.subject import Subject
+
+# Each checksum covers its own share of the columns.
+_CHECKSUMS = 4
+_PAIR = np.dtype([("node", np.int64), ("target", np.int64)])
+_SKETCHED = np.dtype([("node", np.int64), ("sketch", np.float64, _CHECKSUMS + 1)])
+# By Hoeffding's inequality, errors under random signs add up to more than this many times their
+# length with a chance below 1e-17.
+_SPREAD = 9
+# The format's promise: a float32 sum is made of runs no longer than this.
+_RUN_LENGTH = 2**16
+
+Group = tuple[int, int, Iterable[Array]]
+
+
+def check_derived(subject: Subject) -> str:
+    derived = [info for info in subject.manifest.arrays if info.derived_over and not info.part]
+    found = []
+    for info in derived:
+        with tempfile.TemporaryDirectory(prefix="derived-", dir=subject.scanner.scratch) as folder:
+            not_finite = _MeanCheck(subject, info, Path(folder)).run()
+        text = f"all {info.shape[0]:,} rows of {info.label()} are means over {info.derived_over}"
+        found.append(text + (f" ({not_finite:,} hold NaN or infinity)" if not_finite else ""))
+    if not found:
+        return "no features are derived"
+    return f"{'; '.join(found)}; by random checksums of every row, within rounding"
+
+
+class _MeanCheck:
+    def __init__(self, subject: Subject, info: ArrayInfo, folder: Path) -> None:
+        self._subject, self._info, self._folder = subject, info, folder
+        self._relation = info.derived_over or ""
+        self._ends = endpoints(self._relation)
+        if self._relation not in subject.edge_type_ids or self._ends.count(info.type or "") != 1:
+            raise Fault(f"{info.path} cannot be a mean over {self._relation}")
+        self._target_side = self._ends.index(info.type or "")
+        features = subject.manifest.find("node_data", "feat", self._ends[1 - self._target_side])
+        if features is None or features.shape[1:] != info.shape[1:]:
+            raise Fault(f"{info.path} is a mean over nodes that have no feat of its row shape")
+        self._features = features
+
+        self._width = math.prod(info.shape[1:])
+        rng, budget = np.random.default_rng(0), subject.scanner.budget
+        # Unequal sizes show two columns that changed places.
+        self._weights = rng.uniform(0.5, 1, self._width) * rng.choice([-1, 1], self._width)
+        self._range_rows = max(budget.spare_bytes // 3 // _SKETCHED.itemsize, 1)
+        self._batch = max(budget.chunk_bytes // _SKETCHED.itemsize, 1)
+
+    def run(self) -> int:
+        """Raises at the first wrong row. Returns how many rows are rightly not finite."""
+        subject, info = self._subject, self._info
+        edges = subject.manifest.edge_types[subject.edge_type_ids[self._relation]].count
+        spilled = [(self._features, _PAIR), (info, _SKETCHED)]
+        needed = sum(edges * r.itemsize for a, r in spilled if a.shape[0] > self._range_rows)
+        require_free_space(self._folder, needed, remedy="Free some space, or pass --scratch.")
+        not_finite = 0
+        for start, stop, batches in self._by_node(self._sketched(), info.shape[0], _SKETCHED):
+            sums = np.zeros((stop - start, _CHECKSUMS + 1))
+            counts = np.zeros(stop - start, np.int64)
+            for batch in batches:
+                _add(batch["node"] - start, batch["sketch"], sums, counts)
+            for first, sketches in self._sketches(info, start, stop):
+                rows = slice(first - start, first - start + len(sketches))
+                not_finite += self._compare(first, sketches, sums[rows], counts[rows])
+        return not_finite
+
+    def _pairs(self, edges: Edges, _: Edges) -> Array:
+        subject = self._subject
+        kept = edges.types == subject.edge_type_ids[self._relation]
+        local = [
+            nodes[kept] - subject.node_offsets[subject.node_type_ids[end]]
+            for nodes, end in zip((edges.sources, edges.destinations), self._ends, strict=True)
+        ]
+        pairs = np.empty(len(local[0]), _PAIR)
+        pairs["node"], pairs["target"] = local[1 - self._target_side], local[self._target_side]
+        return pairs
+
+    def _sketched(self) -> Iterator[Array]:
+        """For each edge, its target and its neighbour's sketch."""
+        pairs = scan_edges(self._subject, f"check {self._info.label()}: edges", self._pairs)
+        for start, stop, batches in self._by_node(pairs, self._features.shape[0], _PAIR):
+            table = np.empty((stop - start, _CHECKSUMS + 1))
+            for first, sketches in self._sketches(self._features, start, stop):
+                table[first - start :][: len(sketches)] = sketches
+            for batch in batches:
+                records = np.empty(len(batch), _SKETCHED)
+                records["node"], records["sketch"] = batch["target"], table[batch["node"] - start]
+                yield records
+            del table
+
+    def _by_node(
+        self, batches: Iterable[Array], nodes: int, dtype: np.dtype[np.void]
+    ) -> Iterator[Group]:
+        """(start, stop, their records) for ranges of nodes that fit in memory, through files."""
+        if nodes <= self._range_rows:
+            yield 0, nodes, batches
+            return
+        bounds = [*range(0, nodes, self._range_rows), nodes]
+        paths = [self._folder / f"{dtype.itemsize}-{start}" for start in bounds[:-1]]
+        for batch in batches:
+            ranges = batch["node"] // self._range_rows
+            order, counts = np.argsort(ranges), np.bincount(ranges)
+            ordered, ends = batch.take(order), counts.cumsum()
+            for number in np.flatnonzero(counts):
+                with paths[number].open("ab") as file:
+                    file.write(as_bytes(ordered[ends[number] - counts[number] : ends[number]]))
+        for (start, stop), path in zip(pairwise(bounds), paths, strict=True):
+            yield start, stop, self._read_back(path, dtype)
+
+    def _read_back(self, path: Path, dtype: np.dtype[np.void]) -> Iterator[Array]:
+        if path.exists():
+            with path.open("rb") as file:
+                while data := file.read(self._batch * dtype.itemsize):
+                    self._subject.scanner.workers.stop_if_asked()
+                    yield np.frombuffer(data, dtype)
+            path.unlink()
+
+    def _sketches(self, info: ArrayInfo, start: int, stop: int) -> Iterator[tuple[int, Array]]:
+        scanner = self._subject.scanner
+        step = max(scanner.budget.chunk_bytes // (4 * self._width + _SKETCHED.itemsize), 1)
+
+        def sketch(first: int) -> tuple[int, Array]:
+            rows = self._subject.decoded(info, first, min(first + step, stop))
+            rows = rows.astype(np.promote_types(rows.dtype, np.float32), copy=False)
+            return first, _sketch(rows.reshape(len(rows), self._width), self._weights)
+
+        name = f"check {self._info.label()}: {info.type} rows"
+        for first, sketches in scanner.workers.map(sketch, range(start, stop, step)):
+            yield first, sketches
+            scanner.progress(Progress(name, first + len(sketches), info.shape[0], "rows"))
+
+    def _compare(self, first: int, sketches: Array, sums: Array, counts: Array) -> int:
+        means = sums / np.maximum(counts, 1)[:, None]
+        found, expected = sketches[:, :-1], means[:, :-1]
+        allowed = self._allowed(sketches[:, -1], means[:, -1], counts)[:, None]
+        with np.errstate(invalid="ignore"):
+            agree = (abs(found - expected) <= allowed) & np.isfinite(allowed)
+        agree |= (found == expected) | (np.isnan(found) & np.isnan(expected))
+        if not agree.all():
+            at = int(np.argmin(agree.all(axis=1)))
+            raise Fault(
+                f"row {first + at:,} of {self._info.path} is not the mean of its"
+                f" {counts[at]:,} neighbours over {self._relation}"
+            )
+        return int(np.count_nonzero(~np.isfinite(found).all(axis=1)))
+
+    def _allowed(self, lengths: Array, neighbour_lengths: Array, counts: Array) -> Array:
+        """How far a right row's checksum can be from the mean of its neighbours'."""
+        info, features = self._info, self._features
+        # The mean was rounded to the dtype that the features had before any encoding.
+        before = info.source_dtype or features.source_dtype or "float16"
+        rounding = np.finfo(info.dtype if info.loss is None else before)
+        summing = 2.0**-24 * (np.minimum(counts, _RUN_LENGTH) + counts / _RUN_LENGTH + 3)
+        per_value = max(float(rounding.smallest_subnormal), 2.0**-149)
+        per_value += sum(array.loss.largest for array in (info, features) if array.loss)
+        columns = -(-self._width // _CHECKSUMS)
+        error = float(rounding.eps) / 2 * lengths + summing * neighbour_lengths
+        # The factor covers the products of one error with another.
+        error = 1.02 * (error + per_value * math.sqrt(columns))
+        return np.asarray(min(_SPREAD, math.sqrt(columns)) * error)
+
+
+@kernel
+def _sketch(rows: Array, weights: Array) -> Array:
+    """(n, width) rows to (n, checksums + 1): last, the length of the finite values. O(size)."""
+    sketches, width = np.zeros((len(rows), _CHECKSUMS + 1)), len(weights)
+    for index in range(len(rows)):
+        squares = 0.0
+        for part in range(_CHECKSUMS):
+            total = 0.0
+            for column in range(part * width // _CHECKSUMS, (part + 1) * width // _CHECKSUMS):
+                value = np.float64(rows[index, np.uint64(column)])
+                total += value * weights[np.uint64(column)]
+                squares += value * value if abs(value) < np.inf else 0.0
+            sketches[index, part] = total
+        sketches[index, _CHECKSUMS] = math.sqrt(squares)
+    return sketches
+
+
+@kernel
+def _add(nodes: Array, sketches: Array, sums: Array, counts: Array) -> None:
+    """Add (n, checksums + 1) sketches to the sums of (n,) nodes, and count them. O(n)."""
+    for index in range(len(nodes)):
+        counts[nodes[index]] += 1
+        for part in range(_CHECKSUMS + 1):
+            sums[nodes[index], part] += sketches[index, part]

@@ -3,7 +3,17 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint
+# DGL and PyG each need their own build of torch, so each gets an environment from conda-forge.
+CONSUMERS ?= .consumers
+CONDA_dgl := 'dgl=2.3.0=py311*' pytorch=2.3.1 torchdata=0.7.1 numpy=1.26.4
+CONDA_pyg := 'pyg-lib=0.4.0=cpu*' 'pytorch=2.7.1=cpu_generic*'
+PIP_dgl := numpy==1.26.4
+PIP_pyg := torch_geometric==2.8.1
+# A cache each, because numba discards what another version or NumPy compiled.
+consumer_pytest = NUMBA_CACHE_DIR=$(abspath $(CONSUMERS))/$(1)/numba-cache \
+	$(CONSUMERS)/$(1)/bin/python -m pytest
+
+.PHONY: demo test test-consumers test-graphbolt test-pyg lint
 
 # The main job, offline, on a synthetic archive with the layout and shape of MAG240M.
 demo: $(VENV)/.base
@@ -14,6 +24,14 @@ demo: $(VENV)/.base
 
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest
+
+test-consumers: test-graphbolt test-pyg
+
+test-graphbolt: $(CONSUMERS)/dgl/.installed
+	$(call consumer_pytest,dgl) tests/consumers/test_graphbolt*.py
+
+test-pyg: $(CONSUMERS)/pyg/.installed
+	$(call consumer_pytest,pyg) tests/consumers/test_pyg*.py
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check
@@ -29,4 +47,19 @@ $(VENV)/.base: pyproject.toml constraints.txt | $(BIN)/python
 
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable '.[dev]'
+	touch $@
+
+.PRECIOUS: $(CONSUMERS)/%/.created
+$(CONSUMERS)/%/.created:
+	@command -v micromamba >/dev/null || \
+		{ echo "The tests of DGL and PyG need micromamba on the PATH." >&2; exit 1; }
+	rm -rf $(@D)
+	micromamba create --yes --quiet --prefix $(abspath $(@D)) --channel conda-forge \
+		python=3.11 pip $(CONDA_$*)
+	touch $@
+
+$(CONSUMERS)/%/.installed: $(CONSUMERS)/%/.created pyproject.toml constraints.txt
+	grep -Ev '^(numpy|pandas|scipy|torch)==' constraints.txt > $(@D)/constraints.txt
+	$(@D)/bin/python -m pip install --quiet --constraint $(@D)/constraints.txt \
+		--editable . hypothesis ogb pytest $(PIP_$*)
 	touch $@

@@ -1,0 +1,15 @@
+"""Tests against the real trainers, run by `make test-consumers`.
+
+`test_graphbolt*.py` run in the DGL environment, and `test_pyg*.py` in the PyG one.
+"""
+
+import os
+
+# Without it, DGL writes its choice of backend to the user's home folder.
+os.environ["DGLBACKEND"] = "pytorch"
+
+
+def pytest_configure(config):
+    # The trainers' own deprecations are not ours to fix. Any other warning still fails a test.
+    for category in ("DeprecationWarning", "FutureWarning"):
+        config.addinivalue_line("filterwarnings", f"ignore::{category}")

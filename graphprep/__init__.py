@@ -12,6 +12,7 @@ from graphprep.version import __version__
 
 if TYPE_CHECKING:
     from graphprep.conversion import convert
+    from graphprep.exporting.run import export
     from graphprep.fetch.download import download
     from graphprep.sampling.blocks import Block, sample_blocks
     from graphprep.sampling.loader import Batch, BatchLoader
@@ -28,6 +29,7 @@ _MODULES = {
     "Dataset": "store.dataset",
     "convert": "conversion",
     "download": "fetch.download",
+    "export": "exporting.run",
     "load": "store.dataset",
     "original_edges": "sampling.originals",
     "original_nodes": "sampling.originals",
@@ -50,6 +52,7 @@ __all__ = [
     "__version__",
     "convert",
     "download",
+    "export",
     "load",
     "original_edges",
     "original_nodes",

@@ -36,6 +36,11 @@ class Device(StrEnum):
     cuda = "cuda"
 
 
+class Trainer(StrEnum):
+    graphbolt = "graphbolt"
+    pyg = "pyg"
+
+
 def _folder(help: str) -> object:
     return typer.Option(metavar="DIR", help=help)
 
@@ -262,6 +267,34 @@ def _integers(text: str, option: str) -> list[int]:
         return [int(item) for item in text.split(",")]
     except ValueError:
         raise InputError(f"{option} takes integers separated by commas, not {text!r}") from None
+
+
+@app.command()
+def export(
+    out: Stored,
+    to: Annotated[Trainer, typer.Option(help="The trainer that will open it.")],
+    folder: Annotated[
+        Path, typer.Option("-o", "--output", metavar="DIR", help="The folder to write.")
+    ],
+    link: Annotated[
+        bool, typer.Option("--link", help="Share feature files: a write to one changes both.")
+    ] = False,
+    memory: Memory = None,
+    force: Force = False,
+    as_json: Json = False,
+    debug: Debug = False,
+) -> None:
+    """Write a dataset in the layout of DGL's GraphBolt or of PyG."""
+    with command(as_json, debug) as output:
+        path = graphprep.export(
+            out, folder, to=to.value, link=link, memory=memory, force=force,
+            progress=output.progress,
+        ).path  # fmt: skip
+        call = f"gb.OnDiskDataset({str(path)!r}).load()"
+        if to == Trainer.pyg:
+            call = f"graphprep.load({str(out)!r}).to_pyg(exported={str(path)!r})"
+        message = literal(f"Wrote {folder}. Open it with {call}")
+        output.result({"to": to.value, "path": path}, message)
 
 
 @app.command()

@@ -15,6 +15,7 @@ from graphprep.sampling.keys import MAX_COUNTER, shuffled_order
 from graphprep.sampling.options import Fanout, checked_integer, global_ids, node_type_id
 from graphprep.sampling.passes import Features, PassMaker
 from graphprep.sampling.prefetch import prefetched
+from graphprep.sampling.tensors import block_tensors, feature_tensor, label_tensor, to_tensor
 from graphprep.sampling.topology import type_offsets
 from graphprep.sizes import parse_size
 from graphprep.store.dataset import Dataset, look_up
@@ -35,6 +36,19 @@ class Batch:
     features: Features
     # One row for each seed.
     labels: DeviceArray | None
+
+    def to_torch(self) -> "Batch":
+        """The same batch as tensors on the same device. Only what torch needs wider is copied."""
+        return Batch(
+            to_tensor(self.seeds),
+            [block_tensors(block) for block in self.blocks],
+            {node_type: to_tensor(places) for node_type, places in self.places.items()},
+            {
+                node_type: {name: feature_tensor(rows) for name, rows in columns.items()}
+                for node_type, columns in self.features.items()
+            },
+            None if self.labels is None else label_tensor(self.labels),
+        )
 
 
 class BatchLoader:

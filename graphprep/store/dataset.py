@@ -42,7 +42,7 @@ class Dataset:
     """The arrays of a converted dataset. Get one from `graphprep.load`."""
 
     def __init__(self, path: Path, manifest: Manifest) -> None:
-        self.path = path
+        self.path, self._absolute_path = path, path.absolute()
         self.manifest = manifest
         self.node_types = [node_type.name for node_type in manifest.node_types]
         self.edge_types = [edge_type.name for edge_type in manifest.edge_types]
@@ -96,6 +96,10 @@ class Dataset:
             self._decoders[info.type or GRAPHS, info.name] = partial(decode, info.encoding, parts)
         return values
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process maps the files itself; pickling the arrays would copy them all."""
+        return load, (self._absolute_path,)
+
     def __repr__(self) -> str:
         graph = self.graph
         return (
@@ -138,6 +142,28 @@ class Dataset:
             np.array(graph.indptr),
         )
         return csc_array(matrix, shape=(graph.num_nodes, graph.num_nodes))
+
+    def to_graphbolt(self) -> Any:
+        """GraphBolt's `graph`, `feature`, `tasks` and `all_nodes_set`, over the mapped arrays."""
+        from graphprep.exporting.views import to_graphbolt
+
+        return to_graphbolt(self)
+
+    def to_pyg(
+        self,
+        *,
+        exported: str | os.PathLike[str] | None = None,
+        in_memory: bool = False,
+        memory: int | str | None = None,
+    ) -> Any:
+        """The stores that PyG's loaders take, or for a set of graphs a dataset of `Data`.
+
+        `in_memory` gives one `Data` or `HeteroData` instead. Where PyG cannot read the stored
+        graph, it gets a copy of at most `memory`, or the folder `exported` from `export --to pyg`.
+        """
+        from graphprep.exporting.views import to_pyg
+
+        return to_pyg(self, exported, in_memory, memory)
 
 
 def load(path: str | os.PathLike[str]) -> Dataset:

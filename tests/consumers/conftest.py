@@ -5,6 +5,10 @@
 
 import os
 
+import pytest
+
+from tests.trainer_data import Datasets
+
 # Without it, DGL writes its choice of backend to the user's home folder.
 os.environ["DGLBACKEND"] = "pytorch"
 
@@ -13,3 +17,11 @@ def pytest_configure(config):
     # The trainers' own deprecations are not ours to fix. Any other warning still fails a test.
     for category in ("DeprecationWarning", "FutureWarning"):
         config.addinivalue_line("filterwarnings", f"ignore::{category}")
+    config.addinivalue_line(
+        "filterwarnings", "ignore:The given NumPy array:UserWarning:(ogb|dgl).*"
+    )
+
+
+@pytest.fixture(scope="session")
+def datasets(tmp_path_factory):
+    return Datasets(tmp_path_factory.mktemp("datasets"))

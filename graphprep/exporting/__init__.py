@@ -1,0 +1,1 @@
+"""A stored dataset as GraphBolt and PyG want it. Only the `*_view` modules import those."""

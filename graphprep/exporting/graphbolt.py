@@ -1,0 +1,70 @@
+"""What a dataset is in GraphBolt's terms, whether it is then written out or mapped."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from graphprep.errors import InputError, warn
+from graphprep.exporting.columns import Column, columns_of, is_typed
+from graphprep.exporting.item_sets import lists_items
+from graphprep.store.dataset import Dataset
+from graphprep.store.manifest import Manifest
+
+EDGE_IDS = "_ORIGINAL_EDGE_ID"
+_SETS = {"train": "train_set", "valid": "validation_set", "test": "test_set"}
+
+
+class Task(NamedTuple):
+    metadata: dict[str, Any]
+    # The split behind each of GraphBolt's three sets.
+    splits: dict[str, str]
+
+
+def require_supported(manifest: Manifest) -> None:
+    if manifest.num_graphs is not None:
+        raise InputError(
+            f"{manifest.name} is a set of graphs, and GraphBolt has only node and link tasks",
+            remedy="Use Dataset.to_pyg().",
+        )
+    for edge_type in manifest.edge_types:
+        if is_typed(manifest) and edge_type.name.count(":") != 2:
+            raise InputError(f"GraphBolt allows no colon in a relation's name: {edge_type.name}")
+
+
+def type_ids(dataset: Dataset) -> dict[str, dict[str, int]]:
+    """In ID order, which GraphBolt relies on without checking."""
+    types = {"node_type_to_id": dataset.node_types, "edge_type_to_id": dataset.edge_types}
+    return {key: {name: i for i, name in enumerate(names)} for key, names in types.items()}
+
+
+def features(dataset: Dataset) -> Iterator[tuple[tuple[str, str | None, str], Column]]:
+    """By (domain, type, name)."""
+    typed = is_typed(dataset.manifest)
+    for type in dataset.node_types:
+        for name, column in columns_of(dataset, "node_data", type).items():
+            yield ("node", type if typed else None, name), column
+    for type in dataset.edge_types:
+        for name, column in columns_of(dataset, "edge_data", type).items():
+            yield ("edge", type if typed else None, name), column
+    for name, column in columns_of(dataset, "graph_data", None).items():
+        yield ("graph", None, name), column
+
+
+def feature_shape(column: Column) -> tuple[int, ...]:
+    """GraphBolt refuses fewer than two dimensions."""
+    return (len(column), *(column.info.shape[1:] or (1,)))
+
+
+def tasks(dataset: Dataset) -> list[Task]:
+    """The dataset's task, then one with only a test set for each further split."""
+    splits = [split for split in dataset.splits if lists_items(dataset, split)]
+    if hidden := [split for split in dataset.splits if split not in splits]:
+        warn(f"these splits list no whole nodes or links, and are left out: {', '.join(hidden)}")
+    task = dataset.manifest.task
+    facts = {name: getattr(task, name, None) for name in ("num_classes", "num_tasks", "metric")}
+    metadata = {name: value for name, value in facts.items() if value is not None}
+    of_nodes = any(type in dataset.node_types for s in splits for type in dataset.splits[s])
+    name = "node_classification" if of_nodes else "link_prediction"
+    name = "node_regression" if of_nodes and task and task.kind == "regression" else name
+    main = Task({"name": name} | metadata, {_SETS[s]: s for s in splits if s in _SETS})
+    others = [Task({"name": s} | metadata, {"test_set": s}) for s in splits if s not in _SETS]
+    return [main, *others] if main.splits else others

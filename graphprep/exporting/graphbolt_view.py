@@ -1,0 +1,123 @@
+"""GraphBolt's objects over the mapped arrays."""
+
+from functools import cached_property
+from typing import Any
+
+import dgl.graphbolt as gb
+import numpy as np
+import torch
+
+from graphprep.dtypes import Array
+from graphprep.errors import InputError
+from graphprep.exporting import graphbolt, item_sets
+from graphprep.exporting.columns import CHUNK_BYTES, Column, is_typed, topology, warn_of_text
+from graphprep.store.dataset import Dataset
+
+
+class MappedDataset:
+    """Has the attributes of a loaded `gb.OnDiskDataset`."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        graphbolt.require_supported(dataset.manifest)
+        warn_of_text(dataset.manifest)
+        self.dataset_name = dataset.manifest.name
+        self.graph = _graph(dataset)
+        self.feature = gb.BasicFeatureStore(
+            {key: _feature(column) for key, column in graphbolt.features(dataset)}
+        )
+        self.tasks = [MappedTask(dataset, task) for task in graphbolt.tasks(dataset)]
+        dtype = self.graph.indices.dtype
+        sets = {
+            type: gb.ItemSet(torch.tensor(dataset.num_nodes(type), dtype=dtype), names="seeds")
+            for type in dataset.node_types
+        }
+        self.all_nodes_set = _by_type(dataset, sets)
+
+
+class MappedTask:
+    """Sets are made on first use, because one with negatives is a copy, and may be large."""
+
+    def __init__(self, dataset: Dataset, task: graphbolt.Task) -> None:
+        self.metadata, self._dataset, self._splits = task.metadata, dataset, task.splits
+
+    @cached_property
+    def train_set(self) -> Any:
+        return self._set("train_set")
+
+    @cached_property
+    def validation_set(self) -> Any:
+        return self._set("validation_set")
+
+    @cached_property
+    def test_set(self) -> Any:
+        return self._set("test_set")
+
+    def _set(self, name: str) -> Any:
+        if name not in self._splits:
+            return None
+        dataset, split = self._dataset, self._splits[name]
+        parts: dict[str, dict[str, list[Array]]] = {}
+        for owner, columns in item_sets.split_columns(dataset, split).items():
+            mapped = item_sets.mapped_seeds(dataset, split, owner, columns)
+            if mapped is not None:
+                parts[owner] = {"seeds": [mapped.stored]}
+            for type, arrays in item_sets.pieces(dataset, split, owner, columns, CHUNK_BYTES):
+                for key, rows in arrays.items():
+                    if mapped is None or key != "seeds":
+                        parts.setdefault(type, {}).setdefault(key, []).append(rows)
+        sets = {
+            type: gb.ItemSet(tuple(map(_joined, parts[type].values())), names=tuple(parts[type]))
+            for type in (*dataset.node_types, *dataset.edge_types)
+            if type in parts
+        }
+        return _by_type(dataset, sets)
+
+
+class DecodedFeature(gb.Feature):  # type: ignore[misc]
+    """Converts only the rows that are asked for."""
+
+    def __init__(self, column: Column) -> None:
+        super().__init__()
+        self._column = column
+
+    def read(self, ids: Any = None) -> Any:
+        ids = torch.arange(len(self._column)) if ids is None else ids
+        rows = torch.from_numpy(self._column.take(ids.cpu().numpy()))
+        return rows.reshape(len(ids), *self.size()).to(ids.device)
+
+    def size(self) -> Any:
+        return torch.Size(graphbolt.feature_shape(self._column)[1:])
+
+    def update(self, value: Any, ids: Any = None) -> None:
+        raise InputError(f"{self._column.info.label()} is decoded as it is read: it cannot change")
+
+
+def _graph(dataset: Dataset) -> Any:
+    arrays = {name: torch.from_numpy(column.stored) for name, column in topology(dataset).items()}
+    options: dict[str, Any] = {}
+    if "edge_ids" in arrays:
+        options["edge_attributes"] = {graphbolt.EDGE_IDS: arrays["edge_ids"]}
+    if is_typed(dataset.manifest):
+        if "type_per_edge" not in arrays:
+            # NumPy's zeros take no memory until they are written.
+            arrays["type_per_edge"] = torch.from_numpy(np.zeros(len(arrays["indices"]), np.uint8))
+        options |= {name: arrays[name] for name in ("node_type_offset", "type_per_edge")}
+        options |= graphbolt.type_ids(dataset)
+    return gb.fused_csc_sampling_graph(arrays["indptr"], arrays["indices"], **options)
+
+
+def _feature(column: Column) -> Any:
+    if not column.is_as_stored:
+        return DecodedFeature(column)
+    values = column.stored.reshape(graphbolt.feature_shape(column))
+    return gb.TorchBasedFeature(torch.from_numpy(values))
+
+
+def _joined(pieces: list[Array]) -> Any:
+    return torch.from_numpy(pieces[0] if len(pieces) == 1 else np.concatenate(pieces))
+
+
+def _by_type(dataset: Dataset, sets: dict[str, Any]) -> Any:
+    if not sets:
+        return None
+    return gb.HeteroItemSet(sets) if is_typed(dataset.manifest) else next(iter(sets.values()))

@@ -1,0 +1,114 @@
+"""PyG's `Data`: a small graph whole, or the graphs of a set one at a time."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from torch_geometric import data as geometric
+
+from graphprep.dtypes import Array
+from graphprep.errors import InputError
+from graphprep.exporting import pyg
+from graphprep.exporting.columns import Column, columns_of, is_typed, topology
+from graphprep.store.dataset import Dataset
+from graphprep.store.manifest import GRAPHS
+
+
+def whole_graph_bytes(dataset: Dataset) -> int:
+    """At most: every value is counted as it is once decoded, and every integer as int64."""
+
+    def row_bytes(columns: dict[str, Column]) -> int:
+        return sum(
+            column.row_bytes if column.dtype.kind in "fb" else 8 * math.prod(column.info.shape[1:])
+            for column in columns.values()
+        )
+
+    manifest = dataset.manifest
+    nodes = (t.count * row_bytes(pyg.node_attributes(dataset, t.name)) for t in manifest.node_types)
+    edges = (t.count * row_bytes(pyg.edge_attributes(dataset, t.name)) for t in manifest.edge_types)
+    # `edge_index`, and its destinations once more while it is made.
+    return sum(nodes) + sum(edges) + 24 * manifest.num_edges
+
+
+def whole_graph(dataset: Dataset, cscs: dict[str, pyg.Csc]) -> Any:
+    typed = is_typed(dataset.manifest)
+    data = geometric.HeteroData() if typed else geometric.Data()
+    for type in dataset.node_types:
+        nodes = data[type] if typed else data
+        nodes.num_nodes = dataset.num_nodes(type)
+        _fill(nodes, pyg.node_attributes(dataset, type), dataset.all_nodes(type))
+    for type, csc in cscs.items():
+        edges = data[pyg.triple(type)] if typed else data
+        edges.edge_index = _edge_index(csc.indptr, csc.indices)
+        if csc.edge_ids is not None:
+            _fill(edges, pyg.edge_attributes(dataset, type), csc.edge_ids)
+    return data
+
+
+class GraphSet(geometric.Dataset):  # type: ignore[misc]
+    """Stands in for `ogb`'s `PygGraphPropPredDataset`. A graph is read when it is asked for."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        if is_typed(dataset.manifest):
+            raise InputError("a set of graphs can have only one type of node and of edge in PyG")
+        super().__init__()
+        task, columns = dataset.manifest.task, columns_of(dataset, "graph_data", None)
+        self.name, self._task = dataset.manifest.name, task
+        self.num_tasks, self.eval_metric = task and task.num_tasks, task and task.metric
+        self._graph, self._node_offset = topology(dataset), columns["node_offset"]
+        self._nodes = pyg.node_attributes(dataset, dataset.node_types[0])
+        self._edges = pyg.edge_attributes(dataset, dataset.edge_types[0])
+        self._labels = _labels(dataset, columns.get("label"))
+        self._splits = {
+            split: torch.tensor(np.array(types[GRAPHS]["seeds"], np.int64))
+            for split, types in dataset.splits.items()
+            if GRAPHS in types
+        }
+
+    @property
+    def num_classes(self) -> int:
+        """-1 where there is no such number, as in `ogb`."""
+        return (self._task and self._task.num_classes) or -1
+
+    def get_idx_split(self) -> dict[str, Any]:
+        return {split: seeds.clone() for split, seeds in self._splits.items()}
+
+    def len(self) -> int:
+        return len(self._node_offset) - 1
+
+    def get(self, idx: int) -> Any:
+        first, last = self._node_offset.stored[idx : idx + 2].tolist()
+        indptr = self._graph["indptr"].stored[first : last + 1]
+        span = slice(indptr[0], indptr[-1])
+        data = geometric.Data(num_nodes=last - first)
+        data.edge_index = _edge_index(indptr, self._graph["indices"].stored[span] - first)
+        _fill(data, self._nodes, np.arange(first, last))
+        _fill(data, self._edges, self._graph["edge_ids"].stored[span])
+        if isinstance(self._labels, np.ndarray):
+            data.y = torch.tensor(self._labels[idx]).view(1, -1)
+        elif self._labels is not None:
+            data.y = self._labels[idx].split(" ")
+        return data
+
+
+def _labels(dataset: Dataset, column: Column | None) -> Any:
+    """As in `ogb`: text, int64 for classes of which none is missing, or float32."""
+    if column is None:
+        return dataset.graph_data.get("label")
+    labels, task = column.read(0, len(column)), dataset.manifest.task
+    if task is None or task.kind == "regression":
+        return labels
+    if "nan" in column.info.replaced and labels.dtype.kind == "i":
+        labels = np.where(labels == column.info.replaced["nan"], np.nan, labels)
+    return labels.astype(np.float32 if np.isnan(labels).any() else np.int64)
+
+
+def _edge_index(indptr: Array, indices: Array) -> Any:
+    destinations = np.arange(len(indptr) - 1).repeat(np.diff(indptr))
+    return torch.from_numpy(np.stack([indices, destinations], dtype=np.int64))
+
+
+def _fill(storage: Any, columns: dict[str, Column], ids: Array) -> None:
+    for name, column in columns.items():
+        storage[name] = torch.from_numpy(pyg.attribute_rows(column, ids))

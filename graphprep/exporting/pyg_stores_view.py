@@ -1,0 +1,114 @@
+"""PyG's feature and graph stores over the mapped arrays."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch_geometric.data import EdgeAttr, FeatureStore, GraphStore, TensorAttr
+
+from graphprep.errors import InputError
+from graphprep.exporting import pyg
+from graphprep.exporting.columns import Column, is_typed
+from graphprep.store.dataset import Dataset
+from graphprep.store.manifest import endpoints
+
+
+def _refuse_change(*_: object, **__: object) -> bool:
+    raise InputError("the stores of a dataset are read-only", remedy="Use to_pyg(in_memory=True).")
+
+
+class NarrowIndices(torch.Tensor):  # type: ignore[misc]
+    """int32 sources whose samples are int64.
+
+    pyg-lib answers in the dtype of the graph, and layers such as `SAGEConv` fail on int32.
+    """
+
+    @classmethod
+    def __torch_function__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        with torch._C.DisableTorchFunctionSubclass():
+            result = func(*args, **(kwargs or {}))
+        if getattr(func, "__name__", None) != "neighbor_sample":
+            return result
+        return tuple(part.long() if torch.is_tensor(part) else part for part in result)
+
+
+class MappedFeatures(FeatureStore):  # type: ignore[misc]
+    _put_tensor = _remove_tensor = _refuse_change
+
+    def __init__(self, dataset: Dataset) -> None:
+        super().__init__()
+        self._columns: dict[tuple[str | None, str], Column | None] = {}
+        self._counts = {}
+        for type in dataset.node_types:
+            group = type if is_typed(dataset.manifest) else None
+            self._counts[group] = dataset.num_nodes(type)
+            columns = pyg.node_attributes(dataset, type)
+            # The sampler knows a type only by its attributes. Batches have `n_id` anyway.
+            for name in columns or ["n_id"]:
+                self._columns[group, name] = columns.get(name)
+
+    def get_all_tensor_attrs(self) -> list[Any]:
+        # Fresh ones, because loaders write their index into them.
+        return [TensorAttr(group, name) for group, name in self._columns]
+
+    def _get_tensor(self, attr: Any) -> Any:
+        if (attr.group_name, attr.attr_name) not in self._columns:
+            raise KeyError(f"there is no {attr.attr_name!r} for the type {attr.group_name!r}")
+        column, index = self._columns[attr.group_name, attr.attr_name], attr.index
+        if index is None or isinstance(index, slice):
+            index = np.arange(*(index or slice(None)).indices(self._counts[attr.group_name]))
+        ids = np.asarray(index)
+        flat = np.flatnonzero(ids) if ids.dtype == bool else ids.reshape(-1).astype(np.int64)
+        rows = torch.from_numpy(flat if column is None else pyg.attribute_rows(column, flat))
+        return rows if ids.ndim else rows[0]
+
+    def _get_tensor_size(self, attr: Any) -> tuple[int, ...] | None:
+        if (attr.group_name, attr.attr_name) not in self._columns:
+            return None
+        if attr.index is not None:
+            return tuple(self._get_tensor(attr).shape)
+        no_rows = self._get_tensor(TensorAttr(attr.group_name, attr.attr_name, slice(0)))
+        return self._counts[attr.group_name], *no_rows.shape[1:]
+
+
+class MappedGraph(GraphStore):  # type: ignore[misc]
+    _put_edge_index = _remove_edge_index = _refuse_change
+
+    def __init__(self, dataset: Dataset, cscs: dict[str, pyg.Csc]) -> None:
+        super().__init__()
+        keys = {type: pyg.triple(type) if is_typed(dataset.manifest) else None for type in cscs}
+        self.cscs = {keys[type]: csc for type, csc in cscs.items()}
+        self.columns = {keys[type]: pyg.edge_attributes(dataset, type) for type in cscs}
+        self._sizes = {keys[type]: tuple(map(dataset.num_nodes, endpoints(type))) for type in cscs}
+
+    def get_all_edge_attrs(self) -> list[Any]:
+        return [EdgeAttr(key, "csc", size=size) for key, size in self._sizes.items()]
+
+    def _get_edge_index(self, attr: Any) -> Any:
+        if attr.layout.value != "csc" or attr.edge_type not in self.cscs:
+            return None
+        csc = self.cscs[attr.edge_type]
+        indices = torch.from_numpy(csc.indices)
+        if indices.dtype != torch.int64:
+            indices = indices.as_subclass(NarrowIndices)
+        return indices, torch.from_numpy(csc.indptr)
+
+
+class Stores(NamedTuple):
+    """The pair that PyG's loaders take as `data`."""
+
+    feature_store: MappedFeatures
+    graph_store: MappedGraph
+
+    def add_edge_data(self, batch: Any) -> Any:
+        """A loader's `transform`: PyG itself fetches no edge attributes from stores."""
+        for key, columns in self.graph_store.columns.items():
+            edge_ids = self.graph_store.cscs[key].edge_ids
+            if columns and edge_ids is not None and (key is None or key in batch.edge_types):
+                edges = batch if key is None else batch[key]
+                if "e_id" not in edges:
+                    raise InputError("edge data needs `e_id`, which this batch does not have")
+                rows = edge_ids[edges.e_id.numpy()]
+                for name, column in columns.items():
+                    edges[name] = torch.from_numpy(pyg.attribute_rows(column, rows))
+        return batch

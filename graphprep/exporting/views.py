@@ -1,0 +1,59 @@
+"""`Dataset.to_graphbolt` and `Dataset.to_pyg`: checks first, and only then the trainer's import."""
+
+import os
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from graphprep.budget import available_memory
+from graphprep.errors import InputError, LimitError, ResourceError
+from graphprep.exporting import pyg
+from graphprep.exporting.columns import warn_of_text
+from graphprep.sizes import format_size, parse_size
+from graphprep.store.dataset import Dataset
+
+
+def to_graphbolt(dataset: Dataset) -> Any:
+    _require("dgl", "to_graphbolt() needs DGL 2.3")
+    from graphprep.exporting.graphbolt_view import MappedDataset
+
+    return MappedDataset(dataset)
+
+
+def to_pyg(
+    dataset: Dataset,
+    exported: str | os.PathLike[str] | None,
+    in_memory: bool,
+    memory: int | str | None,
+) -> Any:
+    _require("torch_geometric", "to_pyg() needs PyTorch Geometric")
+    from graphprep.exporting.pyg_data_view import GraphSet, whole_graph, whole_graph_bytes
+    from graphprep.exporting.pyg_stores_view import MappedFeatures, MappedGraph, Stores
+
+    if dataset.manifest.num_graphs is not None:
+        if exported is not None or in_memory:
+            raise InputError("a set of graphs takes neither `exported` nor `in_memory`")
+        return GraphSet(dataset)
+    memory = available_memory() // 2 if memory is None else memory
+    allowed = parse_size(memory) if isinstance(memory, str) else memory
+    needed = whole_graph_bytes(dataset) if in_memory else 0
+    if needed > allowed:
+        raise LimitError(
+            f"the whole graph takes {format_size(needed)},"
+            f" and `memory` allows {format_size(allowed)}",
+            file=dataset.path,
+            remedy="Leave out in_memory=True to get stores over the mapped arrays.",
+        )
+    warn_of_text(dataset.manifest)
+    cscs = pyg.relation_cscs(
+        dataset, None if exported is None else Path(exported), allowed - needed
+    )
+    if in_memory:
+        return whole_graph(dataset, cscs)
+    return Stores(MappedFeatures(dataset), MappedGraph(dataset, cscs))
+
+
+def _require(module: str, cause: str) -> None:
+    if find_spec(module) is None:
+        remedy = "docs/training.md has install lines that work."
+        raise ResourceError(f"{cause}, which is not installed", remedy=remedy)

@@ -6,7 +6,7 @@ from graphprep.errors import InputError
 
 KIB, MIB, GIB = 2**10, 2**20, 2**30
 
-_SIZE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(?:([kmgt])(i?b)?|b)?\s*", re.IGNORECASE | re.ASCII)
+_SIZE = re.compile(r"\s*(\d{1,18}(?:\.\d+)?)\s*(?:([kmgt])(i?b)?|b)?\s*", re.IGNORECASE | re.ASCII)
 
 
 def parse_size(text: str) -> int:

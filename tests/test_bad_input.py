@@ -7,7 +7,15 @@ import pytest
 import torch
 
 import graphprep
-from tests.raw_data import ARXIV_EDGES, real, save_npy, write_csv, write_gz, zip_folder
+from tests.raw_data import (
+    ARXIV_EDGES,
+    real,
+    save_npy,
+    write_csv,
+    write_gz,
+    write_recipe,
+    zip_folder,
+)
 
 CITES = "processed/paper___cites___paper/edge_index.npy"
 
@@ -191,3 +199,33 @@ def test_an_id_outside_its_own_graph(tmp_path, out):
 )
 def test_bad_options(arxiv, out, options, message):
     assert message in refusal("ogbn-arxiv", arxiv, out, **options)
+
+
+def test_a_header_is_named_even_though_it_upsets_the_count(arxiv, out):
+    write_csv(arxiv / "raw/edge.csv.gz", [("src", "dst"), *ARXIV_EDGES])
+    assert "line 1: field 1 is not a number: 'src'" in refusal("ogbn-arxiv", arxiv, out)
+
+
+def test_a_damaged_name_in_the_zips_directory_cannot_hide_a_column(arxiv, out):
+    write_csv(arxiv / "raw/node_extra.csv.gz", range(6))
+    archive = zip_folder(arxiv)
+    before, _, after = archive.read_bytes().rpartition(b"node_extra")
+    archive.write_bytes(before + b"node^extra" + after)
+    assert "zip header differs from the directory" in refusal("ogbn-arxiv", archive, out)
+
+
+def test_a_mask_is_not_taken_for_ids(mag240m, out):
+    mask = torch.tensor([1, 0, 1, 0, 0, 0, 0, 0, 0], dtype=torch.uint8)
+    torch.save(dict.fromkeys(["train", "valid", "test"], mask), mag240m / "split_dict.pt")
+    assert "not a mask" in refusal("mag240m", mag240m, out)
+
+
+def test_a_binary_task_has_two_classes(tmp_path, arxiv, out):
+    recipe = write_recipe(tmp_path / "toy.toml", task='level = "node"\nkind = "binary"')
+    assert "row 3: the class label 2 is not" in refusal(recipe, arxiv, out)
+
+
+def test_the_working_folder_is_not_replaced(arxiv, out, monkeypatch):
+    out.mkdir()
+    monkeypatch.chdir(out)
+    assert "working folder" in refusal("ogbn-arxiv", arxiv, out)

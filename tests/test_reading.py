@@ -5,6 +5,7 @@ import zipfile
 
 import numpy as np
 import pytest
+import torch
 
 import graphprep
 from graphprep.progress import silent
@@ -159,8 +160,6 @@ def test_arrays_of_a_deflated_npz_inside_a_deflated_zip(tmp_path, order):
 
 
 def test_names_from_the_data_stay_inside_the_output(tmp_path, mag240m, out):
-    import torch
-
     splits = torch.load(mag240m / "split_dict.pt") | {
         "../../up": np.array([3]),
         "..": np.array([], int),
@@ -169,3 +168,39 @@ def test_names_from_the_data_stay_inside_the_output(tmp_path, mag240m, out):
     ds = graphprep.convert("mag240m", out, raw=mag240m).dataset
     assert ds.splits["../../up"]["paper"]["seeds"].tolist() == [3]
     assert len(list(out.glob("splits/*/paper/seeds.npy"))) == len(ds.splits) == 7
+
+
+def test_a_recipe_may_keep_float64_and_other_dtypes_are_compared(tmp_path, arxiv, out):
+    write_csv(arxiv / "raw/node_time.csv.gz", 1_700_000_000.5 + np.arange(6))
+    columns = '[nodes.node.columns]\ntime = { dtype = "float64" }\nyear = { dtype = "float32" }'
+    recipe = write_recipe(tmp_path / "toy.toml", top='split = "time"', rest=columns)
+    with pytest.warns(graphprep.GraphprepWarning, match="int64 in nodes/node/year, not float32"):
+        ds = graphprep.convert(recipe, out, raw=arxiv).dataset
+    assert ds.node_data["node"]["time"][1, 0] == 1_700_000_001.5
+
+
+def test_a_trailing_comma_is_not_silent(arxiv, out):
+    write_gz(arxiv / "raw/node-feat.csv.gz", "1.5,2,\n" * 6)
+    with pytest.warns(graphprep.GraphprepWarning, match="has 6 empty or NaN fields"):
+        graphprep.convert(arxiv, out)
+
+
+@pytest.mark.parametrize(
+    ("file", "rows", "words"),
+    [
+        ("split/time/train", [], "train split is empty"),
+        ("raw/node-label", [0, 1, "nan", 0, 1, 2], "1 validation seeds have no label"),
+    ],
+)
+def test_data_that_cannot_train_gets_a_warning(arxiv, out, file, rows, words):
+    write_csv(arxiv / f"{file}.csv.gz", rows)
+    graphprep.convert(arxiv, out)
+    checks = graphprep.validate(out, device="cpu").checks
+    assert any(check.status == "warning" and words in check.detail for check in checks)
+
+
+def test_extra_keys_of_a_split_dict(mag240m, out):
+    extras = {"seed": 42, "train_small": np.array([1])}
+    torch.save(torch.load(mag240m / "split_dict.pt") | extras, mag240m / "split_dict.pt")
+    assert "train_small" in graphprep.convert(mag240m, out).dataset.splits
+    assert graphprep.validate(out, raw=mag240m, device="cpu").ok

@@ -1,6 +1,7 @@
 """Stored datasets: `load`, and the promise that every released format keeps opening."""
 
 import json
+import pickle
 import shutil
 from pathlib import Path
 
@@ -101,3 +102,9 @@ def test_block_hashes_do_not_depend_on_how_rows_arrive(tmp_path, monkeypatch, st
 
 def test_every_public_name_exists():
     assert all(getattr(graphprep, name) is not None for name in graphprep.__all__)
+
+
+def test_a_pickled_dataset_maps_its_files_again():
+    pickled = pickle.dumps(graphprep.load(FORMAT_1))
+    assert len(pickled) < 500
+    assert pickle.loads(pickled).graph.indices.filename == FORMAT_1 / "graph/indices.npy"

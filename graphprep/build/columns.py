@@ -6,7 +6,7 @@ starts again when a value proves it wrong: at once for text with floats, and oth
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -29,6 +29,7 @@ class BuiltColumn:
     arrays: list[ArrayInfo]
     # The largest class label, or -1.
     top_class: int = -1
+    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class _Converted:
     values: Array
     has_nan: bool = False
     has_minus_one: bool = False
+    missing: int = 0
     top_class: int = -1
 
 
@@ -128,13 +130,13 @@ def _write(
     if column.store_as and dtype.kind not in "iu":
         cause = f"the recipe stores it as {column.store_as}, but it holds {guess.source} values"
         raise InputError(cause, file=table.name)
-    has_nan, has_minus_one, top_class = False, False, -1
+    has_nan, has_minus_one, top_class, missing = False, False, -1, 0
     with ArrayWriter(root, key, dtype, table.row_shape) as writer:
         convert = partial(_convert, column, guess)
         for chunk in scanner.scan(table, key.label(), convert, floats=floats):
             writer.append(chunk.values)
             has_nan, has_minus_one = has_nan or chunk.has_nan, has_minus_one or chunk.has_minus_one
-            top_class = max(top_class, chunk.top_class)
+            top_class, missing = max(top_class, chunk.top_class), missing + chunk.missing
         if has_minus_one and not has_nan and guess.minus_one != -1:
             raise _WrongGuess(replace(guess, minus_one=-1))
         for rows in filler_rows(key, added_rows, table.row_shape, dtype, scanner):
@@ -146,7 +148,12 @@ def _write(
         info = msgspec.structs.replace(
             info, encoding=stored.encoding, loss=stored.loss, replaced=stored.replaced
         )
-    return BuiltColumn([info], top_class)
+    warnings = [f"{table.name} has {missing:,} empty or NaN fields, stored as NaN"] * bool(missing)
+    if added_rows and key.name == "reltype":
+        warnings.append(
+            f"added loops have 0 in {key.label()}; use the graph's type_per_edge instead"
+        )
+    return BuiltColumn([info], top_class, warnings)
 
 
 def _is_one_class(column: Column) -> bool:
@@ -163,8 +170,12 @@ def _convert(column: Column, guess: _Guess, values: Array, first_row: int) -> _C
         nan, minus_one = np.isnan(values), values == -1
         labels = np.where(nan, -1, np.where(minus_one, guess.minus_one, values)).astype(np.int64)
         labels = _narrow(column, guess, labels, first_row)
-        return _Converted(labels, bool(nan.any()), bool(minus_one.any()), top_class)
-    return _Converted(as_floats(values, guess.source, column.table, first_row), top_class=top_class)
+        return _Converted(labels, bool(nan.any()), bool(minus_one.any()), top_class=top_class)
+    floats = as_floats(values, guess.source, column.table, first_row)
+    # In a feature's text, NaN is more often a stray comma than meant.
+    suspect = column.table.dtype is None and not column.is_label
+    missing = int(np.count_nonzero(np.isnan(floats))) if suspect else 0
+    return _Converted(floats, top_class=top_class, missing=missing)
 
 
 def _top_class(column: Column, values: Array, first_row: int) -> int:

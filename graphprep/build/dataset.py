@@ -68,6 +68,8 @@ def build_dataset(
         [partial(_copy, *file, scanner, root) for file in sorted(source.files.items())]
     )
 
+    for message in (message for column in columns for message in column.warnings):
+        warn(message)
     arrays = [*graph.arrays, *_offsets(source, plan, root)]
     arrays += [info for column in columns for info in column.arrays]
     manifest = Manifest(

@@ -61,6 +61,12 @@ class Workspace:
 @contextmanager
 def open_workspace(output: Path, scratch_parent: Path | None) -> Iterator[Workspace]:
     """`output` is absolute, with links resolved."""
+    if output.is_mount() or Path.cwd().is_relative_to(output):
+        raise InputError(
+            "a mount point or the working folder cannot be replaced by the finished output",
+            file=output,
+            remedy="Name a new folder inside it.",
+        )
     folder = output.with_name(f"{output.name}.partial")
     if folder.exists() and not _is_ours(folder):
         raise InputError("the work folder's name is taken", file=folder, remedy="Move it away.")
@@ -109,7 +115,8 @@ def require_replaceable(output: Path) -> None:
     own = {MANIFEST_NAME, PROVENANCE_NAME, *manifest.paths}
     for path in sorted(output.rglob("*")):
         name = path.relative_to(output).as_posix()
-        if not (name in own or path.is_dir() or is_litter(name) or path.name == ".DS_Store"):
+        is_folder = path.is_dir() and not path.is_symlink()
+        if not (name in own or is_folder or is_litter(name) or path.name == ".DS_Store"):
             raise InputError(
                 f"it holds {name}, which graphprep did not write and will not delete",
                 file=output,

@@ -17,6 +17,7 @@ from graphprep.sizes import format_size
 _LOG_INTERVAL = 10.0
 # Steps shorter than this are not worth a line.
 _NOTICEABLE = 1.0
+_FIGURES_WIDTH = 48
 
 
 @dataclass
@@ -81,11 +82,18 @@ class Bars:
             self._live.stop()
 
     def _render(self) -> Table:
-        table = Table.grid(padding=(0, 2))
+        table = Table.grid(padding=(0, 1))
+        # What the other columns leave of the line.
+        name_width = max(self._console.width - _FIGURES_WIDTH, 10)
+        for max_width in (name_width, None, None, None, None):
+            table.add_column(no_wrap=True, max_width=max_width)
         for step in list(self._steps.values()):
             if not step.finished or step.updated - step.started >= _NOTICEABLE:
-                bar = ProgressBar(step.latest.total, step.latest.done, width=16)
-                table.add_row(literal(step.latest.step), bar, *step.cells())
+                bar = ProgressBar(step.latest.total, step.latest.done, width=10)
+                amount, rate, clock = step.cells()
+                table.add_row(
+                    literal(step.latest.step), bar, amount.partition(" of ")[0], rate, clock
+                )
         return table
 
 

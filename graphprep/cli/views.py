@@ -25,7 +25,12 @@ def _table(
     headers: Sequence[str], rows: Sequence[Sequence[object]], right: Sequence[int] = ()
 ) -> Table:
     columns = (
-        Column(header, justify="right" if index in right else "left", overflow="fold")
+        Column(
+            header,
+            justify="right" if index in right else "left",
+            overflow="fold",
+            no_wrap=index == 0,
+        )
         for index, header in enumerate(headers)
     )
     table = Table(
@@ -58,7 +63,7 @@ def recipes_table(recipes: Sequence[Recipe]) -> Table:
     rows = [
         (
             entry["name"],
-            f"{entry['task'].level} {entry['task'].kind}",
+            entry["task"].level,
             *(f"{entry[key]:,}" if entry[key] else "" for key in ("graphs", "nodes", "edge_rows")),
             format_size(entry["download_bytes"]) if entry["download_bytes"] else "",
         )
@@ -139,7 +144,8 @@ def _arrays_table(manifest: Manifest) -> Table:
     before = [_bytes_before(manifest, info) for info in manifest.arrays]
     rows: list[tuple[str, ...]] = [
         (
-            info.label(),
+            # With these left out, MAG240M's table fits 80 columns.
+            info.label().removeprefix("splits/").removesuffix("/seeds"),
             "x".join(map(str, info.shape)),
             info.source_dtype or "",
             format_size(size) if info.source_dtype else "",

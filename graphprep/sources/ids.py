@@ -84,6 +84,6 @@ def whole_numbers(values: Array, table: Table, first_row: int) -> Array:
             bad = ~(np.abs(values) <= np.float64(2**53)) | (values != np.floor(values))
         if bad.any():
             where = first_true(bad)
-            value = "an empty field" if np.isnan(values[where]) else values[where]
+            value = "an empty field or NaN" if np.isnan(values[where]) else values[where]
             raise table.error(first_row + where[0], f"expected a 64-bit integer, not {value}")
     return values.astype(np.int64, copy=False)

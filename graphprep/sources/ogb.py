@@ -139,9 +139,11 @@ def _column(request: Request, contents: Contents, key: ArrayKey) -> Column:
     declared = request.declared(key.role, key.type or GRAPHS).get(key.name)
     store_as = declared.store_as if declared else None
     if key.name != "label" or key.role == "edge_data":
-        return Column(table, store_as=store_as)
+        wide = declared is not None and declared.dtype == "float64"
+        return Column(table, "float64" if wide else "float32", store_as)
     has_classes = request.recipe.task.kind in ("multiclass", "binary")
-    classes = ClassLabels(contents.num_classes) if has_classes else None
+    count = 2 if request.recipe.task.kind == "binary" else contents.num_classes
+    classes = ClassLabels(count) if has_classes else None
     return Column(table, "float64", store_as, classes, is_label=True)
 
 

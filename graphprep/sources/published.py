@@ -3,7 +3,7 @@
 import math
 
 from graphprep.errors import warn
-from graphprep.recipe import Recipe
+from graphprep.recipe import Entities, Recipe
 from graphprep.store.manifest import DEFAULT_EDGE_TYPE, DEFAULT_NODE_TYPE, Manifest
 
 
@@ -16,6 +16,11 @@ def warn_of_differences(recipe: Recipe, manifest: Manifest) -> None:
         for what, count in published.items()
         if count is not None and found.get(what) != count
     ]
+    for array in manifest.arrays:
+        entities = {"node_data": recipe.nodes, "edge_data": recipe.edges}.get(array.role, {})
+        declared = entities.get(array.type or "", Entities()).columns.get(array.name)
+        if declared and array.source_dtype not in (None, declared.dtype):
+            differences.append(f"{array.source_dtype} in {array.label()}, not {declared.dtype}")
     if differences and manifest.synthetic:
         warn(f"the synthetic data differs from the published {recipe.name}: {differences[0]}")
     elif differences:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from graphprep.errors import InputError
+from graphprep.errors import InputError, warn
 from graphprep.sources.contents import Counts, Request
 from graphprep.sources.csv_table import CsvTable
 from graphprep.sources.ids import Ids
@@ -28,6 +28,10 @@ def read_splits(
 ) -> dict[ArrayKey, Table]:
     tree, recipe = request.tree, request.recipe
     if recipe.split is None:
+        if found := tree.matching(r"split/([^/]+)/.*"):
+            warn(
+                f"{tree.root} has split/{found[0][1]}, which is left out: the recipe names no split"
+            )
         return {}
     folder = f"split/{recipe.split}"
     if recipe.task.level == "link":
@@ -65,6 +69,9 @@ def pickled_splits(
         saved["test-dev"], saved["test-challenge"] = test[for_dev], test[~for_dev]
     tables: dict[ArrayKey, Table] = {}
     for split, entry in saved.items():
+        if isinstance(entry, int | float | str) and split not in SPLIT_NAMES:
+            warn(f"{file.name}: {split!r} is not a list of IDs, so it is left out")
+            continue
         by_type = entry if isinstance(entry, dict) else {_default_type(request): entry}
         for type, ids in by_type.items():
             name = f"{file.name}[{split}]"
@@ -120,4 +127,6 @@ def _ids(saved: Any, name: str) -> np.ndarray:
         saved = np.array(saved)
     if not isinstance(saved, np.ndarray) or not saved.ndim or saved.dtype.kind not in "iuf":
         raise InputError("expected an array of IDs", file=name)
+    if saved.dtype == np.uint8 and len(saved) > 2 and saved.max() <= 1:
+        raise InputError("expected an array of IDs, not a mask", file=name)
     return saved

@@ -77,6 +77,8 @@ class Table(ABC):
             found += chunk.rows
             if self.rows is None or found <= self.rows:
                 yield chunk
+            elif found - chunk.rows <= self.rows:
+                chunk.decode()  # A header or a comment among the rows is the better explanation.
         self._check_rows(found)
 
     def drain(self, reading: Reading) -> None:

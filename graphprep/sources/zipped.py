@@ -17,7 +17,7 @@ Opener = Callable[[], io.RawIOBase]
 
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 _GZIP_HEADER = b"\x1f\x8b\x08" + bytes(7)
-_ENCRYPTED = 0x1
+_ENCRYPTED, _UTF8_NAME = 0x1, 0x800
 # Small enough to stay in cache between inflating and copying.
 _INFLATE_STEP = 2**19
 _DAMAGE: tuple[Any, ...] = (EOFError, igzip.BadGzipFile, isal_zlib.error, zlib.error)
@@ -133,6 +133,9 @@ def fill(stream: io.RawIOBase, buffer: memoryview) -> int:
 def list_members(opener: Opener, name: str) -> list[zipfile.ZipInfo]:
     try:
         with opener() as file, zipfile.ZipFile(file) as archive:
+            # No CRC covers a name, and a damaged one would silently hide its member.
+            for info in archive.infolist():
+                _data_start(file, info, f"{name}/{info.filename}")
             return archive.infolist()
     except (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError) as error:
         raise InputError(
@@ -154,14 +157,24 @@ def member_data(opener: Opener, info: zipfile.ZipInfo, name: str) -> Window:
             remedy="Extract the archive with another tool and name the folder.",
         )
     file = opener()
-    file.seek(max(info.header_offset, 0))
-    header = bytearray(_LOCAL_HEADER.size)
-    fill(file, memoryview(header))
-    signature, name_length, extra_length = _LOCAL_HEADER.unpack(header)
-    if signature != b"PK\x03\x04" or info.header_offset < 0:
+    try:
+        return Window(file, _data_start(file, info, name), info.compress_size)
+    except DamagedFileError:
         file.close()
-        raise DamagedFileError("it is damaged: its zip header is missing", name, 0)
-    return Window(file, file.tell() + name_length + extra_length, info.compress_size)
+        raise
+
+
+def _data_start(file: io.RawIOBase, info: zipfile.ZipInfo, name: str) -> int:
+    """Where a member's data begins, once its own header agrees with the directory."""
+    expected = info.orig_filename.encode("utf-8" if info.flag_bits & _UTF8_NAME else "cp437")
+    header = bytearray(_LOCAL_HEADER.size + len(expected))
+    file.seek(max(info.header_offset, 0))
+    fill(file, memoryview(header))
+    signature, name_length, extra_length = _LOCAL_HEADER.unpack_from(header)
+    found = (signature, name_length, bytes(header[_LOCAL_HEADER.size :]))
+    if found != (b"PK\x03\x04", len(expected), expected) or info.header_offset < 0:
+        raise DamagedFileError("it is damaged: its zip header differs from the directory", name, 0)
+    return file.tell() + int(extra_length)
 
 
 def read_member(opener: Opener, info: zipfile.ZipInfo, name: str) -> io.RawIOBase:

@@ -100,7 +100,9 @@ class ArrayWriter:
             path=self.key.default_path(),
             dtype=cast(DTypeName, self.dtype.name),
             shape=shape,
-            source_dtype=None if source_dtype is None else np.dtype(source_dtype).name,
+            source_dtype=None
+            if source_dtype is None
+            else cast(DTypeName, np.dtype(source_dtype).name),
             hashes=self._hasher.hashes(),
         )
 

@@ -9,12 +9,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from graphprep.disk import require_free_space
 from graphprep.dtypes import Array
 from graphprep.errors import LimitError
 from graphprep.scanning import Scanner
 from graphprep.validation.fingerprint import keep_lowest, partition_of
 
 _MAX_PARTITIONS = 2**16
+
+# Records, and the partition of each.
+Numbered = tuple[Array, Array]
 
 
 class DistinctPairs:
@@ -33,23 +37,43 @@ class DistinctPairs:
         # Partitions have about equal numbers of distinct pairs, however often each repeats.
         self._slots = 2 * (most_records // self._partitions) + 64
         self._sizes = np.zeros(self._partitions, np.int64)
+        remedy = "--scratch chooses another place for validation's temporary files."
+        require_free_space(scanner.scratch, most_records * self._record_bytes, remedy=remedy)
+        # Each flush opens every partition's file, so it waits for many chunks. Sorting a record
+        # takes two copies, an index and its partition's number.
+        self._room = budget.spare_bytes // (3 * self._record_bytes + 20)
+        self._waiting: list[Numbered] = []
+        self._waiting_records = 0
 
-    def split(self, records: Array) -> list[Array]:
-        """Group records by partition. Any thread may call this; one thread passes it to `add`."""
+    def numbered(self, records: Array) -> Numbered:
+        """Any thread may call this; one thread passes the result to `add`."""
         records = records.astype(self._dtype, "C")
-        numbers = partition_of(records, self._partitions)
-        ends = np.cumsum(np.bincount(numbers, minlength=self._partitions))
-        return np.split(records.take(np.argsort(numbers, kind="stable"), axis=0), ends[:-1])
+        return records, partition_of(records, self._partitions)
 
-    def add(self, parts: list[Array]) -> None:
-        for number, part in enumerate(parts):
+    def add(self, numbered: Numbered) -> None:
+        if len(numbered[0]):
+            self._waiting.append(numbered)
+            self._waiting_records += len(numbered[0])
+        if self._waiting_records > self._room:
+            self._flush()
+
+    def partitions(self) -> list[int]:
+        """Call once all records are in."""
+        self._flush()
+        return [int(number) for number in np.flatnonzero(self._sizes)]
+
+    def _flush(self) -> None:
+        if not self._waiting:
+            return
+        records, numbers = map(np.concatenate, zip(*self._waiting, strict=True))
+        self._waiting, self._waiting_records = [], 0
+        sizes = np.bincount(numbers, minlength=self._partitions)
+        records = records.take(np.argsort(numbers, kind="stable"), axis=0)
+        for number, part in enumerate(np.split(records, np.cumsum(sizes)[:-1])):
             if len(part):
                 with (self._scanner.scratch / f"pairs-{number}").open("ab") as file:
                     file.write(part.data)
-                self._sizes[number] += len(part)
-
-    def partitions(self) -> list[int]:
-        return [int(number) for number in np.flatnonzero(self._sizes)]
+        self._sizes += sizes
 
     def take(self, number: int) -> Iterator[Array]:
         """The distinct records of one partition, in int64 chunks. Its file is then removed."""

@@ -32,6 +32,14 @@ def check_raw_counts(subject: Subject, source: Source) -> str:
             if stored.get(name) != raw.get(name):
                 ours, theirs = stored.get(name, "no"), raw.get(name, "none")
                 raise Fault(f"the dataset has {ours} {what} of {name}, and the source {theirs}")
+    # The labels may have raised the number of classes; the labels check holds it to them.
+    tasks = [
+        t and msgspec.structs.replace(t, num_classes=None) for t in (manifest.task, source.task)
+    ]
+    if tasks[0] != tasks[1]:
+        raise Fault(f"the dataset has the task {manifest.task}, and the source {source.task}")
+    if manifest.transforms.inverse_edges != manifest.recipe.get("inverse_edges", False):
+        raise Fault("the transforms and the recipe disagree about inverse edges")
     if source.is_knowledge_graph and list(comparisons["edge rows"][0]) != list(source.relations):
         raise Fault("the IDs of the edge types are not those of the source's relations")
     if {file.path for file in manifest.files} != source.files.keys():

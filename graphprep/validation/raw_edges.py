@@ -8,7 +8,7 @@ from graphprep.dtypes import Array
 from graphprep.progress import Progress
 from graphprep.sources.source import EdgeList, Source
 from graphprep.store.manifest import endpoints
-from graphprep.validation.distinct import DistinctPairs
+from graphprep.validation.distinct import DistinctPairs, Numbered
 from graphprep.validation.edge_scan import Edges, scan_edges
 from graphprep.validation.fingerprint import fingerprint
 from graphprep.validation.report import Fault
@@ -86,21 +86,21 @@ class _Expected:
 
     def sums(self) -> Iterator[Array]:
         scanner, step = self._subject.scanner, self._edges.step
-        for sums, parts in scanner.scan(self._edges.table, step, self._from_rows):
-            self._merged.add(parts)
+        for sums, merging in scanner.scan(self._edges.table, step, self._from_rows):
+            self._merged.add(merging)
             yield sums
         size = max(scanner.budget.chunk_bytes // 32, 1)
         for relation, count in enumerate(self._loops.tolist()):
             for first in range(0, count, size):
                 nodes = self._offsets[relation, 0] + np.arange(first, min(first + size, count))
                 loops = np.broadcast_arrays(nodes, nodes, relation, 2 * self._most_rows)
-                self._merged.add(self._merged.split(self._records(np.stack(loops))))
+                self._merged.add(self._merged.numbered(self._records(np.stack(loops))))
         partitions = self._merged.partitions()
         for done, sums in enumerate(scanner.workers.map(self._from_partition, partitions), 1):
             scanner.progress(Progress(f"{step}, merge", done, len(partitions), "batches"))
             yield sums
 
-    def _from_rows(self, rows: Array, first_row: int) -> tuple[Array, list[Array]]:
+    def _from_rows(self, rows: Array, first_row: int) -> tuple[Array, Numbered]:
         """Sums of the edges that are kept as they are, and the records that may merge."""
         edges = np.zeros((4, len(rows)), np.int64)  # sources, destinations, relations, ranks
         edges[3] = np.arange(first_row, first_row + len(rows))
@@ -119,7 +119,7 @@ class _Expected:
             edges = edges.compress(~loops, axis=1)
         if self._claims.dedup:
             merging, edges = np.concatenate([merging, edges], axis=1), edges[:, :0]
-        return self._sums(*edges), self._merged.split(self._records(merging))
+        return self._sums(*edges), self._merged.numbered(self._records(merging))
 
     def _records(self, edges: Array) -> Array:
         tagged = edges[0] + edges[2] * self._subject.manifest.num_nodes

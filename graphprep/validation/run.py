@@ -65,7 +65,9 @@ def validate(
 
     with (
         os_errors_as_resource_errors(path),
-        tempfile.TemporaryDirectory(prefix="graphprep-", dir=scratch) as temporary,
+        tempfile.TemporaryDirectory(
+            prefix="graphprep-", dir=_scratch_parent(folder, scratch)
+        ) as temporary,
         Workers(budget.threads) as workers,
     ):
         run = _Run(Subject(folder, manifest, Scanner(budget, workers, Path(temporary), progress)))
@@ -150,6 +152,15 @@ class _Run:
                 return Check(name, "failed", str(fault))
 
         (self.checks[name],) = self.subject.scanner.workers.run([job])
+
+
+def _scratch_parent(folder: Path, scratch: PathLike | None) -> Path | None:
+    """Beside the dataset where that can be written: the system's own is often small, or is RAM."""
+    if scratch is not None:
+        Path(scratch).mkdir(parents=True, exist_ok=True)
+        return Path(scratch)
+    beside = folder.resolve().parent
+    return beside if os.access(beside, os.W_OK) else None
 
 
 def _request(subject: Subject, raw: PathLike | None) -> Request:

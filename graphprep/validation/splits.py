@@ -26,43 +26,58 @@ def check_labels(subject: Subject) -> str:
             if bad.any():
                 row = first + int(np.argwhere(bad)[0, 0])
                 raise Fault(f"{info.path}: row {row:,} has {labels[bad][0]}, which is no class")
-    return _check_training_labels(subject, info)
+    splits = {s.split: s for s in _seeds(subject) if s.type == (info.type or GRAPHS)}
+    for name in ("train", "valid"):
+        if name in splits:
+            _check_labelled(subject, info, splits[name])
+    seeds = (
+        f"all {splits['train'].shape[0]:,} training seeds are labelled" if "train" in splits else ""
+    )
+    return f"in range; {seeds or 'there is no training split'}"
 
 
-def _check_training_labels(subject: Subject, info: ArrayInfo) -> str:
+def _check_labelled(subject: Subject, info: ArrayInfo, split: ArrayInfo) -> None:
     task, type = subject.manifest.task, info.type or GRAPHS
-    train = [s for s in _seeds(subject) if (s.split, s.type) == ("train", type)]
-    if not train:
-        return "in range; there is no training split"
     one_class = task is not None and task.num_classes is not None and math.prod(info.shape[1:]) == 1
     count, example = 0, 0
     for start, stop in _windows(subject, type):
-        training = np.zeros(stop - start, bool)
-        for ids in _ids_between(subject, train[0], start, stop):
-            training[ids - start] = True
+        listed = np.zeros(stop - start, bool)
+        for ids in _ids_between(subject, split, start, stop):
+            listed[ids - start] = True
         for first, labels in subject.scan(info, start, stop):
             missing = labels < 0 if one_class else np.isnan(labels)
             unlabelled = missing.reshape(len(labels), -1).all(axis=1)
-            found = first + np.flatnonzero(unlabelled & training[first - start :][: len(labels)])
+            found = first + np.flatnonzero(unlabelled & listed[first - start :][: len(labels)])
             example = int(found[0]) if len(found) and not count else example
             count += len(found)
     if count:
         # A molecule on which no task was measured is masked by the loss; a missing class is not.
-        kind = Fault if one_class else Doubt
-        raise kind(f"{count:,} training seeds have no label, the first being {type} {example:,}")
-    return f"all {train[0].shape[0]:,} training seeds are labelled"
+        kind = Fault if one_class and split.split == "train" else Doubt
+        seeds = "training seeds" if split.split == "train" else "validation seeds"
+        raise kind(f"{count:,} {seeds} have no label, the first being {type} {example:,}")
 
 
 def check_splits(subject: Subject) -> str:
     parents, seeds = subject.manifest.split_parents, _seeds(subject)
+    # A split of the user's own, such as a small training set, may overlap the others.
+    disjoint = {"train", "valid", "test", *parents}
     for info in subject.with_role("split"):
         _check_ranges(subject, info)
-    for type in sorted({info.type or "" for info in seeds}):
+    # The splits of a further task, named `task:train`, may overlap those of the first.
+    groups = {s.key: (s.type or "", (s.split or "").rpartition(":")[0]) for s in seeds}
+    for type, task in sorted(set(groups.values())):
         # Wholes before their parts.
-        of_type = sorted((s for s in seeds if s.type == type), key=lambda s: s.split in parents)
+        of_type = [
+            s
+            for s in seeds
+            if groups[s.key] == (type, task) and (s.split or "").rpartition(":")[2] in disjoint
+        ]
+        of_type.sort(key=lambda s: s.split in parents)
         for start, stop in _windows(subject, type):
             _check_disjoint(subject, of_type, start, stop)
     sizes = {a.split: a.shape[0] for a in subject.with_role("split") if a.name != "edge_neg"}
+    if empty := [str(split) for split, size in sizes.items() if not size]:
+        raise Doubt(f"the {empty[0]} split is empty")
     listed = ", ".join(f"{split} {size:,}" for split, size in sizes.items())
     return f"in range{' and disjoint' * bool(seeds)}: {listed}"
 

@@ -20,6 +20,7 @@ FEATURES = ("lat:double", "lon:double", "elev:int", "longest:int", "runways:int"
 RECIPE = """recipe_version = 1
 name = "air-routes"
 layout = "ogb-csv"
+split = "r"
 task = {{ level = "node", kind = "multiclass", num_classes = {classes} }}
 """
 

@@ -11,6 +11,7 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 import torch
+from msgspec.structs import replace
 from numpy.testing import assert_allclose, assert_array_equal
 from ogb.nodeproppred import NodePropPredDataset
 from torch.nn import functional as F
@@ -22,10 +23,10 @@ from graphprep.cli.app import app
 from graphprep.exporting import run
 from graphprep.exporting.columns import map_privately
 from graphprep.sizes import MIB
-from graphprep.store.arrays import DATA_OFFSET
-from graphprep.store.manifest import Task
+from graphprep.store.arrays import DATA_OFFSET, write_array
+from graphprep.store.manifest import ArrayKey, Task, to_json
 from tests.raw_data import files_of
-from tests.sampling.datasets import DTYPES, write_dataset, write_library, write_plain
+from tests.sampling.datasets import DTYPES, EDGE, write_dataset, write_library, write_plain
 from tests.trainer_data import Datasets, edges_by_type
 
 both = pytest.mark.parametrize("to", ["graphbolt", "pyg"])
@@ -102,6 +103,15 @@ def test_shared_negatives_follow_the_positives(datasets, out):
     arrays = sets["test_set"][None]
     assert_array_equal(arrays["seeds"][arrays["labels"] == 1], split["edge"], strict=True)
     assert_array_equal(arrays["seeds"][arrays["labels"] == 0], split["edge_neg"], strict=True)
+
+
+def test_a_link_set_keeps_labels_of_its_own(tmp_path, out):
+    ds = write_plain(tmp_path / "ds", 3, [0], [1], splits={("test", EDGE): [[0, 2], [0, 1]]})
+    key = ArrayKey(role="split", split="test", type=EDGE, name="labels")
+    arrays = (*ds.manifest.arrays, write_array(ds.path, key, np.array([0, 1], "f4")))
+    (ds.path / "manifest.json").write_bytes(to_json(replace(ds.manifest, arrays=arrays)))
+    items = for_graphbolt(ds, out)[1]["test_set"][None]
+    assert (items["seeds"].tolist(), items["labels"].tolist()) == ([[0, 2], [0, 1]], [0, 1])
 
 
 def test_features_are_decoded_and_labels_are_int64(datasets, out):

@@ -93,8 +93,11 @@ def _links(
     negatives = _negatives(split, columns)
     step = max(chunk_bytes // 16, 1)
     if not negatives:
-        for _, pairs, relations in _pairs(columns, step):
-            yield relations, {"seeds": pairs}
+        # A set that came from GraphBolt may have kept its own labels and indexes.
+        kept = {name: columns[name] for name in ("labels", "indexes") if name in columns}
+        for start, pairs, relations in _pairs(columns, step):
+            rows = {name: column.read(start, start + step) for name, column in kept.items()}
+            yield relations, {"seeds": pairs} | rows
     elif "edge_neg" in negatives:
         # All positives are ranked against the same negatives: one query.
         for _, pairs, relations in _pairs(columns, step):

@@ -14,12 +14,11 @@ os.environ["DGLBACKEND"] = "pytorch"
 
 
 def pytest_configure(config):
-    # The trainers' own deprecations are not ours to fix. Any other warning still fails a test.
+    # What the trainers' own code sets off is not ours to fix. Any other warning fails a test.
     for category in ("DeprecationWarning", "FutureWarning"):
         config.addinivalue_line("filterwarnings", f"ignore::{category}")
-    config.addinivalue_line(
-        "filterwarnings", "ignore:The given NumPy array:UserWarning:(ogb|dgl).*"
-    )
+    for message in ("The given NumPy array is not writable", "To copy construct from a tensor"):
+        config.addinivalue_line("filterwarnings", f"ignore:{message}:UserWarning:(ogb|dgl).*")
 
 
 @pytest.fixture(scope="session")

@@ -3,13 +3,15 @@
 import collections
 import io
 import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 import torch
 
 from graphprep.errors import InputError, LimitError
-from graphprep.sources.torch_pickle import read_pt
+from graphprep.sources.torch_pickle import memory_needed, read_pt
 from graphprep.sources.tree import File, open_tree
 from tests.raw_data import real
 
@@ -81,3 +83,44 @@ def test_a_pickle_beyond_the_budget_says_what_it_needs():
 def test_real_files_equal_what_torch_loads(name, path):
     found = read_pt(open_tree(real(name), ())[path], 2**30)
     np.testing.assert_equal(found, torch.load(real(name) / path))
+
+
+# Peak growth from reading a file and making arrays of its lists, as the readers of splits do.
+MEASURED = """
+import re, sys, numpy
+from pathlib import Path
+from graphprep.sources.torch_pickle import memory_needed, read_pt
+from graphprep.sources.tree import folder_tree
+def status(name):
+    return 1024 * int(re.search(name + r":\\s*(\\d+)", Path("/proc/self/status").read_text())[1])
+path = Path(sys.argv[1])
+file = folder_tree(path.parent, [path])[path.name]
+needed, before = memory_needed(file), status("VmRSS")
+values = read_pt(file, needed)
+if isinstance(values, list):
+    numpy.fromiter(map(hash, values), int)
+print(needed, status("VmHWM") - before)
+"""
+_RNG, _COUNT = np.random.default_rng(0), 10**6
+_LARGE = {
+    "ints": lambda: _RNG.integers(2**17, size=_COUNT).tolist(),
+    "shared strings": lambda: ["drug", "protein"] * _COUNT,
+    "distinct strings": lambda: np.array(["drug", "protein"] * (_COUNT // 4)).tolist(),
+    "array": lambda: _RNG.integers(2**62, size=_COUNT),
+}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize(("kind", "zipped"), [*((kind, False) for kind in _LARGE), ("ints", True)])
+def test_the_stated_need_is_true_and_not_inflated(tmp_path, kind, zipped):
+    (tmp_path / "x.pt").write_bytes(saved(_LARGE[kind](), zipped))
+    output = subprocess.check_output([sys.executable, "-c", MEASURED, tmp_path / "x.pt"])
+    needed, used = map(int, output.split())
+    assert used <= needed <= 2 * used
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_array_bytes_count_five_times(zipped):
+    content = saved({"a": np.arange(400_000), "b": torch.arange(400_000)}, zipped)
+    needed = memory_needed(File("x.pt", len(content), lambda: io.BytesIO(content)))
+    assert needed == pytest.approx(5 * len(content), rel=0.01)

@@ -8,7 +8,8 @@ import io
 import math
 import pickle
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -17,12 +18,14 @@ import numpy as np
 from graphprep.budget import memory_to_spare
 from graphprep.dtypes import Array, DType
 from graphprep.errors import GraphprepError, InputError, LimitError
+from graphprep.progress import silent
 from graphprep.sizes import format_size
+from graphprep.sources.pickle_cost import PER_ARRAY_BYTE, decoding_bytes
 from graphprep.sources.tree import File
 
 _LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
-# The file, then NumPy's bytes as UTF-8, as a string and as bytes again, and some slack.
-_MEMORY_PER_BYTE = 5
+# The magic number, a version, the system, the object and its storages' keys.
+_LEGACY_PICKLES = 5
 _STORAGE_DTYPES = {
     "Long": "<i8", "Int": "<i4", "Short": "<i2", "Char": "i1", "Byte": "u1", "Bool": "?",
     "Double": "<f8", "Float": "<f4", "Half": "<f2",
@@ -53,15 +56,16 @@ class _NumpyArray:
 
 
 @dataclass
-class _Storage:
+class Storage:
+    key: str
     dtype: DType
     # A legacy file holds the data after the object, so tensors are filled in last.
     data: bytes = b""
 
 
 @dataclass
-class _Tensor:
-    storage: _Storage
+class Tensor:
+    storage: Storage
     offset: int
     shape: tuple[int, ...]
     strides: tuple[int, ...]
@@ -95,75 +99,103 @@ _GLOBALS: dict[str, Any] = {
     "__builtin__.bytes": lambda: b"",
     "builtins.bytes": lambda: b"",
     "collections.OrderedDict": dict,
-    "torch._utils._rebuild_tensor_v2": lambda *arguments: _Tensor(*arguments[:4]),
+    "torch._utils._rebuild_tensor_v2": lambda *arguments: Tensor(*arguments[:4]),
 }
 
 
-class _Unpickler(pickle.Unpickler):
-    def __init__(self, stream: IO[bytes], storages: dict[str, _Storage]) -> None:
+class Unpickler(pickle.Unpickler):
+    def __init__(
+        self, stream: IO[bytes], storages: dict[str, Storage], classes: Mapping[str, type] = {}
+    ) -> None:
+        """`classes` are further stand-ins, by the names that they replace."""
         super().__init__(stream)
-        self._storages = storages
+        self._storages, self._globals = storages, _GLOBALS | dict(classes)
 
     def find_class(self, module: str, name: str) -> Any:
-        if f"{module}.{name}" not in _GLOBALS:
+        if f"{module}.{name}" not in self._globals:
             raise pickle.UnpicklingError(f"it asks for {module}.{name}, which is not allowed")
-        return _GLOBALS[f"{module}.{name}"]
+        return self._globals[f"{module}.{name}"]
 
-    def persistent_load(self, identity: Any) -> _Storage:
+    def persistent_load(self, identity: Any) -> Storage:
         _, code, key, *_ = identity
         if code not in _STORAGE_DTYPES.values():
             raise pickle.UnpicklingError("a tensor has an unknown storage type")
-        return self._storages.setdefault(key, _Storage(np.dtype(code)))
+        return self._storages.setdefault(key, Storage(key, np.dtype(code)))
 
 
 def require_memory(files: Iterable[File], memory: int) -> None:
     """Refuse at once if any of these pickles is too large to decode."""
-    if largest := max(files, key=lambda file: file.size, default=None):
-        _check_memory(largest.size, largest, memory)
+    needs = ((memory_needed(file), file.name) for file in files)
+    needed, name = max(needs, default=(0, ""))
+    if needed > memory:
+        raise LimitError(
+            f"a pickle cannot be streamed, and this needs up to {format_size(needed)} to decode",
+            file=name,
+            remedy=f"Use --memory {memory_to_spare(needed)} or more.",
+        )
+
+
+def memory_needed(file: File) -> int:
+    """To decode the file and turn its lists into arrays. It takes one pass over the pickle."""
+    if not _is_zip(file):
+        with file.open() as stream:
+            return decoding_bytes(stream, file.size, _LEGACY_PICKLES)
+    needed = 0
+    for name, member in file.members(silent).items():
+        if name.endswith("/data.pkl"):
+            with member.open() as stream:
+                needed += decoding_bytes(stream, member.size, 1)
+        else:
+            needed += PER_ARRAY_BYTE * member.size
+    return needed
 
 
 def read_pt(file: File, memory: int) -> Any:
     """The saved object, with tensors as NumPy arrays. `memory` is what decoding may use."""
     require_memory([file], memory)
     with file.open() as stream:
-        content = stream.read()
+        saved = io.BytesIO(stream.read())
+    with unpickling(file.name):
+        return _resolve(_read_zip(saved) if _is_zip(file) else _read_legacy(saved))
+
+
+@contextmanager
+def unpickling(name: str) -> Iterator[None]:
     try:
-        saved = io.BytesIO(content)
-        return _resolve(
-            _read_zip(saved, file, memory) if content[:2] == b"PK" else _read_legacy(saved)
-        )
+        yield
     except GraphprepError:
         raise
     except Exception as error:  # A damaged pickle can raise nearly anything.
-        raise InputError(f"not a readable .pt file: {error}", file=file.name) from error
+        raise InputError(f"not a readable .pt file: {error}", file=name) from error
 
 
-def _check_memory(size: int, file: File, memory: int) -> None:
-    if (needed := size * _MEMORY_PER_BYTE) > memory:
-        raise LimitError(
-            f"a pickle cannot be streamed, and this needs up to {format_size(needed)} to decode",
-            file=file.name,
-            remedy=f"Use --memory {memory_to_spare(needed)} or more.",
-        )
+def legacy_object(stream: IO[bytes], storages: dict[str, Storage]) -> tuple[Any, list[str]]:
+    """The saved object, and the keys of the storages that follow it in `stream`."""
+    if Unpickler(stream, storages).load() != _LEGACY_MAGIC:
+        raise pickle.UnpicklingError("torch.save did not write it")
+    _protocol, _system, saved, keys = (Unpickler(stream, storages).load() for _ in range(4))
+    return saved, keys
 
 
-def _read_zip(content: IO[bytes], file: File, memory: int) -> Any:
-    storages: dict[str, _Storage] = {}
+def _is_zip(file: File) -> bool:
+    with file.open() as stream:
+        return stream.read(2) == b"PK"
+
+
+def _read_zip(content: IO[bytes]) -> Any:
+    storages: dict[str, Storage] = {}
     with zipfile.ZipFile(content) as archive:
-        _check_memory(sum(member.file_size for member in archive.infolist()), file, memory)
         prefix = archive.namelist()[0].partition("/")[0]
         with archive.open(f"{prefix}/data.pkl") as pickled:
-            saved = _Unpickler(pickled, storages).load()
+            saved = Unpickler(pickled, storages).load()
         for key, storage in storages.items():
             storage.data = archive.read(f"{prefix}/data/{key}")
     return saved
 
 
 def _read_legacy(stream: IO[bytes]) -> Any:
-    storages: dict[str, _Storage] = {}
-    if _Unpickler(stream, storages).load() != _LEGACY_MAGIC:
-        raise pickle.UnpicklingError("torch.save did not write it")
-    _protocol, _system, saved, keys = (_Unpickler(stream, storages).load() for _ in range(4))
+    storages: dict[str, Storage] = {}
+    saved, keys = legacy_object(stream, storages)
     for key in keys:
         storage = storages[key]
         count = int.from_bytes(stream.read(8), "little")
@@ -172,10 +204,15 @@ def _read_legacy(stream: IO[bytes]) -> Any:
 
 
 def _resolve(value: Any) -> Any:
+    """In place, because a list may hold millions of numbers."""
     if isinstance(value, _NumpyArray):
         return value.values
-    if isinstance(value, _Tensor):
+    if isinstance(value, Tensor):
         return value.resolve()
-    if isinstance(value, dict):
-        return {key: _resolve(item) for key, item in value.items()}
-    return [_resolve(item) for item in value] if isinstance(value, list | tuple) else value
+    if isinstance(value, tuple):
+        value = list(value)
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            if not isinstance(item, (int, str)):
+                value[key] = _resolve(item)
+    return value

@@ -69,8 +69,9 @@ class Lines:
 
 
 class CsvTable(Table):
-    def __init__(self, file: File, width: int | None = None) -> None:
+    def __init__(self, file: File, width: int | None = None, *, compressed: bool = True) -> None:
         """Without `width`, the first row sets it."""
+        self._compressed = compressed
         self._file, self.name, self.size = file, file.name, file.size
         self.row_shape = (self._first_width() if width is None else width,)
 
@@ -89,7 +90,7 @@ class CsvTable(Table):
         return 1
 
     def _lines(self, chunk_bytes: int) -> Iterator[Lines]:
-        with Hashing(gunzip(self._file)) as stream:
+        with Hashing(gunzip(self._file) if self._compressed else self._file.open()) as stream:
             start = bytearray(len(codecs.BOM_UTF8))
             rest = start[: fill(stream, memoryview(start))].removeprefix(codecs.BOM_UTF8)
             first_line, ended = 1, False

@@ -1,0 +1,162 @@
+"""The graph of a preprocessed dataset, and which row of edge data is whose."""
+
+import hashlib
+from collections.abc import Iterator
+from itertools import accumulate, pairwise
+from typing import Any, cast
+
+import numpy as np
+
+from graphprep.dtypes import edge_type_dtype, index_dtype
+from graphprep.errors import InputError
+from graphprep.sources.contents import MAX_COUNT
+from graphprep.sources.csc_edges import CscEdges
+from graphprep.sources.graphbolt.arrays import Arrays
+from graphprep.sources.graphbolt.features import feature_key
+from graphprep.sources.graphbolt.fused import EDGE_ID, Fused
+from graphprep.sources.graphbolt.graph import Graph
+from graphprep.sources.graphbolt.layout import HASH_FILE, Form
+from graphprep.sources.graphbolt.views import Part, Scattered
+from graphprep.sources.ids import Ids
+from graphprep.sources.mixed_edges import count_relations
+from graphprep.sources.source import EdgeList, Relation
+from graphprep.sources.table import Chunk, Reading, Table, View
+from graphprep.store.manifest import ArrayKey, Role
+from graphprep.store.splits import IdRange
+
+
+def unmatched_edge_data(form: Form, fused: Fused) -> list[str]:
+    """Edge data in the order of the raw edges, which the graph no longer knows."""
+    if EDGE_ID in fused.topology:
+        return []
+    names = [f.name for f in form.metadata.feature_data or () if f.domain == "edge"]
+    if fused.edge_attributes and _written_by_preprocessor(form, fused):
+        names += fused.edge_attributes
+    return list(dict.fromkeys(names))
+
+
+def preprocessed_graph(arrays: Arrays, fused: Fused) -> Graph:
+    if names := unmatched_edge_data(arrays.form, fused):
+        raise InputError(
+            f"it has no {EDGE_ID}, so nothing says which edge has which row of {', '.join(names)}",
+            file=fused.file.name,
+            remedy="Add the raw files, or preprocess them with include_original_edge_id=True.",
+        )
+    indices, types = fused.topology["indices"], fused.topology.get("type_per_edge")
+    counts = [indices.rows or 0]
+    if types:
+        types.expect_rows(counts[0], indices.name)
+        known = IdRange("edge types", len(fused.edge_types))
+        counts = count_relations(arrays.request, Ids(types, [known])).tolist()
+    edges = dict(zip(fused.edge_types, counts, strict=True))
+    relations = _relations(arrays, fused, edges)
+    rows = {name: relation.rows for name, relation in relations.items()}
+    _note_dtypes(arrays, fused, max(rows.values()))
+    table = _csc_edges(fused, rows)
+    attributes = [
+        *_slices(fused.node_attributes, fused.nodes, "node_data"),
+        *_edge_attributes(arrays, fused, table, relations),
+    ]
+    return Graph(fused.nodes, relations, [EdgeList(tuple(edges), table)], attributes)
+
+
+def _relations(arrays: Arrays, fused: Fused, edges: dict[str, int]) -> dict[str, Relation]:
+    """A graph that has dropped or mirrored edges has not one row of edge data for each."""
+    if EDGE_ID not in fused.topology:
+        return {name: Relation(count) for name, count in edges.items()}
+    needed, squares = np.zeros(len(edges), np.int64), np.zeros(len(edges), np.uint64)
+    for chunk in arrays.request.scan(_csc_edges(fused, dict.fromkeys(edges, MAX_COUNT))):
+        np.maximum.at(needed, chunk[:, 2], chunk[:, 3] + 1)
+        np.add.at(squares, chunk[:, 2], chunk[:, 3].astype(np.uint64) ** 2)
+    form, rows = arrays.form, dict(zip(edges, needed.tolist(), strict=True))
+    for feature in form.metadata.feature_data or ():
+        if feature.domain == "edge":
+            type = feature_key(feature, fused.nodes, edges, form.file.name).type or ""
+            rows[type] = max(rows[type], arrays.open(feature).rows or 0)
+    relations = {}
+    for (name, n), found in zip(edges.items(), squares.tolist(), strict=True):
+        # The sum of squares is a checksum of the IDs 0 to n - 1, in any order.
+        uneven = (rows[name], found) != (n, (n - 1) * n * (2 * n - 1) // 6 % 2**64)
+        relations[name] = Relation(rows[name], n, uneven_rows=uneven)
+        if uneven:
+            usage = f"{n:,} edges share or skip some of {rows[name]:,} rows"
+            arrays.notes.append(f"{EDGE_ID} of {name}: {usage}; kept so")
+    return relations
+
+
+def _csc_edges(fused: Fused, rows: dict[str, int]) -> CscEdges:
+    indptr, indices = fused.topology["indptr"], fused.topology["indices"]
+    types, edge_ids = map(fused.topology.get, ("type_per_edge", EDGE_ID))
+    return CscEdges(indptr, indices, types, edge_ids, nodes=fused.nodes, rows=rows, wanted=rows)
+
+
+def _note_dtypes(arrays: Arrays, fused: Fused, most_rows: int) -> None:
+    indices, node_ids = fused.topology["indices"], index_dtype(sum(fused.nodes.values()))
+    arrays.indices_dtype = indices.dtype
+    wanted = {
+        "indptr": index_dtype(indices.rows or 0),
+        "indices": node_ids,
+        "node_type_offset": node_ids,
+        "type_per_edge": edge_type_dtype(len(fused.edge_types)),
+        EDGE_ID: index_dtype(most_rows),
+    }
+    for name, dtype in wanted.items():
+        if table := fused.topology.get(name):
+            arrays.note_dtype(name, table, dtype, nodes=name == "node_type_offset")
+
+
+def _slices(
+    attributes: dict[str, Table], counts: dict[str, int], role: Role
+) -> Iterator[tuple[ArrayKey, Table]]:
+    """An attribute holds the rows of all types, one type after another."""
+    bounds = list(pairwise(accumulate(counts.values(), initial=0)))
+    for name, table in attributes.items():
+        table.expect_rows(sum(counts.values()), "the graph")
+        for type, (start, stop) in zip(counts, bounds, strict=True):
+            yield ArrayKey(role=role, type=type, name=name), Part(table, start, stop)
+
+
+def _edge_attributes(
+    arrays: Arrays, fused: Fused, edges: CscEdges, relations: dict[str, Relation]
+) -> Iterator[tuple[ArrayKey, Table]]:
+    if not fused.edge_attributes:
+        return
+    names = ", ".join(fused.edge_attributes)
+    if _written_by_preprocessor(arrays.form, fused):
+        arrays.notes.append(
+            f"{names}: DGL's preprocessor left these edge attributes in the order of the raw "
+            "edges, but its sampler reads them in CSC order; now with their own edges"
+        )
+        counts = {name: relation.num_edges for name, relation in relations.items()}
+        yield from _slices(fused.edge_attributes, counts, "edge_data")
+        return
+    arrays.notes.append(f"{names}: edge attributes taken in CSC order, as DGL's sampler reads them")
+    for name, table in fused.edge_attributes.items():
+        table.expect_rows(edges.rows or 0, "the graph")
+        assert table.dtype is not None
+        for place, (type, relation) in enumerate(relations.items()):
+            pairs = [(_RowsOf(edges, place), table)]
+            column = Scattered(pairs, relation.rows, f"{type} edge", table.dtype)
+            yield ArrayKey(role="edge_data", type=type, name=name), column
+
+
+class _RowsOf(View):
+    """For each CSC position, its row in one relation, or -1 if it is of another."""
+
+    def __init__(self, edges: CscEdges, place: int) -> None:
+        super().__init__(edges)
+        self._place = place
+
+    def _chunks(self, reading: Reading) -> Iterator[Chunk]:
+        for chunk in self.tables[0].chunks(reading):
+            edges = chunk.decode()
+            yield Chunk.of(chunk.first_row, np.where(edges[:, 2] == self._place, edges[:, 3], -1))
+
+
+def _written_by_preprocessor(form: Form, fused: Fused) -> bool:
+    """It alone records the MD5 of the file that it wrote."""
+    if form.locate(HASH_FILE) not in form.tree:
+        return False
+    with fused.file.open() as graph, form[HASH_FILE].open() as hashes:
+        digest = hashlib.file_digest(cast(Any, graph), lambda: hashlib.md5(usedforsecurity=False))
+        return digest.hexdigest().encode() in hashes.read()

@@ -51,11 +51,10 @@ class TensorTable(NpyTable):
             fortran = accumulate(shape[:-1], operator.mul, initial=1)
             if any(n > 1 and a != b for n, a, b in zip(shape, strides, fortran, strict=True)):
                 raise InputError("its rows overlap or interleave", file=name, remedy=_CONTIGUOUS)
-        row_values: int = math.prod(self.row_shape)
-        if max(self._width, row_values) * self.dtype.itemsize > MAX_ROW_BYTES:
+        if max(self._width, math.prod(self.row_shape)) * self.dtype.itemsize > MAX_ROW_BYTES:
             raise LimitError(f"its rows are more than {MAX_ROW_BYTES:,} bytes apart", file=name)
         end = self._data_offset + _span(shape, strides) * self.dtype.itemsize
-        if min(tensor.offset, *shape, *strides) < 0 or (end > file.size and math.prod(shape)):
+        if min(tensor.offset, *shape, *strides) < 0 or (end > file.size and 0 not in shape):
             raise DamagedFileError("the tensor is larger than its storage", name, file.size)
 
     # These shortcuts take a file to hold its rows and nothing else, which a storage need not.

@@ -11,7 +11,7 @@ from graphprep.errors import GraphprepError, GraphprepWarning, InputError, Resou
 from graphprep.version import __version__
 
 if TYPE_CHECKING:
-    from graphprep.conversion import convert
+    from graphprep.conversion import convert, estimate
     from graphprep.exporting.run import export
     from graphprep.fetch.download import download
     from graphprep.sampling.blocks import Block, sample_blocks
@@ -29,6 +29,7 @@ _MODULES = {
     "Dataset": "store.dataset",
     "convert": "conversion",
     "download": "fetch.download",
+    "estimate": "conversion",
     "export": "exporting.run",
     "load": "store.dataset",
     "original_edges": "sampling.originals",
@@ -52,6 +53,7 @@ __all__ = [
     "__version__",
     "convert",
     "download",
+    "estimate",
     "export",
     "load",
     "original_edges",

@@ -1,14 +1,21 @@
-"""`convert`: from a recipe and raw data to a published dataset."""
+"""`convert` and `estimate`: from a recipe and raw data to a published dataset."""
 
 import os
-from dataclasses import dataclass
-from functools import partial
+import shutil
+import tempfile
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, get_args
+
+import msgspec
 
 from graphprep.budget import plan_budget
-from graphprep.build.dataset import build_dataset, least_output_bytes
+from graphprep.build.cluster import cluster_runner
+from graphprep.build.dataset import build_dataset
+from graphprep.build.estimate import Estimate, estimate_sizes
+from graphprep.build.journal import Journal
 from graphprep.build.plan import make_plan
+from graphprep.build.runner import Runner
 from graphprep.build.workspace import (
     Workspace,
     existing_dataset,
@@ -16,24 +23,32 @@ from graphprep.build.workspace import (
     require_replaceable,
 )
 from graphprep.disk import os_errors_as_resource_errors, require_free_space
-from graphprep.errors import InputError
-from graphprep.fetch.download import download, recorded_sha256
-from graphprep.progress import OnProgress, Progress, silent
-from graphprep.recipe import Recipe
+from graphprep.errors import InputError, LimitError
+from graphprep.fetch.download import download, local_copy, recorded_sha256
+from graphprep.options import Options, resolve_options
+from graphprep.progress import OnProgress, silent
+from graphprep.rerun import (
+    came_from_download,
+    download_facts,
+    not_replaced,
+    require_same_options,
+    require_same_source,
+)
 from graphprep.scanning import Scanner
 from graphprep.sources.contents import Request
 from graphprep.sources.origin import Origin, identify, open_source, tree_of
 from graphprep.sources.published import warn_of_differences
-from graphprep.store.arrays import locate
+from graphprep.sources.sketch import sketch
 from graphprep.store.dataset import Dataset, load
-from graphprep.store.manifest import FeatureDType, Manifest, SelfLoops, Transforms
-from graphprep.store.provenance import Provenance, read_provenance
+from graphprep.store.manifest import FeatureDType, SelfLoops, Transforms
+from graphprep.store.provenance import Provenance
 from graphprep.version import __version__
 from graphprep.workers import Workers
 
 PathLike = str | os.PathLike[str]
 
-_FROM_RAW = "Convert the raw data instead."
+# With a cluster, jobs here only wait for tasks there.
+_WAITING_JOBS = 64
 
 
 @dataclass(frozen=True)
@@ -58,6 +73,7 @@ def convert(
     feature_dtype: FeatureDType | None = None,
     derive_features: bool = False,
     scratch: PathLike | None = None,
+    scheduler: str | None = None,
     force: bool = False,
     progress: OnProgress = silent,
 ) -> Conversion:
@@ -65,143 +81,160 @@ def convert(
 
     `source` is a recipe's name, a recipe file, an OGB archive or folder under its own name, a
     GraphBolt dataset or a graphprep dataset.
-    `memory` is bytes, or text such as "2GiB".
+    `memory` is bytes, or text such as "2GiB". After an interruption, the same call resumes.
     """
     budget = plan_budget(memory, threads)
-    if self_loops not in get_args(SelfLoops):
-        raise InputError(f"self_loops must be keep, add or remove, not {self_loops!r}")
-    if feature_dtype not in (None, *get_args(FeatureDType)):
-        raise InputError(f"feature_dtype must be float16, bfloat16 or int8, not {feature_dtype!r}")
     origin, target = identify(source, raw), Path(output).resolve()
     asked = Transforms(
-        reverse_edges=reverse_edges,
-        dedup=dedup,
-        self_loops=self_loops,
-        derive_features=derive_features,
-        feature_dtype=feature_dtype,
-    )
-    recipe, transforms = origin.recipe, _combined(origin, asked)
-    if edge_ids and origin.has_edge_ids is False:
-        raise InputError(
-            "it has no edge IDs, so its rows are unknown", file=origin.data, remedy=_FROM_RAW
-        )
-    edge_ids = edge_ids or bool(origin.has_edge_ids)
-    if (
-        recipe.layout in ("graphprep", "graphbolt")
-        and origin.data
-        and target.is_relative_to(origin.data.resolve())
+        reverse_edges=reverse_edges, dedup=dedup, self_loops=self_loops,
+        derive_features=derive_features, feature_dtype=feature_dtype,
+    )  # fmt: skip
+    recipe, options = origin.recipe, resolve_options(origin, asked, edge_ids)
+    _refuse_output_in_input(origin, target)
+    scratch_parent = None if scratch is None else Path(scratch).resolve()
+    with (
+        os_errors_as_resource_errors(output),
+        open_workspace(target, scratch_parent, resumable=True) as workspace,
+        Workers(_WAITING_JOBS if scheduler else budget.threads) as workers,
     ):
-        raise InputError(
-            "the output must lie outside the input, which is never modified", file=output
-        )
-    scratch_parent = None if scratch is None else Path(scratch)
-    with os_errors_as_resource_errors(output), open_workspace(target, scratch_parent) as workspace:
         # Refuse before a download that may take hours.
         if force:
             require_replaceable(target)
-        existing = None if force else existing_dataset(target)
+        if existing := None if force else existing_dataset(target):
+            require_same_options(existing, target, recipe, options)
+        data = origin.data or local_copy(recipe, root)
+        if existing and data is None and came_from_download(target, recipe):
+            return Conversion(load(target), up_to_date=True)
+        if data is None or (origin.data is None and data.is_file()):
+            data = download(source, root=root, progress=progress).archive
+
+        # Workers of a cluster have working folders of their own.
+        tree = tree_of(data.resolve() if scheduler else data, recipe)
+        scanner = Scanner(budget, workers, workspace.scratch, progress)
+        request = Request(tree, recipe, budget, workspace.scratch / "source", progress)
         if existing:
-            _require_same_options(existing, target, recipe, transforms, edge_ids)
-        data = origin.data or download(source, root=root, progress=progress).archive
-        request = Request(tree_of(data, recipe), recipe, budget, workspace.scratch, progress)
-        with Workers(budget.threads) as workers:
-            scanner = Scanner(budget, workers, workspace.scratch, progress)
-            if existing:
-                _require_same_source(existing, target, request, scanner)
-            else:
-                _build(request, data, transforms, edge_ids, scanner, workspace, force)
-    return Conversion(load(output), up_to_date=existing is not None)
+            require_same_source(existing, target, _with_fresh_scratch(request), scanner)
+            return Conversion(load(target), up_to_date=True)
 
-
-def _combined(origin: Origin, asked: Transforms) -> Transforms:
-    """What the output will have been through. Each transform can safely be applied twice."""
-    before, inverse = origin.transforms, origin.recipe.inverse_edges
-    if before.feature_dtype and asked.feature_dtype not in (None, before.feature_dtype):
-        raise InputError(
-            f"its features are {before.feature_dtype} already", file=origin.data, remedy=_FROM_RAW
+        provenance = Provenance(
+            tool_version=__version__,
+            source=str(data.resolve()),
+            archive_sha256=recorded_sha256(data) if data.is_file() else None,
+            download=None if origin.data else download_facts(recipe),
+            stamps=tree.stamps(),
         )
-    return Transforms(
-        inverse_edges=inverse,
-        reverse_edges=(before.reverse_edges or asked.reverse_edges) and not inverse,
-        dedup=before.dedup or asked.dedup,
-        self_loops=before.self_loops if asked.self_loops == "keep" else asked.self_loops,
-        derive_features=asked.derive_features,
-        feature_dtype=before.feature_dtype or asked.feature_dtype,
-    )
+        facts = (
+            provenance,
+            recipe.resolved(),
+            options,
+            str(target),
+            str(scanner.scratch),
+            bool(scheduler),
+        )
+        signature = msgspec.json.encode(facts, order="sorted")
+        if not workspace.has_published(signature):
+            journal = Journal(workspace.records, workers)
+            runners: AbstractContextManager[Runner] = nullcontext(Runner(scanner, journal))
+            if scheduler:
+                runners = cluster_runner(scheduler, scanner, journal, memory, threads)
+            workspace.resume(signature)
+            with runners as runner:
+                _build(request, options, runner, workspace, provenance, force)
+    return Conversion(load(target), up_to_date=False)
+
+
+def estimate(
+    source: PathLike,
+    *,
+    raw: PathLike | None = None,
+    root: PathLike | None = None,
+    memory: int | str | None = None,
+    reverse_edges: bool = False,
+    dedup: bool = False,
+    self_loops: SelfLoops = "keep",
+    edge_ids: bool = False,
+    feature_dtype: FeatureDType | None = None,
+    derive_features: bool = False,
+    scratch: PathLike | None = None,
+    progress: OnProgress = silent,
+) -> Estimate:
+    """What `convert` would write, as `--dry-run` shows it. It downloads nothing."""
+    budget, origin = plan_budget(memory, None), identify(source, raw)
+    asked = Transforms(
+        reverse_edges=reverse_edges, dedup=dedup, self_loops=self_loops,
+        derive_features=derive_features, feature_dtype=feature_dtype,
+    )  # fmt: skip
+    recipe, options = origin.recipe, resolve_options(origin, asked, edge_ids)
+    data = origin.data or local_copy(recipe, root)
+    with os_errors_as_resource_errors(source), tempfile.TemporaryDirectory(dir=scratch) as folder:
+        request = data and Request(tree_of(data, recipe), recipe, budget, Path(folder), progress)
+        opened = open_source(request) if request else sketch(recipe)
+        plan = make_plan(opened, options.transforms, options.edge_ids, budget)
+        sizes = estimate_sizes(opened, plan, recipe, budget, _bytes_in(Path(folder)))
+    return replace(sizes, from_recipe=data is None)
 
 
 def _build(
     request: Request,
-    data: Path,
-    transforms: Transforms,
-    edge_ids: bool,
-    scanner: Scanner,
+    options: Options,
+    runner: Runner,
     workspace: Workspace,
+    provenance: Provenance,
     force: bool,
 ) -> None:
-    recipe, stamps = request.recipe, request.tree.stamps()
-    source = open_source(request)
-    plan = make_plan(source, transforms, edge_ids, scanner.budget)
-    remedy = "Free some space, or choose a place on another disk."
-    require_free_space(workspace.folder, least_output_bytes(source, plan), remedy=remedy)
-    spilled = 8 * plan.record_width * plan.max_edges - scanner.budget.resident_bytes
-    require_free_space(workspace.scratch, spilled, remedy=f"{remedy} --scratch moves spill files.")
-
-    manifest = build_dataset(source, plan, recipe, scanner, workspace.dataset)
-    if request.tree.stamps() != stamps:
-        raise InputError("it changed while it was being read", file=data)
+    recipe = request.recipe
+    try:
+        source = open_source(_with_fresh_scratch(request))
+        plan = make_plan(source, options.transforms, options.edge_ids, request.budget)
+        _require_room(
+            estimate_sizes(source, plan, recipe, request.budget, _bytes_in(request.scratch)),
+            workspace,
+        )
+        manifest = build_dataset(source, plan, recipe, runner, workspace.dataset)
+        if request.tree.stamps() != provenance.stamps:
+            raise InputError("it changed while it was being read", file=provenance.source)
+    except InputError as error:
+        # Bad data would fail again, so its work is worthless; a limit may yield to more memory.
+        if not (isinstance(error, LimitError) and workspace.has_records()):
+            workspace.clear()
+        raise
     warn_of_differences(recipe, manifest)
-    provenance = Provenance(
-        tool_version=__version__,
-        source=str(data.resolve()),
-        archive_sha256=recorded_sha256(data) if data.is_file() else None,
-        stamps=stamps,
-    )
     # The output may have changed in the hours since the first look.
     if force:
         require_replaceable(workspace.output)
     elif existing_dataset(workspace.output):
-        raise _not_replaced(workspace.output, "appeared during this run")
+        raise not_replaced(workspace.output, "appeared during this run")
     workspace.publish(manifest, provenance)
 
 
-def _require_same_options(
-    existing: Manifest, output: Path, recipe: Recipe, transforms: Transforms, edge_ids: bool
-) -> None:
-    has_edge_data = any(array.role == "edge_data" for array in existing.arrays)
-    implied = has_edge_data or existing.num_graphs is not None
-    if _deciding(existing.recipe) != _deciding(recipe.resolved()):
-        raise _not_replaced(output, "was made with another recipe")
-    if existing.transforms != transforms or (
-        bool(existing.find("graph", "edge_ids")) != (edge_ids or implied)
-    ):
-        raise _not_replaced(output, "was made with other options")
-    try:
-        for array in existing.arrays:
-            locate(output, array)
-    except InputError as error:
-        raise _not_replaced(output, f"is damaged ({error})") from error
+def _require_room(sizes: Estimate, workspace: Workspace) -> None:
+    """What an interrupted run has written is either kept or replaced, so it counts as free."""
+    remedy = "Free some space, or move the output or --scratch. --dry-run shows the sizes."
+    output, scratch = (
+        sizes.output_bytes - _bytes_in(workspace.dataset),
+        sizes.scratch_bytes - _bytes_in(workspace.scratch),
+    )
+    if workspace.folder.stat().st_dev == workspace.scratch.stat().st_dev:
+        overlap = sizes.output_bytes + sizes.scratch_bytes - sizes.disk_bytes
+        require_free_space(workspace.folder, output + scratch - overlap, remedy=remedy)
+    else:
+        require_free_space(workspace.folder, output, remedy=remedy)
+        require_free_space(workspace.scratch, scratch, remedy=remedy)
 
 
-def _require_same_source(
-    existing: Manifest, output: Path, request: Request, scanner: Scanner
-) -> None:
-    provenance = read_provenance(output)
-    if provenance and provenance.stamps == request.tree.stamps():
-        return
-    # The files were touched, moved or extracted: only their content can tell.
-    source = open_source(request)
-    tables = source.tables().values()
-    request.progress(Progress("compare with the source", 0, None, "rows"))
-    scanner.workers.run([partial(table.drain, scanner.reading) for table in tables])
-    if source.content_hash() != existing.source_hash:
-        raise _not_replaced(output, "was made from other data")
+def _refuse_output_in_input(origin: Origin, target: Path) -> None:
+    prepared = origin.recipe.layout in ("graphprep", "graphbolt")
+    if prepared and origin.data and target.is_relative_to(origin.data.resolve()):
+        raise InputError(
+            "the output must lie outside the input, which is never modified", file=target
+        )
 
 
-def _not_replaced(output: Path, reason: str) -> InputError:
-    remedy = "Pass --force to replace it, or choose another output."
-    return InputError(f"it holds a dataset that {reason}", file=output, remedy=remedy)
+def _with_fresh_scratch(request: Request) -> Request:
+    shutil.rmtree(request.scratch, ignore_errors=True)
+    request.scratch.mkdir()
+    return request
 
 
-def _deciding(recipe: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in recipe.items() if key != "description"}
+def _bytes_in(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())

@@ -20,6 +20,10 @@ class GraphprepError(Exception):
         self.place = place
         self.remedy = remedy
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Subclasses have constructors of their own, and errors cross a cluster pickled."""
+        return Exception.__new__, (type(self),), {**vars(self), "args": self.args}
+
     def __str__(self) -> str:
         where = ", ".join(part for part in (self.file, self.place) if part)
         message = f"{where}: {self.cause}" if where else self.cause

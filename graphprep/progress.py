@@ -12,7 +12,7 @@ class Progress:
     step: str
     done: int
     total: int | None
-    unit: Literal["bytes", "rows", "edges", "batches"]
+    unit: Literal["bytes", "rows", "edges", "batches", "tasks"]
 
 
 OnProgress = Callable[[Progress], None]

@@ -64,6 +64,10 @@ class RecipeTask(Task, frozen=True, kw_only=True, forbid_unknown_fields=True):
     pass
 
 
+# For prepared datasets, whose data states the task. As a default, it stays out of the manifest.
+_UNSTATED = RecipeTask(level="node", kind="multiclass")
+
+
 class Recipe(_Strict, frozen=True, kw_only=True):
     recipe_version: Positive
     name: FileName
@@ -78,16 +82,22 @@ class Recipe(_Strict, frozen=True, kw_only=True):
     # The folder under split/.
     split: FileName | None = None
     download: Download | None = None
-    task: RecipeTask
+    task: RecipeTask = _UNSTATED
     num_graphs: Count | None = None
     num_relations: Count | None = None
     # Edge rows of all types, where they are not published by type.
     num_edges: Count | None = None
+    # Node IDs among the negatives of all splits.
+    negative_ids: Count | None = None
     split_sizes: dict[str, Count] = {}
     nodes: dict[str, Entities] = {}
     edges: dict[str, Entities] = {}
     # In order: a later one may average an earlier one's result.
     derived: tuple[Derived, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.task is _UNSTATED and self.layout not in ("graphbolt", "graphprep"):
+            raise ValueError("Object missing required field `task`")
 
     def resolved(self) -> dict[str, Any]:
         """For the manifest. Where the archive came from is no part of the result."""
@@ -137,6 +147,9 @@ def find_recipe(source: str | os.PathLike[str]) -> Recipe:
             return read_recipe(path)
     close = difflib.get_close_matches(text, files, n=1)
     hint = f"Did you mean {close[0]}? " if close else ""
+    if os.sep in text or text.endswith(".zip"):
+        cause = "it is not a recipe" if Path(text).exists() else "there is no such file or folder"
+        raise InputError(cause, file=text)
     if text.lower().startswith("pcqm4m"):
         raise InputError(NO_PCQM4MV2)
     raise InputError(f"no recipe is named {text!r}", remedy=f"{hint}`graphprep list` shows them.")

@@ -34,7 +34,7 @@ class Workers:
                 for future in as_completed(futures):
                     future.result()
             except BaseException:
-                self._stopped.set()
+                self.stop()
                 raise
         return [future.result() for future in futures]
 
@@ -48,6 +48,13 @@ class Workers:
                 yield self._wait(pending.popleft())
         while pending:
             yield self._wait(pending.popleft())
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def pause(self, seconds: float) -> None:
+        self._stopped.wait(seconds)
+        self.stop_if_asked()
 
     def stop_if_asked(self) -> None:
         if self._stopped.is_set():

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import xxhash
 
 from graphprep.build import kernels
 from graphprep.dtypes import Array
@@ -20,14 +21,19 @@ class Buckets:
     def __init__(self, count: int, width: int, capacity: int, prefix: Path) -> None:
         """`capacity` is in records. Spill files are named after `prefix`."""
         self.count, self.width, self.prefix = count, width, prefix
-        # Pages are small enough for their unfilled ends to waste under half of the pool.
-        page_records = min(1 << max(capacity // count // 2, 1).bit_length() - 1, _MAX_PAGE_RECORDS)
+        page_records = _page_records(count, capacity)
         self._pages = np.empty((max(capacity // page_records, 1), page_records, width), np.int64)
         self._owners = np.empty(len(self._pages), np.uint16)
         self._cursors = np.zeros(count, np.int64)
         self._used = 0
         self._spilled = np.zeros(count, np.int64)
+        self._hashes: dict[int, xxhash.xxh3_128] = {}
         self.seal()
+
+    @staticmethod
+    def certain_room(count: int, capacity: int) -> int:
+        """How many records fit without spilling, however they fall."""
+        return capacity - (count + 1) * _page_records(count, capacity)
 
     def add(self, buckets: Array, records: Array) -> None:
         while True:
@@ -58,7 +64,7 @@ class Buckets:
         spilled = int(self._spilled[bucket])
         for first in range(0, spilled, step):
             records = np.empty((min(step, spilled - first), self.width), np.int64)
-            self._read_spilled(bucket, first, records)
+            read_records(self.path(bucket), first, records)
             yield records
         yield from self._read_resident(bucket, max(step // self._pages.shape[1], 1))
 
@@ -67,7 +73,7 @@ class Buckets:
         records = np.empty((self.size(bucket), self.width), np.int64)
         filled = int(self._spilled[bucket])
         if filled:
-            self._read_spilled(bucket, 0, records[:filled])
+            read_records(self.path(bucket), 0, records[:filled])
         for piece in self._read_resident(bucket, _PAGES_PER_WRITE):
             records[filled : filled + len(piece)] = piece
             filled += len(piece)
@@ -81,12 +87,19 @@ class Buckets:
     def path(self, bucket: int) -> Path:
         return self.prefix.with_name(f"{self.prefix.name}-{bucket}")
 
+    def files(self) -> Iterator[tuple[Path, int, str]]:
+        """Each spill file, with its size and its hash."""
+        for bucket, digest in sorted(self._hashes.items()):
+            yield self.path(bucket), int(self._spilled[bucket]) * self.width * 8, digest.hexdigest()
+
     def _spill(self) -> None:
         self.seal()
         for bucket in np.flatnonzero(self._resident).tolist():
+            digest = self._hashes.setdefault(bucket, xxhash.xxh3_128())
             with self.path(bucket).open("ab") as file:
                 for piece in self._read_resident(bucket, _PAGES_PER_WRITE):
                     file.write(as_bytes(piece))
+                    digest.update(as_bytes(piece))
         self._spilled += self._resident
         self._cursors[:], self._used = 0, 0
 
@@ -99,8 +112,14 @@ class Buckets:
             left -= len(records)
             yield records
 
-    def _read_spilled(self, bucket: int, first: int, records: Array) -> None:
-        with self.path(bucket).open("rb") as file:
-            file.seek(first * self.width * records.itemsize)
-            if file.readinto(as_bytes(records)) != records.nbytes:
-                raise ResourceError("a scratch file was cut short", file=self.path(bucket))
+
+def read_records(path: Path, first: int, records: Array) -> None:
+    with path.open("rb") as file:
+        file.seek(first * records.shape[1] * records.itemsize)
+        if file.readinto(as_bytes(records)) != records.nbytes:
+            raise ResourceError("a scratch file was cut short", file=path)
+
+
+def _page_records(count: int, capacity: int) -> int:
+    """Small enough for the unfilled ends of pages to waste under a quarter of the pool."""
+    return min(1 << max(capacity // count // 4, 1).bit_length() - 1, _MAX_PAGE_RECORDS)

@@ -125,7 +125,7 @@ def _write(
     key: ArrayKey, column: Column, guess: _Guess, scanner: Scanner, root: Path, added_rows: int
 ) -> BuiltColumn:
     table, floats = column.table, guess.source.kind == "f"
-    float_classes = floats and _is_one_class(column)
+    float_classes = floats and column.is_one_class
     dtype = guess.integer if guess.source.kind in "iu" or float_classes else guess.source
     if column.store_as and dtype.kind not in "iu":
         cause = f"the recipe stores it as {column.store_as}, but it holds {guess.source} values"
@@ -156,17 +156,13 @@ def _write(
     return BuiltColumn([info], top_class, warnings)
 
 
-def _is_one_class(column: Column) -> bool:
-    return column.classes is not None and math.prod(column.table.row_shape) == 1
-
-
 def _convert(column: Column, guess: _Guess, values: Array, first_row: int) -> _Converted:
     if values.dtype.kind == "f" and guess.source.kind != "f":
         raise _WrongGuess(replace(guess, source=np.dtype(column.text_float)))
     top_class = -1 if column.classes is None else _top_class(column, values, first_row)
     if values.dtype.kind in "iu":
         return _Converted(_narrow(column, guess, values, first_row), top_class=top_class)
-    if values.dtype.kind == "f" and _is_one_class(column):
+    if values.dtype.kind == "f" and column.is_one_class:
         nan, minus_one = np.isnan(values), values == -1
         labels = np.where(nan, -1, np.where(minus_one, guess.minus_one, values)).astype(np.int64)
         labels = _narrow(column, guess, labels, first_row)

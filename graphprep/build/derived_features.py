@@ -1,13 +1,16 @@
 """`--derive-features`: which means to take, in which order, and what becomes of them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import msgspec
 
 from graphprep.build.derive.means import derive_means
+from graphprep.build.journal import Outcome, array_spans
 from graphprep.build.quantise import write_quantised
+from graphprep.build.runner import Runner, Task, attempt_folder
 from graphprep.errors import InputError
 from graphprep.recipe import Derived, Recipe
 from graphprep.scanning import Scanner
@@ -34,9 +37,9 @@ def derivations(source: Source, recipe: Recipe) -> list[Derived]:
         task, ends = f"cannot derive features for {step.node_type}", endpoints(step.relation)
         if step.relation not in source.relations or ends.count(step.node_type) != 1:
             raise InputError(f"{task}: no relation {step.relation} joins it to another type")
-        column = source.columns.get(feature_key(_neighbour(step)))
-        if _neighbour(step) not in featured:
-            raise InputError(f"{task}: {_neighbour(step)} has none at that point")
+        column = source.columns.get(feature_key(neighbour(step)))
+        if neighbour(step) not in featured:
+            raise InputError(f"{task}: {neighbour(step)} has none at that point")
         if column and column.stored and column.stored.loss:
             raise InputError(f"{task} from quantised ones", remedy="Convert the raw data instead.")
         featured.add(step.node_type)
@@ -44,45 +47,66 @@ def derivations(source: Source, recipe: Recipe) -> list[Derived]:
 
 
 def add_derived(
-    manifest: Manifest, steps: Sequence[Derived], scanner: Scanner, root: Path, staging: Path
+    manifest: Manifest, steps: Sequence[Derived], runner: Runner, root: Path, staging: Path
 ) -> list[ArrayInfo]:
     """All arrays of the dataset. The features that `steps` read lie under `staging`."""
-    arrays = {info.key: info for info in manifest.arrays}
+    arrays, workers = {info.key: info for info in manifest.arrays}, runner.scanner.workers
+
+    def run(tasks: list[Task]) -> None:
+        for (outcome,) in workers.run([partial(runner.run, [task]) for task in tasks]):
+            arrays.update({info.key: info for info in outcome.arrays})
+
     for step in steps:
-        features = arrays[feature_key(_neighbour(step))]
+        features = arrays[feature_key(neighbour(step))]
         if not features.dtype.startswith("float"):
             raise InputError(
                 f"cannot derive features from {features.label()}: it is {features.dtype}"
             )
-        job = partial(
-            derive_means,
-            manifest,
-            root,
-            step.node_type,
-            step.relation,
-            features,
-            staging,
-            staging,
-            scanner,
+        run(
+            [
+                Task(
+                    f"derive {step.node_type}",
+                    partial(_derive, manifest, step, features, root, staging),
+                )
+            ]
         )
-        (arrays[feature_key(step.node_type)],) = scanner.workers.run([job])
     if target := manifest.transforms.feature_dtype:
-        staged = [info for info in arrays.values() if (staging / info.path).exists()]
-        jobs = [partial(_quantise, info, target, scanner, root, staging) for info in staged]
-        arrays |= {info.key: info for infos in scanner.workers.run(jobs) for info in infos}
+        exact = {feature_key(type) for step in steps for type in endpoints(step.relation)}
+        infos = [info for key, info in arrays.items() if key in exact]
+        run(
+            [
+                Task(f"quantise {i.path}", partial(_quantise, i, target, root, staging))
+                for i in infos
+            ]
+        )
     return list(arrays.values())
 
 
-def _neighbour(step: Derived) -> str:
+def neighbour(step: Derived) -> str:
     start, end = endpoints(step.relation)
     return end if start == step.node_type else start
 
 
+def _derive(
+    manifest: Manifest,
+    step: Derived,
+    features: ArrayInfo,
+    root: Path,
+    staging: Path,
+    scanner: Scanner,
+) -> Outcome:
+    scanner = replace(scanner, scratch=attempt_folder(f"derive {step.node_type}", scanner))
+    info = derive_means(
+        manifest, root, step.node_type, step.relation, features, staging, staging, scanner
+    )
+    return Outcome(spans=array_spans(staging, [info]), arrays=(info,))
+
+
 def _quantise(
-    exact: ArrayInfo, target: FeatureDType, scanner: Scanner, root: Path, staging: Path
-) -> list[ArrayInfo]:
+    exact: ArrayInfo, target: FeatureDType, root: Path, staging: Path, scanner: Scanner
+) -> Outcome:
     table = NpyTable(folder_tree(staging, [staging / exact.path])[exact.path])
     info, *parts = write_quantised(exact.key, Column(table), target, scanner, root, 0)
-    (staging / exact.path).unlink()
     known = {"source_dtype": exact.source_dtype, "derived_over": exact.derived_over}
-    return [msgspec.structs.replace(info, **known), *parts]
+    arrays = (msgspec.structs.replace(info, **known), *parts)
+    return Outcome(spans=array_spans(root, arrays), arrays=arrays)

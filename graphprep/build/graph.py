@@ -1,119 +1,164 @@
-"""Step 3: write sorted slices to the arrays under `graph/`."""
+"""The graph, from scatter to finished arrays, in steps that survive an interruption.
 
-from contextlib import ExitStack
-from dataclasses import dataclass
+Records that fit in memory never touch the disk. Otherwise scatter tasks spill them, and groups of
+buckets are sorted and appended in order, each group's spill files going once that is recorded. On a
+cluster the groups are sorted side by side into part files, which one task then appends.
+"""
+
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import msgspec
-import numpy as np
 
-from graphprep.build import kernels
+from graphprep.build.graph_writer import GraphWriter
+from graphprep.build.journal import Outcome, Span
+from graphprep.build.parts import read_part, write_part
 from graphprep.build.plan import Plan
-from graphprep.build.scatter import scatter
+from graphprep.build.runner import Runner, Task, attempt_folder
+from graphprep.build.scatter import edge_digests, fits_in_memory, scatter_in_memory, scatter_tasks
 from graphprep.build.sort import Slice, sorted_slices
-from graphprep.dtypes import Array, DType, index_dtype
+from graphprep.build.spill import SpilledBuckets, bucket_of
 from graphprep.progress import Progress
 from graphprep.scanning import Scanner
 from graphprep.sources.source import Source
-from graphprep.store.arrays import ArrayWriter, scan_rows, write_array
-from graphprep.store.manifest import ArrayInfo, ArrayKey, EdgeType
 
-_INDPTR = ArrayKey(role="graph", name="indptr")
-
-
-@dataclass(frozen=True)
-class BuiltGraph:
-    arrays: list[ArrayInfo]
-    edge_types: tuple[EdgeType, ...]
+# Edges between two records, were they spread evenly.
+GROUP_EDGES = 2**25
+_GRAPH, _SO_FAR, _SPLITS = "graph", "graph so far", "split buckets"
 
 
-def build_graph(source: Source, plan: Plan, scanner: Scanner, root: Path) -> BuiltGraph:
-    buckets = scatter(source, plan, scanner)
-    total, done = sum(map(buckets.size, range(buckets.count))), 0
-    with ExitStack() as stack:
-        writer = _GraphWriter(plan, root, scanner.budget.chunk_bytes, stack)
-        for piece in sorted_slices(buckets, plan, scanner):
-            writer.append(piece)
-            done += piece.records
-            scanner.progress(Progress("sort edges", done, total, "edges"))
-        scanner.progress(Progress("sort edges", total, total, "edges"))
-        source_dtypes = (edges.table.dtype or np.int64 for edges in source.edge_lists)
-        return writer.finish(np.result_type(*source_dtypes))
-
-
-class _GraphWriter:
-    def __init__(self, plan: Plan, root: Path, chunk_bytes: int, stack: ExitStack) -> None:
-        self._plan, self._root, self._chunk_bytes = plan, root, chunk_bytes
-        dtypes = {
-            "indptr": index_dtype(plan.max_edges),
-            "indices": plan.indices_dtype,
-            "type_per_edge": plan.type_dtype,
-            "edge_ids": plan.edge_id_dtype,
-        }
-        self._arrays = {
-            name: stack.enter_context(ArrayWriter(root, ArrayKey(role="graph", name=name), dtype))
-            for name, dtype in dtypes.items()
-            if dtype is not None
-        }
-        self._counts = np.zeros(len(plan.edge_types), np.int64)
-        self._added_loops = [0] * len(plan.edge_types)
-
-    def append(self, piece: Slice) -> None:
-        self._extend_indptr(piece.columns[:, 0], piece.columns[:, 1] + self._arrays["indices"].rows)
-        self._arrays["indices"].append(piece.indices)
-        if "type_per_edge" in self._arrays:
-            self._arrays["type_per_edge"].append(piece.types)
-            self._counts += np.bincount(piece.types, minlength=len(self._counts))
+def build_graph(source: Source, plan: Plan, runner: Runner, root: Path) -> Outcome:
+    """Call it from a job."""
+    graph = runner.journal.intact(_GRAPH)
+    scatters = scatter_tasks(source, plan, runner.distributed)
+    if graph is None:
+        if runner.distributed:
+            graph = _on_a_cluster(scatters, plan, runner, root)
+        elif fits_in_memory(plan, runner.scanner.budget):
+            graph = _in_memory(source, plan, runner.scanner, root)
         else:
-            self._counts += len(piece.indices)
-        if piece.ranks is not None:
-            self._arrays["edge_ids"].append(self._edge_ids(piece.ranks, piece.types))
+            graph = _through_the_disk(scatters, plan, runner, root)
+        runner.journal.save(_GRAPH, graph)
+    for name in (
+        _SO_FAR,
+        _SPLITS,
+        *(task.name for task in scatters),
+        *map(_sort_name, groups(plan)),
+    ):
+        runner.journal.forget(name)
+        runner.remove_files(name)
+    return graph
 
-    def finish(self, source_dtype: DType) -> BuiltGraph:
-        plan, num_edges = self._plan, self._arrays["indices"].rows
-        self._extend_indptr(np.array([plan.num_nodes]), np.array([num_edges]))
-        arrays = {
-            name: writer.finish(source_dtype if name == "indices" else None)
-            for name, writer in self._arrays.items()
-        }
-        if index_dtype(num_edges) != arrays["indptr"].dtype:
-            arrays["indptr"] = self._narrow(arrays["indptr"])
-        offsets = np.array(plan.node_offsets, plan.indices_dtype)
-        key = ArrayKey(role="graph", name="node_type_offset")
-        edge_types = tuple(
-            msgspec.structs.replace(edge_type, count=int(count), added_loops=loops)
-            for edge_type, count, loops in zip(
-                plan.edge_types, self._counts, self._added_loops, strict=True
+
+def groups(plan: Plan) -> list[range]:
+    size = max(plan.num_buckets * GROUP_EDGES // max(plan.max_edges, 1), 1)
+    starts = range(0, plan.num_buckets, size)
+    return [range(start, min(start + size, plan.num_buckets)) for start in starts]
+
+
+def _in_memory(source: Source, plan: Plan, scanner: Scanner, root: Path) -> Outcome:
+    buckets = scatter_in_memory(source, plan, scanner, attempt_folder(_SPLITS, scanner))
+    every = range(plan.num_buckets)
+    with closing(GraphWriter(plan, root, scanner.budget.chunk_bytes)) as writer:
+        progress = _SortProgress(scanner, sum(map(buckets.size, every)))
+        progress.append(sorted_slices(buckets, every, plan, scanner), writer)
+        return progress.finish(writer, edge_digests(source))
+
+
+def _through_the_disk(scatters: Sequence[Task], plan: Plan, runner: Runner, root: Path) -> Outcome:
+    scanner, journal = runner.scanner, runner.journal
+    so_far = journal.intact(_SO_FAR) or Outcome()
+    pending = [group for group in groups(plan) if group.start >= so_far.buckets_done]
+    spans, digests = _spill(scatters, pending, runner) if pending else ([], so_far.digests)
+    runner.remove_files(_SPLITS)
+    buckets = SpilledBuckets(spans, plan.record_width, attempt_folder(_SPLITS, scanner) / "part")
+    with closing(GraphWriter(plan, root, scanner.budget.chunk_bytes, so_far)) as writer:
+        progress = _SortProgress(scanner, sum(map(buckets.size, range(plan.num_buckets))))
+        for group in pending:
+            progress.append(sorted_slices(buckets, group, plan, scanner), writer)
+            journal.save(
+                _SO_FAR,
+                msgspec.structs.replace(writer.so_far(), buckets_done=group.stop, digests=digests),
             )
-        )
-        return BuiltGraph([*arrays.values(), write_array(self._root, key, offsets)], edge_types)
+            _remove(spans, group)
+        return progress.finish(writer, digests)
 
-    def _extend_indptr(self, columns: Array, starts: Array) -> None:
-        """An empty column starts where the next non-empty one does."""
-        indptr, step = self._arrays["indptr"], max(self._chunk_bytes // 8, 1)
-        for first in range(indptr.rows, int(columns[-1]) + 1, step):
-            begin, end = np.searchsorted(columns, [first, first + step - 1])
-            ends = np.minimum(columns[begin : end + 1] + 1, first + step)
-            indptr.append(starts[begin : end + 1].repeat(np.diff(ends, prepend=first)))
 
-    def _edge_ids(self, ranks: Array, types: Array) -> Array:
-        """Rows for kept edges. Added loops take new rows after the source's, in node order."""
-        rows: Array = ranks & (kernels.GENERATED - 1)
-        added = np.flatnonzero(ranks == kernels.ADDED)
-        added_types = types[added] if len(types) else np.zeros(len(added), np.uint8)
-        for type_id in np.unique(added_types).tolist():
-            positions = added[added_types == type_id]
-            first = self._plan.edge_types[type_id].source_rows + self._added_loops[type_id]
-            rows[positions] = np.arange(first, first + len(positions))
-            self._added_loops[type_id] += len(positions)
-        return rows
+def _on_a_cluster(scatters: Sequence[Task], plan: Plan, runner: Runner, root: Path) -> Outcome:
+    parts = {group: runner.journal.intact(_sort_name(group)) for group in groups(plan)}
+    if pending := [group for group, part in parts.items() if part is None]:
+        spans, digests = _spill(scatters, pending, runner)
+        tasks = {
+            Task(
+                _sort_name(g),
+                partial(_sort, [s for s in spans if bucket_of(s) in g], g, plan, digests),
+            ): g
+            for g in pending
+        }
+        sorted_parts = runner.run(list(tasks), recorded=lambda task: _remove(spans, tasks[task]))
+        parts |= dict(zip(pending, sorted_parts, strict=True))
+    return runner.run(
+        [Task(_GRAPH, partial(_append_parts, list(filter(None, parts.values())), plan, root))]
+    )[0]
 
-    def _narrow(self, wide: ArrayInfo) -> ArrayInfo:
-        """Dropped edges brought the count back within int32."""
-        moved = msgspec.structs.replace(wide, path=f"{wide.path}.wide")
-        (self._root / wide.path).rename(self._root / moved.path)
-        with ArrayWriter(self._root, _INDPTR, np.int32) as writer:
-            for _, offsets in scan_rows(self._root, moved, self._chunk_bytes):
-                writer.append(offsets)
-            (self._root / moved.path).unlink()
-            return writer.finish()
+
+def _spill(
+    scatters: Sequence[Task], pending: Sequence[range], runner: Runner
+) -> tuple[list[Span], dict[str, list[str | None]]]:
+    """The spill files of the pending groups, in the order of their rows."""
+    wanted = {bucket for group in pending for bucket in group}
+    outcomes = runner.run(scatters, needed=lambda span: bucket_of(span) in wanted)
+    spans = [span for outcome in outcomes for span in outcome.spans]
+    _remove(spans, {bucket_of(span) for span in spans} - wanted)
+    digests = {name: found for outcome in outcomes for name, found in outcome.digests.items()}
+    return [span for span in spans if bucket_of(span) in wanted], digests
+
+
+def _remove(spans: Iterable[Span], buckets: range | set[int]) -> None:
+    for span in spans:
+        if bucket_of(span) in buckets:
+            Path(span.path).unlink(missing_ok=True)
+
+
+def _sort_name(group: range) -> str:
+    return f"sort buckets from {group.start}"
+
+
+def _sort(
+    spans: Sequence[Span],
+    group: range,
+    plan: Plan,
+    digests: dict[str, list[str | None]],
+    scanner: Scanner,
+) -> Outcome:
+    folder = attempt_folder(_sort_name(group), scanner)
+    slices = sorted_slices(
+        SpilledBuckets(spans, plan.record_width, folder / "part"), group, plan, scanner
+    )
+    return Outcome(spans=(write_part(folder / "sorted", slices),), digests=digests)
+
+
+def _append_parts(parts: Sequence[Outcome], plan: Plan, root: Path, scanner: Scanner) -> Outcome:
+    with closing(GraphWriter(plan, root, scanner.budget.chunk_bytes)) as writer:
+        progress = _SortProgress(scanner, plan.max_edges)
+        for part in parts:
+            progress.append(read_part(Path(part.spans[0].path)), writer)
+        return progress.finish(writer, parts[0].digests)
+
+
+class _SortProgress:
+    def __init__(self, scanner: Scanner, total: int) -> None:
+        self._scanner, self._done, self._total = scanner, 0, total
+
+    def append(self, slices: Iterable[Slice], writer: GraphWriter) -> None:
+        for piece in slices:
+            self._scanner.workers.stop_if_asked()
+            writer.append(piece)
+            self._done += piece.records
+            self._scanner.progress(Progress("sort edges", self._done, self._total, "edges"))
+
+    def finish(self, writer: GraphWriter, digests: dict[str, list[str | None]]) -> Outcome:
+        self._scanner.progress(Progress("sort edges", self._total, self._total, "edges"))
+        return msgspec.structs.replace(writer.finish(), digests=digests)

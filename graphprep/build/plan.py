@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
+import numpy as np
+
 from graphprep.budget import Budget
 from graphprep.dtypes import DType, edge_type_dtype, index_dtype
 from graphprep.errors import InputError, LimitError
@@ -49,6 +51,8 @@ class Plan:
     key: KeyLayout
     num_buckets: int
     indices_dtype: DType
+    # Of the source's node IDs.
+    source_dtype: DType
     # None where the array is not stored.
     type_dtype: DType | None
     edge_id_dtype: DType | None
@@ -106,6 +110,9 @@ def make_plan(source: Source, transforms: Transforms, edge_ids: bool, budget: Bu
         routes=routes,
         key=key,
         num_buckets=(max(offsets[-1] - 1, 0) >> key.column_bits) + 1,
+        source_dtype=np.result_type(
+            *(e.table.dtype or np.int64 for e in source.edge_lists), np.uint8
+        ),
         indices_dtype=index_dtype(offsets[-1]),
         type_dtype=edge_type_dtype(len(edge_types)) if len(edge_types) > 1 else None,
         edge_id_dtype=index_dtype(max_rows) if with_ids else None,
@@ -128,7 +135,12 @@ def _edge_types(source: Source, transforms: Transforms) -> tuple[EdgeType, ...]:
         count = edges * (2 if symmetric and not relation.symmetric else 1) + loops
         forward.append(
             EdgeType(
-                name=name, count=count, source_rows=rows, added_loops=loops, symmetric=symmetric
+                name=name,
+                count=count,
+                source_rows=rows,
+                added_loops=loops,
+                symmetric=symmetric,
+                uneven_rows=relation.uneven_rows,
             )
         )
         if reverse and not within:
@@ -138,7 +150,15 @@ def _edge_types(source: Source, transforms: Transforms) -> tuple[EdgeType, ...]:
                     f"the reverse of {name} would be {twin}, which the data already has",
                     remedy="Convert without --reverse-edges, or rename that relation.",
                 )
-            twins.append(EdgeType(name=twin, count=edges, source_rows=rows, reverse_of=name))
+            twins.append(
+                EdgeType(
+                    name=twin,
+                    count=edges,
+                    source_rows=rows,
+                    reverse_of=name,
+                    uneven_rows=relation.uneven_rows,
+                )
+            )
     if source.is_knowledge_graph:
         return (*forward, *twins)
     return tuple(sorted(forward + twins, key=lambda edge_type: edge_type.name))

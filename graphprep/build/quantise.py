@@ -20,7 +20,7 @@ from graphprep.store.arrays import ArrayWriter, write_array
 from graphprep.store.encodings import decode
 from graphprep.store.manifest import ArrayInfo, ArrayKey, FeatureDType, Loss
 
-_STORAGE = {
+STORAGE = {
     "float16": ("float16", "plain"),
     "bfloat16": ("uint16", "bfloat16"),
     "int8": ("int8", "affine_int8"),
@@ -48,7 +48,7 @@ def write_quantised(
     added_rows: int,
 ) -> list[ArrayInfo]:
     """For a column of floats. int8 reads it twice, the first time for each column's range."""
-    table, (dtype, encoding) = column.table, _STORAGE[target]
+    table, (dtype, encoding) = column.table, STORAGE[target]
     source = table.dtype or np.dtype(column.text_float)
 
     def floats(values: Array, first_row: int) -> Array:

@@ -1,33 +1,99 @@
 """Step 1: stream the edges, apply the transforms, and append records to buckets."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
+from graphprep.budget import Budget
 from graphprep.build import kernels
 from graphprep.build.buckets import Buckets
+from graphprep.build.journal import Outcome, Span
 from graphprep.build.plan import Plan
+from graphprep.build.runner import Task, attempt_folder
 from graphprep.dtypes import Array
 from graphprep.scanning import Scanner
-from graphprep.sources.source import Source
+from graphprep.sources.source import EdgeList, Source
+
+# Rows for one task of a cluster, where a file can be read from anywhere.
+PORTION_ROWS = 2**26
 
 
-def scatter(source: Source, plan: Plan, scanner: Scanner) -> Buckets:
-    room = scanner.budget.resident_bytes // (8 * plan.record_width)
-    capacity = min(room, 2 * plan.max_edges)
-    buckets = Buckets(plan.num_buckets, plan.record_width, capacity, scanner.scratch / "edges")
+def fits_in_memory(plan: Plan, budget: Budget) -> bool:
+    return plan.max_edges <= Buckets.certain_room(plan.num_buckets, _capacity(plan, budget))
+
+
+def scatter_in_memory(source: Source, plan: Plan, scanner: Scanner, folder: Path) -> Buckets:
+    buckets = _scatter(source.edge_lists, True, plan, scanner, folder)
+    buckets.seal()
+    return buckets
+
+
+def edge_digests(source: Source) -> dict[str, list[str | None]]:
+    return {edges.relations[0]: edges.table.digests() for edges in source.edge_lists}
+
+
+def scatter_tasks(source: Source, plan: Plan, distributed: bool) -> list[Task]:
+    """In the order in which their records must be read."""
+    tasks = []
+
+    def add(name: str, lists: Sequence[EdgeList], loops: bool = False) -> None:
+        tasks.append(Task(name, partial(_spill, name, lists, loops, plan)))
+
     for edges in source.edge_lists:
+        name, rows = f"scatter {edges.relations[0]}", edges.table.rows or 0
+        starts = range(0, rows, PORTION_ROWS) if distributed and rows > PORTION_ROWS else ()
+        portions = [edges.table.portion(start, min(start + PORTION_ROWS, rows)) for start in starts]
+        if not portions or None in portions:
+            add(name, [edges])
+            continue
+        for number, portion in enumerate(filter(None, portions)):
+            add(f"{name}, portion {number}", [replace(edges, table=portion)])
+        tasks.append(Task(f"hash {edges.relations[0]}", partial(_hash, edges)))
+    if plan.transforms.self_loops == "add":
+        add("scatter loops", [], loops=True)
+    return tasks
+
+
+def _spill(
+    name: str, lists: Sequence[EdgeList], loops: bool, plan: Plan, scanner: Scanner
+) -> Outcome:
+    buckets = _scatter(lists, loops, plan, scanner, attempt_folder(name, scanner))
+    buckets.seal(release_memory=True)
+    spans = (Span(path=str(path), size=size, hash=digest) for path, size, digest in buckets.files())
+    digests = {edges.relations[0]: edges.table.digests() for edges in lists}
+    # A portion knows no digest; its file is hashed by a task of its own.
+    return Outcome(spans=tuple(spans), digests={key: d for key, d in digests.items() if all(d)})
+
+
+def _hash(edges: EdgeList, scanner: Scanner) -> Outcome:
+    edges.table.drain(scanner.reading)
+    return Outcome(digests={edges.relations[0]: edges.table.digests()})
+
+
+def _capacity(plan: Plan, budget: Budget) -> int:
+    """In records. Pages that are never filled are never touched, so twice the need is free."""
+    room = budget.resident_bytes // (8 * plan.record_width)
+    return min(room, 2 * plan.max_edges + 2 * plan.num_buckets)
+
+
+def _scatter(
+    lists: Sequence[EdgeList], loops: bool, plan: Plan, scanner: Scanner, folder: Path
+) -> Buckets:
+    capacity = _capacity(plan, scanner.budget)
+    buckets = Buckets(plan.num_buckets, plan.record_width, capacity, folder / "edges")
+    for edges in lists:
         routes = np.array([plan.routes[name] for name in edges.relations])
         for packed in scanner.scan(edges.table, edges.step, partial(_pack, plan, routes)):
             buckets.add(*packed)
-    for route in plan.routes.values():
+    for route in plan.routes.values() if loops else ():
         # A loop for every node; the sort drops those that repeat a stored one.
         routes = np.array([route._replace(reverse_id=-1)])
-        for loops in _loops(plan.edge_types[route.type_id].added_loops, scanner.budget.chunk_bytes):
+        for pairs in _loops(plan.edge_types[route.type_id].added_loops, scanner.budget.chunk_bytes):
             scanner.workers.stop_if_asked()
-            buckets.add(*_pack(plan, routes, loops, kernels.ADDED))
-    buckets.seal()
+            buckets.add(*_pack(plan, routes, pairs, kernels.ADDED))
     return buckets
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from graphprep.build import kernels
 from graphprep.build.buckets import Buckets
 from graphprep.build.plan import Plan
+from graphprep.build.spill import SpilledBuckets
 from graphprep.dtypes import Array
 from graphprep.scanning import Scanner
 
@@ -31,20 +32,27 @@ class Slice:
     columns: Array
 
 
-def sorted_slices(buckets: Buckets, plan: Plan, scanner: Scanner) -> Iterator[Slice]:
+def sorted_slices(
+    buckets: Buckets | SpilledBuckets, group: range, plan: Plan, scanner: Scanner
+) -> Iterator[Slice]:
     budget = scanner.budget
     # Up to two pieces a thread are in flight, but only one of them is being sorted.
     limit = max(budget.sort_bytes // (2 * budget.threads * _BYTES_PER_WORD * buckets.width), 1)
     pieces = (
         (bucket << plan.key.column_bits, load)
-        for bucket in range(buckets.count)
+        for bucket in group
         for load in _pieces(buckets, bucket, bucket << plan.key.column_bits, limit, plan, scanner)
     )
     return scanner.workers.map(lambda piece: _sort(piece[1](), piece[0], plan), pieces)
 
 
 def _pieces(
-    buckets: Buckets, bucket: int, first_column: int, limit: int, plan: Plan, scanner: Scanner
+    buckets: Buckets | SpilledBuckets,
+    bucket: int,
+    first_column: int,
+    limit: int,
+    plan: Plan,
+    scanner: Scanner,
 ) -> Iterator[Callable[[], Array]]:
     """Loaders of at most about `limit` records each, in key order."""
     if buckets.size(bucket) <= limit:

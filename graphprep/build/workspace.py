@@ -15,13 +15,11 @@ from graphprep.errors import InputError
 from graphprep.store.manifest import MANIFEST_NAME, Manifest, read_manifest, to_json
 from graphprep.store.provenance import PROVENANCE_NAME, Provenance
 
-_LOCK, _NEW, _OLD, _TRASH, _SCRATCH = _OWN_NAMES = (
-    "graphprep.lock",
-    "new",
-    "old",
-    "trash",
-    "scratch",
-)
+_LOCK, _RECORDS = "graphprep.lock", "records"
+_NEW, _OLD, _TRASH, _SCRATCH = "new", "old", "trash", "scratch"
+_OWN_NAMES = {_LOCK, _RECORDS, _NEW, _OLD, _TRASH, _SCRATCH}
+# Among the records: what the run was asked for, and the manifest that it last published.
+_SIGNATURE, _PUBLISHED = "signature", "published"
 
 
 @dataclass(frozen=True)
@@ -35,32 +33,78 @@ class Workspace:
         """Where the arrays are written."""
         return self.folder / _NEW
 
+    @property
+    def records(self) -> Path:
+        return self.folder / _RECORDS
+
+    def resume(self, signature: bytes) -> None:
+        """Keep what an interrupted run left only if that run had the same source and options."""
+        if _content(self.records / _SIGNATURE) != signature:
+            self.clear()
+        for path in (self.dataset, self.scratch, self.records):
+            path.mkdir(parents=True, exist_ok=True)
+        (self.records / _SIGNATURE).write_bytes(signature)
+
+    def has_published(self, signature: bytes) -> bool:
+        """Whether such a run was interrupted only after its last rename."""
+        manifest = _content(self.output / MANIFEST_NAME)
+        same_run = _content(self.records / _SIGNATURE) == signature and not self.dataset.exists()
+        return same_run and manifest is not None and _content(self.records / _PUBLISHED) == manifest
+
+    def has_records(self) -> bool:
+        return any(path.name != _SIGNATURE for path in self.records.glob("*"))
+
     def publish(self, manifest: Manifest, provenance: Provenance) -> None:
+        for path in list(self.dataset.rglob("*")):
+            if path.is_file() and path.relative_to(self.dataset).as_posix() not in manifest.paths:
+                path.unlink()  # An interrupted task left it.
         (self.dataset / PROVENANCE_NAME).write_bytes(to_json(provenance))
         for path in self.dataset.rglob("*"):
             sync(path)
-        (self.dataset / MANIFEST_NAME).write_bytes(to_json(manifest))
+        for path in (self.dataset / MANIFEST_NAME, self.records / _PUBLISHED):
+            path.write_bytes(to_json(manifest))
         sync(self.dataset / MANIFEST_NAME)
+        self.put_in_place()
+
+    def put_in_place(self) -> None:
+        """The files must have been flushed."""
         sync(self.dataset)
         if self.output.exists():
             self.output.rename(self.folder / _OLD)
         self.dataset.rename(self.output)
         sync(self.output.parent)
 
-    def clear(self) -> None:
-        """Remove work files. A run that died between the two renames gets its old dataset back."""
+    def settle(self) -> None:
+        """A run that died between the two renames gets its old dataset back."""
         old, trash = self.folder / _OLD, self.folder / _TRASH
-        if old.exists():
-            # Renamed first, so that a half-deleted dataset is never taken for the old one.
-            old.rename(trash if self.output.exists() else self.output)
-        for path in (self.dataset, trash, self.scratch):
-            if path.exists():
-                shutil.rmtree(path)
+        if trash.exists():
+            shutil.rmtree(trash)
+        if old.exists() and not self.output.exists():
+            old.rename(self.output)
+        self._discard(old)
+
+    def clear(self) -> None:
+        self.settle()
+        if self.scratch.exists():
+            shutil.rmtree(self.scratch)
+        self._discard(self.dataset)
+        self._discard(self.records)
+
+    def _discard(self, folder: Path) -> None:
+        if folder.exists():
+            # Renamed first, so that a half-deleted folder is never taken for a whole one.
+            shutil.rmtree(folder.rename(self.folder / _TRASH))
+
+
+def _content(path: Path) -> bytes | None:
+    return path.read_bytes() if path.is_file() else None
 
 
 @contextmanager
-def open_workspace(output: Path, scratch_parent: Path | None) -> Iterator[Workspace]:
-    """`output` is absolute, with links resolved."""
+def open_workspace(
+    output: Path, scratch_parent: Path | None, *, resumable: bool = False
+) -> Iterator[Workspace]:
+    """`output` is absolute, with links resolved. A `resumable` failure keeps its recorded work."""
     if output.is_mount() or Path.cwd().is_relative_to(output):
         raise InputError(
             "a mount point or the working folder cannot be replaced by the finished output",
@@ -82,15 +126,23 @@ def open_workspace(output: Path, scratch_parent: Path | None) -> Iterator[Worksp
         raise InputError("another graphprep run is writing it", file=output) from None
     workspace = Workspace(output, folder, scratch)
     try:
-        workspace.clear()
-        workspace.dataset.mkdir()
-        scratch.mkdir(parents=True)
+        if resumable:
+            workspace.settle()
+        else:
+            workspace.clear()
+            workspace.dataset.mkdir()
+        scratch.mkdir(parents=True, exist_ok=True)
         yield workspace
-    finally:
         workspace.clear()
-        (folder / _LOCK).unlink(missing_ok=True)
-        lock.release()
-        with suppress(OSError):  # The next run may have moved in already.
+    finally:
+        try:
+            workspace.settle()
+            if not workspace.has_records():
+                workspace.clear()
+                (folder / _LOCK).unlink(missing_ok=True)
+        finally:
+            lock.release()
+        with suppress(OSError):  # It holds recorded work, or the next run has moved in.
             folder.rmdir()
 
 
@@ -126,4 +178,4 @@ def require_replaceable(output: Path) -> None:
 
 def _is_ours(folder: Path) -> bool:
     names = {path.name for path in folder.iterdir()} if folder.is_dir() else {""}
-    return not names or (_LOCK in names and names <= set(_OWN_NAMES))
+    return not names or (bool({_LOCK, _RECORDS} & names) and names <= _OWN_NAMES)

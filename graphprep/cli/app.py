@@ -4,7 +4,7 @@ import time
 from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -162,6 +162,12 @@ def convert(
         typer.Option("--derive-features", help="Give featureless types their neighbours' mean."),
     ] = False,
     scratch: Scratch = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only show what would be written.")
+    ] = False,
     force: Force = False,
     as_json: Json = False,
     debug: Debug = False,
@@ -169,22 +175,25 @@ def convert(
     """Convert raw data to CSC, aligned features and a manifest."""
     with command(as_json, debug) as output:
         started = time.monotonic()
+        options: dict[str, Any] = {
+            "raw": raw,
+            "root": root,
+            "memory": memory,
+            "reverse_edges": reverse_edges,
+            "dedup": dedup,
+            "self_loops": self_loops.value,
+            "edge_ids": edge_ids,
+            "feature_dtype": feature_dtype.value if feature_dtype else None,
+            "derive_features": derive_features,
+            "scratch": scratch,
+            "progress": output.progress,
+        }
+        if dry_run:
+            sizes = graphprep.estimate(source, **options)
+            output.result(asdict(sizes), *views.estimate_summary(sizes))
+            return
         result = graphprep.convert(
-            source,
-            out,
-            raw=raw,
-            root=root,
-            memory=memory,
-            threads=threads,
-            reverse_edges=reverse_edges,
-            dedup=dedup,
-            self_loops=self_loops.value,
-            edge_ids=edge_ids,
-            feature_dtype=feature_dtype.value if feature_dtype else None,
-            derive_features=derive_features,
-            scratch=scratch,
-            force=force,
-            progress=output.progress,
+            source, out, threads=threads, scheduler=scheduler, force=force, **options
         )
         manifest, seconds = result.dataset.manifest, time.monotonic() - started
         document = views.dataset_document(out, manifest)

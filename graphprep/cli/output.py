@@ -52,7 +52,7 @@ class Output:
 @contextmanager
 def command(as_json: bool, debug: bool) -> Iterator[Output]:
     output = Output(as_json)
-    # Schedulers stop a job with SIGTERM; unwinding removes its work files.
+    # Schedulers stop a job with SIGTERM; unwinding releases the output in good order.
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         with warnings.catch_warnings(action="always", category=GraphprepWarning):

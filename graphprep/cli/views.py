@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from rich import box
@@ -16,6 +16,9 @@ from graphprep.recipe import Recipe
 from graphprep.sizes import format_size
 from graphprep.store.manifest import ArrayInfo, Manifest, item_size
 from graphprep.validation.report import Report
+
+if TYPE_CHECKING:
+    from graphprep.build.estimate import Estimate
 
 _MOST_TYPES = 20
 _STATUS_STYLES = {"passed": "green", "warning": "yellow", "failed": "bold red", "skipped": "dim"}
@@ -157,6 +160,23 @@ def _arrays_table(manifest: Manifest) -> Table:
     after = sum(info.nbytes for info in manifest.arrays)
     rows.append(("total", "", "", format_size(sum(before)), "", format_size(after)))
     return _table(("array", "shape", "before", "", "after", ""), rows, (1, 3, 5))
+
+
+def estimate_summary(sizes: "Estimate") -> list[RenderableType]:
+    rows = [
+        (a.path, "x".join(map(str, a.shape)), a.dtype, format_size(a.nbytes)) for a in sizes.arrays
+    ]
+    at_most = "at most " * sizes.upper_bound
+    basis = (
+        "the recipe's published counts, without mapping tables" if sizes.from_recipe else "the data"
+    )
+    lines = (
+        f"output: {at_most}{format_size(sizes.output_bytes)}",
+        f"scratch at its peak: {format_size(sizes.scratch_bytes)}",
+        f"both on one disk: {at_most}{format_size(sizes.disk_bytes)}",
+        f"Estimated from {basis}. Nothing was written.",
+    )
+    return [_table(("array", "shape", "dtype", "size"), rows, (1, 3)), "", *map(literal, lines)]
 
 
 def report_summary(report: Report) -> list[RenderableType]:

@@ -73,12 +73,8 @@ def export(
 
 
 def _publish(workspace: Workspace, force: bool) -> None:
-    for path in (*workspace.dataset.rglob("*"), workspace.dataset):
+    for path in workspace.dataset.rglob("*"):
         sync(path)
     # The output may have changed since the first look.
     require_free(workspace.output, force)
-    if workspace.output.exists():
-        # The workspace puts `old` back if the run dies between the renames.
-        workspace.output.rename(workspace.folder / "old")
-    workspace.dataset.rename(workspace.output)
-    sync(workspace.output.parent)
+    workspace.put_in_place()

@@ -14,12 +14,13 @@ from graphprep.errors import InputError, warn
 from graphprep.fetch.address import Address, parse_address
 from graphprep.fetch.existing import came_from, verified_record
 from graphprep.fetch.extract import extract_archive
+from graphprep.fetch.inventory import INVENTORY_NAME
 from graphprep.fetch.mirrors import fetch_archive
 from graphprep.fetch.record import Record, current_record
 from graphprep.fetch.settings import Settings
 from graphprep.fetch.verify import describe_mismatch, matches
 from graphprep.progress import OnProgress, Progress, silent
-from graphprep.recipe import Checksum, Download, find_recipe
+from graphprep.recipe import Checksum, Download, Recipe, find_recipe
 
 MOST_CONNECTIONS = 32
 _SETTINGS = Settings()
@@ -82,6 +83,15 @@ def download(
             if folder:
                 extract_archive(archive, record.sha256, folder, recipe.folder_names, progress)
     return Downloaded(archive, record.stamp.size, record.sha256, found is not None, folder)
+
+
+def local_copy(recipe: Recipe, root: str | os.PathLike[str] | None) -> Path | None:
+    """The archive in `root`, or else the folder that `download` extracted from it."""
+    archive = _root_folder(root) / f"{recipe.folder}.zip"
+    if archive.is_file():
+        return archive
+    folder = archive.with_name(recipe.folder)
+    return folder if (folder / INVENTORY_NAME).is_file() else None
 
 
 def recorded_sha256(archive: Path) -> str | None:

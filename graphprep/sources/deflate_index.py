@@ -67,6 +67,14 @@ class DeflateIndex:
         if (cursor.produced, crc) != (info.file_size, info.CRC):
             raise DamagedFileError("it is damaged: CRC check failed", name, cursor.produced)
 
+    def __getstate__(self) -> tuple[Opener, int]:
+        """Snapshots cannot be pickled, so in another process a seek inflates from the start."""
+        return self._deflated, self._size
+
+    def __setstate__(self, state: tuple[Opener, int]) -> None:
+        self._deflated, self._size = state
+        self._snapshots = [_Cursor(zlib.decompressobj(-zlib.MAX_WBITS))]
+
     def open(self) -> io.RawIOBase:
         return _IndexedReader(self._deflated(), self._size, self._snapshots)
 

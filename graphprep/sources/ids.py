@@ -38,6 +38,10 @@ class Ids(View):
             raise InputError(cause, file=table.name)
         self.ranges, self.graphs = list(ranges) * (width // len(ranges)), graphs
 
+    def portion(self, start: int, stop: int) -> Table | None:
+        inner = self.tables[0].portion(start, stop)
+        return inner and Ids(inner, self.ranges, self.graphs)
+
     def _chunks(self, reading: Reading) -> Iterator[Chunk]:
         for chunk in self.tables[0].chunks(reading):
             yield replace(chunk, decode=partial(self._decode, chunk))

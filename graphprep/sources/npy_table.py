@@ -1,5 +1,6 @@
 """`.npy` arrays read as streams, in C or Fortran order."""
 
+import copy
 import io
 import math
 import tempfile
@@ -7,18 +8,21 @@ import tokenize
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
-from typing import IO, cast
+from pathlib import Path
+from typing import IO, Any, cast
 
 import numpy as np
+import xxhash
 from numpy.lib import format as npy_format
 
 from graphprep.dtypes import Array
 from graphprep.errors import DamagedFileError, InputError, LimitError
 from graphprep.sizes import format_size
-from graphprep.sources.table import MAX_ROW_BYTES, Chunk, Hashing, Reading, Table
+from graphprep.sources.table import MAX_ROW_BYTES, Chunk, Reading, Table
 from graphprep.sources.tree import File
-from graphprep.sources.zipped import Window, fill
-from graphprep.store.arrays import as_bytes
+from graphprep.sources.zipped import Reader, Window, fill
+from graphprep.store.arrays import BlockHasher, as_bytes
+from graphprep.store.manifest import HASH_BLOCK_SIZE
 
 _COPY_STEP = 2**20
 
@@ -39,6 +43,7 @@ class NpyTable(Table):
         self.dtype = self._stored.newbyteorder("=")
         self._length, self.row_shape = shape[0], shape[1:]
         self.rows = self._length
+        self._rows_wanted: range | None = None
         self._width = math.prod(self.row_shape)
         self._by_column = fortran_order and self._width > 1
         row_bytes = self._width * self._stored.itemsize
@@ -52,23 +57,68 @@ class NpyTable(Table):
             cause = f"it has {file.size:,} bytes, but its header implies {expected:,}"
             raise DamagedFileError(cause, file.name, min(file.size, expected))
 
+    @property
+    def float_data(self) -> tuple[Path, int] | None:
+        """The file and offset of floats that lie on disk just as they will be stored."""
+        as_stored = self._stored.kind == "f" and self._stored.isnative and not self._by_column
+        return (
+            (Path(self.name), self._data_offset)
+            if as_stored and self._file.member is None
+            else None
+        )
+
+    def digest_of(self, block_hashes: Sequence[str]) -> str:
+        """By blocks, so that the workers of a cluster can each hash a part."""
+        facts = (self._stored.str, self._length, self.row_shape, self._by_column, *block_hashes)
+        return xxhash.xxh3_128_hexdigest(repr(facts).encode())
+
+    def portion(self, start: int, stop: int) -> Table | None:
+        # A member of a zip has one CRC, which only reading all of it can check.
+        if self._file.member is not None:
+            return None
+        portion = copy.copy(self)
+        portion._rows_wanted, portion.rows = range(start, stop), stop - start
+        return portion
+
     def _chunks(self, reading: Reading) -> Iterator[Chunk]:
+        with ExitStack() as stack:
+            stream = stack.enter_context(self._file.open())
+            if (wanted := self._rows_wanted) is not None:
+                yield from self._from(self._windows(stream, wanted.start), wanted, reading)
+                return
+            _skip(stream, self._data_offset, reading)
+            data = _BlockHashing(stream)
+            cursors = self._column_cursors(data, reading, stack) if self._by_column else [data]
+            yield from self._from(cursors, range(self._length), reading)
+            # One byte past the end, where the CRC is checked.
+            _skip(data, self.size - self._data_offset - data.tell() + 1, reading)
+            self.digest = self.digest_of(data.hasher.hashes())
+
+    def _from(
+        self, cursors: Sequence[io.RawIOBase], wanted: range, reading: Reading
+    ) -> Iterator[Chunk]:
         # Sized for values that are widened to eight bytes on their way.
         value_bytes = max(self._stored.itemsize, 8 * (self._stored.kind in "iu"))
         step = max(reading.chunk_bytes // max(self._width * value_bytes, 1), 1)
-        with ExitStack() as stack:
-            whole = stack.enter_context(Hashing(self._file.open()))
-            if self._by_column:
-                cursors = self._column_cursors(whole, reading, stack)
-            else:
-                _skip(whole, self._data_offset, reading)
-                cursors = [whole]
-            for first in range(0, self._length, step):
-                rows = self._read(cursors, min(step, self._length - first))
-                yield Chunk(first, len(rows), partial(np.asarray, rows, self.dtype))
-            # One byte past the end, where the CRC is checked.
-            _skip(whole, self.size - whole.tell() + 1, reading)
-            self.digest = whole.hash.hexdigest()
+        for first in wanted[::step]:
+            rows = self._read(cursors, min(step, wanted.stop - first))
+            yield Chunk(first, len(rows), partial(np.asarray, rows, self.dtype))
+
+    def _windows(
+        self, seekable: io.RawIOBase, first_row: int, offset: int | None = None
+    ) -> list[Window]:
+        """Cursors at a row of data that begins at `offset`: one for each column, or one in all."""
+        columns = self._width if self._by_column else 1
+        row_bytes = self._width // columns * self._stored.itemsize
+        start = (self._data_offset if offset is None else offset) + first_row * row_bytes
+        return [
+            Window(
+                seekable,
+                start + column * self._length * row_bytes,
+                (self._length - first_row) * row_bytes,
+            )
+            for column in range(columns)
+        ]
 
     def _read(self, cursors: Sequence[io.RawIOBase], count: int) -> Array:
         parts = np.empty((len(cursors), count * self._width // len(cursors)), self._stored)
@@ -80,28 +130,36 @@ class NpyTable(Table):
         return parts.reshape(count, *self.row_shape)
 
     def _column_cursors(
-        self, whole: Hashing, reading: Reading, stack: ExitStack
+        self, data: io.RawIOBase, reading: Reading, stack: ExitStack
     ) -> Sequence[io.RawIOBase]:
         """One stream for each column of an array that lies column after column."""
-        column_bytes = self._length * self._stored.itemsize
         if self._width == 2:
             # Inflating the sources twice costs less than staging them on disk.
             sources = stack.enter_context(self._file.open())
             _skip(sources, self._data_offset, reading)
-            _skip(whole, self._data_offset + column_bytes, reading)
-            return sources, whole
+            _skip(data, self._length * self._stored.itemsize, reading)
+            return sources, data
         if opener := self._file.in_place():
-            seekable = stack.enter_context(opener())
-        else:
-            staged = tempfile.TemporaryFile(dir=reading.scratch)  # noqa: SIM115
-            stack.enter_context(staged)
-            while content := whole.read(_COPY_STEP):
-                reading.checkpoint()
-                staged.write(content)
-            staged.flush()
-            seekable = cast(io.RawIOBase, staged)
-        starts = (self._data_offset + column * column_bytes for column in range(self._width))
-        return [Window(seekable, start, column_bytes) for start in starts]
+            return self._windows(stack.enter_context(opener()), 0)
+        staged = tempfile.TemporaryFile(dir=reading.scratch)  # noqa: SIM115
+        stack.enter_context(staged)
+        while content := data.read(_COPY_STEP):
+            reading.checkpoint()
+            staged.write(content)
+        staged.flush()
+        return self._windows(cast(io.RawIOBase, staged), 0, offset=0)
+
+
+class _BlockHashing(Reader):
+    def __init__(self, inner: io.RawIOBase) -> None:
+        super().__init__(inner)
+        self.hasher = BlockHasher(HASH_BLOCK_SIZE)
+
+    def readinto(self, buffer: Any) -> int:
+        count = self.inner.readinto(buffer) or 0
+        self.hasher.update(memoryview(buffer)[:count])
+        self.position += count
+        return count
 
 
 def edge_pairs(file: File) -> NpyTable:

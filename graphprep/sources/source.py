@@ -1,6 +1,7 @@
 """A raw graph, described: types, counts, and the tables that hold its edges, columns and splits."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
@@ -20,6 +21,8 @@ class Relation:
     edges: int | None = None
     # It holds the reverse of each of its edges already.
     symmetric: bool = False
+    # Its edges share rows or skip some, for reasons that no transform accounts for.
+    uneven_rows: bool = False
 
     @property
     def num_edges(self) -> int:
@@ -70,6 +73,10 @@ class Column:
     # Set where it comes from a graphprep dataset, whose encoding it keeps.
     stored: ArrayInfo | None = None
 
+    @property
+    def is_one_class(self) -> bool:
+        return self.classes is not None and math.prod(self.table.row_shape) == 1
+
 
 @dataclass(frozen=True)
 class Source:
@@ -100,9 +107,9 @@ class Source:
             **self.files,
         }
 
-    def content_hash(self) -> str:
-        """Of all decompressed content. Every table must have been read to its end."""
-        digests = {name: table.digests() for name, table in self.tables().items()}
+    def content_hash(self, digests: Mapping[str, list[str | None]] | None = None) -> str:
+        """Of all decompressed content. Without `digests`, every table must have been read here."""
+        digests = {n: digests[n] if digests else t.digests() for n, t in self.tables().items()}
         assert all(map(all, digests.values()))
         order = list(self.relations) if self.is_knowledge_graph else None
         facts = (self.node_counts, order, self.task, self.synthetic, digests)

@@ -108,7 +108,8 @@ def open_stored(request: Request) -> Source:
     return Source(
         node_counts=nodes,
         relations={
-            name: Relation(t.source_rows, t.count, t.symmetric) for name, t in forward.items()
+            name: Relation(t.source_rows, t.count, t.symmetric, t.uneven_rows)
+            for name, t in forward.items()
         },
         edge_lists=[EdgeList(tuple(forward), edges)],
         columns={

@@ -89,6 +89,10 @@ class Table(ABC):
     def digests(self) -> list[str | None]:
         return [self.digest]
 
+    def portion(self, start: int, stop: int) -> "Table | None":
+        """Some of the rows, under their own numbers, if they can be read without the others."""
+        return None
+
     def error(self, row: int, cause: str) -> InputError:
         return InputError(cause, file=self.name, place=f"row {row + 1:,}")
 

@@ -2,9 +2,9 @@
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Self, cast
+from typing import BinaryIO, Self, cast
 
 import msgspec
 import numpy as np
@@ -31,13 +31,22 @@ def as_bytes(values: Array) -> memoryview:
     return np.ascontiguousarray(values).reshape(-1).view(np.uint8).data
 
 
+def hash_span(path: Path, start: int, size: int) -> str:
+    digest, buffer = xxhash.xxh3_128(), np.empty(max(min(size, 2**18), 1), np.uint8).data
+    with path.open("rb") as file:
+        file.seek(start)
+        for done in range(0, size, len(buffer)):
+            digest.update(buffer[: file.readinto(buffer[: size - done])])
+    return digest.hexdigest()
+
+
 class BlockHasher:
     """The hashes of a stream's blocks, however it is cut into pieces."""
 
-    def __init__(self, block_size: int) -> None:
+    def __init__(self, block_size: int, whole_blocks: Iterable[str] = ()) -> None:
         self._block_size, self._fill = block_size, 0
         self._block = xxhash.xxh3_128()
-        self._hashes: list[str] = []
+        self._hashes = list(whole_blocks)
 
     def update(self, data: memoryview) -> None:
         while data:
@@ -57,8 +66,14 @@ class ArrayWriter:
     """Appends rows to one array. The header comes last, so the length need not be known."""
 
     def __init__(
-        self, root: Path, key: ArrayKey, dtype: DTypeLike, row_shape: tuple[int, ...] = ()
+        self,
+        root: Path,
+        key: ArrayKey,
+        dtype: DTypeLike,
+        row_shape: tuple[int, ...] = (),
+        so_far: ArrayInfo | None = None,
     ) -> None:
+        """With `so_far`, as an earlier writer gave it, carry on from there."""
         self.key = key
         self.dtype = np.dtype(dtype).newbyteorder("<")
         self.row_shape = row_shape
@@ -67,8 +82,21 @@ class ArrayWriter:
         self._written_back = DATA_OFFSET
         path = root / key.default_path()
         path.parent.mkdir(parents=True, exist_ok=True)
-        self._file = path.open("wb")
-        self._file.seek(DATA_OFFSET)
+        if so_far is None or not so_far.nbytes:
+            # A new inode: a worker that was given up for dead may still be writing the old one.
+            path.unlink(missing_ok=True)
+            self._file: BinaryIO = path.open("wb")
+            self._file.seek(DATA_OFFSET)
+            return
+        whole = so_far.nbytes // HASH_BLOCK_SIZE
+        self.rows, self._hasher = (
+            so_far.shape[0],
+            BlockHasher(HASH_BLOCK_SIZE, so_far.hashes[:whole]),
+        )
+        self._file = path.open("r+b")
+        self._file.truncate(DATA_OFFSET + so_far.nbytes)
+        self._file.seek(DATA_OFFSET + whole * HASH_BLOCK_SIZE)
+        self._hasher.update(memoryview(self._file.read()))
 
     def __enter__(self) -> Self:
         return self
@@ -91,15 +119,19 @@ class ArrayWriter:
             self._written_back += waiting
 
     def finish(self, source_dtype: DTypeLike | None = None) -> ArrayInfo:
-        shape = (self.rows, *self.row_shape)
+        info = self.so_far(source_dtype)
         self._file.seek(0)
-        self._file.write(npy_header(self.dtype, shape))
+        self._file.write(npy_header(self.dtype, info.shape))
         self._file.close()
+        return info
+
+    def so_far(self, source_dtype: DTypeLike | None = None) -> ArrayInfo:
+        self._file.flush()
         return ArrayInfo(
             **msgspec.structs.asdict(self.key),
             path=self.key.default_path(),
             dtype=cast(DTypeName, self.dtype.name),
-            shape=shape,
+            shape=(self.rows, *self.row_shape),
             source_dtype=None
             if source_dtype is None
             else cast(DTypeName, np.dtype(source_dtype).name),

@@ -74,6 +74,8 @@ class EdgeType(Frozen, frozen=True, kw_only=True):
     reverse_of: str | None = None
     # The type holds the reverse of each of its own edges.
     symmetric: bool = False
+    # The source's own edge IDs shared rows or skipped some.
+    uneven_rows: bool = False
 
     @property
     def data_rows(self) -> int:
@@ -134,9 +136,9 @@ class ArrayInfo(ArrayKey, frozen=True, kw_only=True):
     shape: Annotated[tuple[Count, ...], msgspec.Meta(min_length=1)]
     encoding: str = "plain"
     # The type in which `ogb`'s loader holds these values; None for generated arrays.
-    source_dtype: str | None = None
+    source_dtype: DTypeName | None = None
     # Class labels that were floats: stored value by source value, such as {"nan": -1}.
-    replaced: dict[str, int] = {}
+    replaced: dict[Literal["nan", "-1"], int] = {}
     # Set where --feature-dtype applied.
     loss: Loss | None = None
     # Set on derived features: the relation over which they are a mean.

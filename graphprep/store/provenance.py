@@ -15,6 +15,8 @@ class Provenance(Frozen, frozen=True, kw_only=True):
     source: str
     # Known for an archive that graphprep downloaded.
     archive_sha256: str | None = None
+    # Set where `convert` chose the download itself: a hash of the recipe's download section.
+    download: str | None = None
     # (size, mtime, ctime, inode) of each file read, times in nanoseconds.
     stamps: dict[str, tuple[int, ...]]
 

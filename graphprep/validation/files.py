@@ -1,18 +1,14 @@
 """Checks of the manifest against itself, and of each file against the manifest."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
-
-import numpy as np
-import xxhash
 
 from graphprep.dtypes import edge_type_dtype, index_dtype
 from graphprep.errors import InputError
 from graphprep.progress import Progress
 from graphprep.sizes import format_size
-from graphprep.store.arrays import DATA_OFFSET, locate, npy_header
+from graphprep.store.arrays import DATA_OFFSET, hash_span, locate, npy_header
 from graphprep.store.manifest import HASH_ALGORITHM, RELATION_FEATURES, ArrayInfo, Role, endpoints
 from graphprep.store.splits import holds_node_types
 from graphprep.validation.report import Fault
@@ -64,6 +60,9 @@ def check_shapes(subject: Subject) -> str:
             _check_split_shape(subject, info)
         elif info.role == "graph_data" and info.name == RELATION_FEATURES:
             _check_column_shape(subject, info, subject.id_counts.relations)
+        elif info.role == "graph_data" and manifest.num_graphs is None:
+            # A feature of the one graph has whatever shape its author gave it.
+            _check_column_shape(subject, info, info.shape[0])
         elif info.role != "graph" and (info.role, info.name) not in _GRAPH_OFFSETS:
             _check_column_shape(subject, info, rows[info.role].get(info.type))
     return f"{len(manifest.arrays)} arrays agree with the counts"
@@ -179,12 +178,7 @@ def check_hashes(subject: Subject) -> str:
             DATA_OFFSET + index * block_size,
             min(block_size, info.nbytes - index * block_size),
         )
-        digest, buffer = xxhash.xxh3_128(), np.empty(min(size, 2**18), np.uint8).data
-        with (subject.path / info.path).open("rb") as file:
-            file.seek(start)
-            for done in range(0, size, len(buffer)):
-                digest.update(buffer[: file.readinto(buffer[: size - done])])
-        if digest.hexdigest() != info.hashes[index]:
+        if hash_span(subject.path / info.path, start, size) != info.hashes[index]:
             raise Fault(f"{info.path}: bytes {start:,} to {start + size:,} do not match their hash")
         return size
 
@@ -194,7 +188,6 @@ def check_hashes(subject: Subject) -> str:
         done += size
         scanner.progress(Progress("check hashes", done, total, "bytes"))
     for entry in manifest.files:
-        with (subject.path / entry.path).open("rb") as file:
-            if hashlib.file_digest(file, xxhash.xxh3_128).hexdigest() != entry.hash:
-                raise Fault(f"{entry.path} does not match its hash")
+        if hash_span(subject.path / entry.path, 0, entry.size) != entry.hash:
+            raise Fault(f"{entry.path} does not match its hash")
     return f"{format_size(total)} match the manifest"

@@ -20,12 +20,13 @@ def check_transforms(subject: Subject) -> str:
     claims, has_rows = manifest.transforms, manifest.find("graph", "edge_ids") is not None
     reverse = claims.inverse_edges or claims.reverse_edges
     none_dropped = not claims.dedup and claims.self_loops == "keep"
+    all_even = not any(edge_type.uneven_rows for edge_type in manifest.edge_types)
     checked = {
         "every edge has its reverse": reverse,
         "no edge repeats": claims.dedup,
         "no self loops": claims.self_loops == "remove",
         "one self loop on each node": claims.self_loops == "add",
-        "no source row is lost": none_dropped,
+        "no source row is lost": none_dropped and all_even,
     }
     sums = np.zeros((len(_TALLIES), len(manifest.edge_types)), np.uint64)
     if reverse or has_rows or not none_dropped:
@@ -39,9 +40,10 @@ def check_transforms(subject: Subject) -> str:
         if claims.self_loops == "add" and start == end and sums[_LOOPS, type_id] != nodes:
             raise Fault(f"{name} has {sums[_LOOPS, type_id]:,} self loops on {nodes:,} nodes")
         uses = 2 if edge_type.symmetric else 1
-        if none_dropped and edge_type.count != uses * edge_type.source_rows:
+        every_row = none_dropped and not edge_type.uneven_rows
+        if every_row and edge_type.count != uses * edge_type.source_rows:
             raise Fault(f"{name} has {edge_type.count:,} edges from {edge_type.source_rows:,} rows")
-        if has_rows and none_dropped:
+        if has_rows and every_row:
             expected = uses * _range_sum(subject, 0, edge_type.source_rows) % 2**64
             if int(sums[_SOURCE_ROWS, type_id]) != expected:
                 raise Fault(f"the edge IDs of {name} miss some rows and repeat others")

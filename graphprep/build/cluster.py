@@ -1,0 +1,124 @@
+"""The same tasks on Dask distributed, over a file system that every worker shares."""
+
+import secrets
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from graphprep.budget import plan_budget
+from graphprep.build.journal import Journal, Outcome
+from graphprep.build.runner import Runner, Task
+from graphprep.disk import os_errors_as_resource_errors
+from graphprep.errors import ResourceError
+from graphprep.progress import Progress, silent
+from graphprep.scanning import Scanner
+from graphprep.version import __version__
+from graphprep.workers import Workers
+
+CONNECT_SECONDS = 30
+_POLL_SECONDS = 0.05
+_LEASE_CHECK_SECONDS = 0.5
+# A task may use all of --memory, so a worker process runs one at a time.
+_one_task = threading.Lock()
+
+
+@dataclass(frozen=True)
+class _Terms:
+    """What a worker needs to know of the run. Defaults are those of the worker's machine."""
+
+    memory: int | str | None
+    threads: int | None
+    scratch: Path
+    # A file that exists for as long as the run does.
+    lease: Path
+    version: str = __version__
+
+
+class ClusterRunner(Runner):
+    distributed = True
+
+    def __init__(self, scanner: Scanner, journal: Journal, client: Any, terms: _Terms) -> None:
+        super().__init__(scanner, journal)
+        self._client, self._terms = client, terms
+        self._submitted: list[Any] = []
+
+    def _execute(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, Outcome]]:
+        from distributed import KilledWorker
+
+        waiting = {
+            self._client.submit(_on_worker, task, self._terms, pure=False): task for task in tasks
+        }
+        self._submitted += waiting
+        while waiting:
+            self.scanner.workers.pause(_POLL_SECONDS)
+            if self._client.status != "running":
+                raise ResourceError("the connection to the scheduler was lost", remedy=_RERUN)
+            for future in [future for future in waiting if future.done()]:
+                try:
+                    outcome = future.result()
+                except (KilledWorker, CancelledError) as error:
+                    cause = f"the cluster gave up on {waiting[future].name}: {error}"
+                    raise ResourceError(cause, remedy=_RERUN) from error
+                yield waiting.pop(future), outcome
+            done = sum(future.done() for future in self._submitted)
+            self.scanner.progress(Progress("cluster", done, len(self._submitted), "tasks"))
+
+
+_RERUN = "Run the same command again to resume."
+
+
+@contextmanager
+def cluster_runner(
+    address: str, scanner: Scanner, journal: Journal, memory: int | str | None, threads: int | None
+) -> Iterator[Runner]:
+    try:
+        from distributed import Client
+    except ImportError:
+        remedy = "Install graphprep's `cluster` extra, here and on every worker."
+        raise ResourceError("--scheduler needs Dask distributed", remedy=remedy) from None
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ResourceError(f"cannot reach the scheduler: {error}", file=address) from error
+    # Tasks that a killed run left on the cluster stop when they see its lease go.
+    for stale in scanner.scratch.glob("lease-*"):
+        stale.unlink()
+    lease = scanner.scratch / f"lease-{secrets.token_hex(8)}"
+    with client:
+        lease.touch()
+        try:
+            yield ClusterRunner(
+                scanner, journal, client, _Terms(memory, threads, scanner.scratch, lease)
+            )
+        finally:
+            lease.unlink()
+
+
+def _on_worker(task: Task, terms: _Terms) -> Outcome:
+    if terms.version != __version__:
+        raise ResourceError(f"a worker has graphprep {__version__}, not {terms.version}")
+    budget, finished = plan_budget(terms.memory, terms.threads), threading.Event()
+    with _one_task, os_errors_as_resource_errors(terms.scratch), Workers(budget.threads) as workers:
+        if not terms.lease.exists():
+            remedy = (
+                "The source, the output and --scratch must have the same paths on every worker."
+            )
+            raise ResourceError(
+                "a worker cannot see the work folder", file=terms.scratch, remedy=remedy
+            )
+
+        def watch_lease() -> None:
+            while not finished.wait(_LEASE_CHECK_SECONDS):
+                if not terms.lease.exists():
+                    workers.stop()
+
+        threading.Thread(target=watch_lease, daemon=True).start()
+        try:
+            scanner = Scanner(budget, workers, terms.scratch, silent)
+            return workers.run([lambda: task.work(scanner)])[0]
+        finally:
+            finished.set()

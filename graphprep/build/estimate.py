@@ -1,0 +1,141 @@
+"""What a conversion will write, worked out before it starts."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphprep.budget import Budget
+from graphprep.build.column_tasks import is_quantised, split_dtype
+from graphprep.build.derive.layout import KEY_BYTES, Problem, choose_layout, least_room
+from graphprep.build.derived_features import derivations, feature_key, neighbour
+from graphprep.build.plan import Plan
+from graphprep.build.quantise import STORAGE
+from graphprep.build.scatter import fits_in_memory
+from graphprep.dtypes import DType, index_dtype
+from graphprep.recipe import Recipe
+from graphprep.sources.source import Column, Source
+from graphprep.sources.table import Reading, Table
+from graphprep.store.arrays import DATA_OFFSET
+from graphprep.store.manifest import ArrayKey
+
+# How much longer a table of words is than its gzip file, about.
+_TEXT_GROWTH = 3
+
+
+@dataclass(frozen=True)
+class PlannedArray:
+    path: str
+    dtype: str
+    shape: tuple[int, ...]
+
+    @property
+    def nbytes(self) -> int:
+        return DATA_OFFSET + math.prod(self.shape) * np.dtype(self.dtype).itemsize
+
+
+@dataclass(frozen=True)
+class Estimate:
+    arrays: tuple[PlannedArray, ...]
+    output_bytes: int
+    # At its peak. --derive-features needs this much, and is faster with more.
+    scratch_bytes: int
+    # Of output and scratch together, at its peak.
+    disk_bytes: int
+    # Transforms may drop edges, so the graph's arrays can be shorter.
+    upper_bound: bool
+    # Worked out from the recipe's published counts, not from data.
+    from_recipe: bool = False
+
+
+def estimate_sizes(
+    source: Source, plan: Plan, recipe: Recipe, budget: Budget, staged: int = 0
+) -> Estimate:
+    """`staged` is the scratch space that opening the source took."""
+    graph = list(_graph_arrays(source, plan))
+    exact = {key: _exact(key, column, plan) for key, column in source.columns.items()}
+    quantised = {
+        key for key, c in source.columns.items() if is_quantised(c, plan.transforms.feature_dtype)
+    }
+    deriving, averaged = 0, set()
+    for step in derivations(source, recipe) if plan.transforms.derive_features else ():
+        key, origin = feature_key(step.node_type), exact[feature_key(neighbour(step))]
+        shape = (source.node_counts[step.node_type], *origin.shape[1:])
+        exact[key] = PlannedArray(key.default_path(), origin.dtype, shape)
+        averaged |= {key, feature_key(neighbour(step))}
+        edges, item_size = (
+            source.relations[step.relation].num_edges,
+            np.dtype(origin.dtype).itemsize,
+        )
+        problem = Problem(shape[0], origin.shape[0], edges, math.prod(shape[1:]), item_size)
+        spills = choose_layout(problem, budget, room=0).spills
+        deriving = max(deriving, KEY_BYTES * edges + spills * least_room(problem))
+
+    columns = []
+    for key, array in exact.items():
+        if (
+            (target := plan.transforms.feature_dtype)
+            and key in quantised | averaged
+            and "float" in array.dtype
+        ):
+            deriving += array.nbytes * (key in averaged)
+            array = PlannedArray(array.path, STORAGE[target][0], array.shape)
+        columns.append(array)
+    for key, split in source.splits.items():
+        shape = (split.ids.rows or _count_rows(split.ids, budget), *split.row_shape)
+        columns.append(PlannedArray(key.default_path(), split_dtype(key, plan).name, shape))
+
+    spill = 0 if fits_in_memory(plan, budget) else 8 * plan.record_width * plan.max_edges
+    graph_bytes = sum(array.nbytes for array in graph)
+    other_bytes = sum(a.nbytes for a in columns) + sum(
+        table.size for table in source.files.values()
+    )
+    upper_bound = plan.transforms.dedup or plan.transforms.self_loops != "keep"
+    return Estimate(
+        arrays=(*graph, *columns),
+        output_bytes=graph_bytes + other_bytes,
+        scratch_bytes=staged + max(spill, deriving),
+        # Spill files go as the graph's arrays grow.
+        disk_bytes=staged + other_bytes + max(spill, graph_bytes + deriving),
+        upper_bound=upper_bound,
+    )
+
+
+def _graph_arrays(source: Source, plan: Plan) -> Iterator[PlannedArray]:
+    arrays: dict[str, tuple[DType | None, int]] = {
+        "graph/indptr": (index_dtype(plan.max_edges), plan.num_nodes + 1),
+        "graph/indices": (plan.indices_dtype, plan.max_edges),
+        "graph/node_type_offset": (plan.indices_dtype, len(plan.node_offsets)),
+        "graph/type_per_edge": (plan.type_dtype, plan.max_edges),
+        "graph/edge_ids": (plan.edge_id_dtype, plan.max_edges),
+    }
+    if graphs := source.graphs:
+        arrays["graphs/node_offset"] = (plan.indices_dtype, len(graphs.nodes))
+        arrays["graphs/edge_offset"] = (index_dtype(int(graphs.edges[-1])), len(graphs.edges))
+    for name, (dtype, length) in arrays.items():
+        if dtype is not None:
+            yield PlannedArray(f"{name}.npy", dtype.name, (length,))
+
+
+def _exact(key: ArrayKey, column: Column, plan: Plan) -> PlannedArray:
+    """Before quantising. Text is judged by its first rows, and integers are taken to fit int32."""
+    table, dtype = column.table, column.table.dtype
+    if dtype == np.dtype(object):
+        return PlannedArray(key.default_path(), "uint8", (table.size * _TEXT_GROWTH,))
+    if dtype is None:
+        first = next(table.chunks(Reading(2**16)), None)
+        floats = first is not None and first.decode().dtype.kind == "f"
+        dtype = np.dtype(column.text_float if floats else np.int64)
+    if dtype.kind in "iu" or (dtype.kind == "f" and column.is_one_class):
+        dtype = np.dtype(column.store_as or np.int32)
+    loops = sum(
+        t.added_loops for t in plan.edge_types if (key.role, key.type) == ("edge_data", t.name)
+    )
+    return PlannedArray(
+        key.default_path(), dtype.name, ((table.rows or 0) + loops, *table.row_shape)
+    )
+
+
+def _count_rows(table: Table, budget: Budget) -> int:
+    return sum(chunk.rows for chunk in table.chunks(Reading(budget.chunk_bytes)))

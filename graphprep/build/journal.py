@@ -1,0 +1,103 @@
+"""Records of finished tasks, so that a rerun repeats only what is missing or damaged.
+
+A record lists the hashes of what its task wrote, and counts only if they still hold. Nothing is
+flushed for it: whatever a power cut loses fails its hash.
+"""
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import msgspec
+import xxhash
+
+from graphprep.store.arrays import DATA_OFFSET, hash_span, npy_header
+from graphprep.store.manifest import HASH_BLOCK_SIZE, ArrayInfo, EdgeType, FileInfo, Frozen
+from graphprep.workers import Workers
+
+
+class Span(Frozen, frozen=True, kw_only=True):
+    """Bytes that a task wrote."""
+
+    path: str
+    start: int = 0
+    size: int
+    hash: str
+    # Nothing may follow them.
+    last: bool = True
+
+    def is_intact(self) -> bool:
+        path = Path(self.path)
+        if not path.is_file() or (self.last and path.stat().st_size != self.start + self.size):
+            return False
+        return hash_span(path, self.start, self.size) == self.hash
+
+
+class Outcome(Frozen, frozen=True, kw_only=True):
+    """What a task leaves behind, and all that later steps need to know of it."""
+
+    spans: tuple[Span, ...] = ()
+    arrays: tuple[ArrayInfo, ...] = ()
+    files: tuple[FileInfo, ...] = ()
+    # Of the tables that it read, by their names in `Source.tables`.
+    digests: dict[str, list[str | None]] = msgspec.field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+    # The largest class label, or -1.
+    top_class: int = -1
+    edge_types: tuple[EdgeType, ...] = ()
+    # Of the graph so far: the buckets that are written.
+    buckets_done: int = 0
+
+
+def array_spans(
+    root: Path, arrays: Iterable[ArrayInfo], *, finished: bool = True
+) -> tuple[Span, ...]:
+    """An array that is not `finished` has no header yet, and may have grown since."""
+    spans = []
+    for info in arrays:
+        path = str(root / info.path)
+        if finished:
+            header = xxhash.xxh3_128_hexdigest(npy_header(info.dtype, info.shape))
+            spans.append(Span(path=path, size=DATA_OFFSET, hash=header, last=not info.hashes))
+        for index, digest in enumerate(info.hashes):
+            start = index * HASH_BLOCK_SIZE
+            size, last = min(HASH_BLOCK_SIZE, info.nbytes - start), index == len(info.hashes) - 1
+            spans.append(
+                Span(
+                    path=path,
+                    start=DATA_OFFSET + start,
+                    size=size,
+                    hash=digest,
+                    last=finished and last,
+                )
+            )
+    return tuple(spans)
+
+
+class Journal:
+    def __init__(self, folder: Path, workers: Workers) -> None:
+        self._folder, self._workers = folder, workers
+
+    def save(self, name: str, outcome: Outcome) -> None:
+        path, body = self._path(name), msgspec.json.encode(outcome)
+        temporary = path.with_suffix(".new")
+        temporary.write_bytes(xxhash.xxh3_128_digest(body) + body)
+        temporary.replace(path)
+
+    def forget(self, name: str) -> None:
+        self._path(name).unlink(missing_ok=True)
+
+    def intact(self, name: str, needed: Callable[[Span], bool] = bool) -> Outcome | None:
+        """The record of a task whose `needed` output is as it was written. Call it from a job."""
+        if not self._path(name).exists():
+            return None
+        content = self._path(name).read_bytes()
+        if xxhash.xxh3_128_digest(content[16:]) == content[:16]:
+            outcome = msgspec.json.decode(content[16:], type=Outcome)
+            if all(self._workers.map(Span.is_intact, filter(needed, outcome.spans))):
+                return outcome
+        self.forget(name)
+        return None
+
+    def _path(self, name: str) -> Path:
+        return self._folder / xxhash.xxh3_128_hexdigest(os.fsencode(name))

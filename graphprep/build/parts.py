@@ -1,0 +1,33 @@
+"""Sorted slices in a file, on their way from one worker of a cluster to another."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from graphprep.build.journal import Span
+from graphprep.build.sort import Slice
+from graphprep.store.arrays import hash_span
+
+
+def write_part(path: Path, slices: Iterable[Slice]) -> Span:
+    with path.open("wb") as file:
+        for piece in slices:
+            ranks = np.empty(0) if piece.ranks is None else piece.ranks.copy()
+            for array in (
+                np.array(piece.records),
+                piece.indices,
+                piece.types,
+                ranks,
+                piece.columns,
+            ):
+                np.save(file, array)
+        size = file.tell()
+    return Span(path=str(path), size=size, hash=hash_span(path, 0, size))
+
+
+def read_part(path: Path) -> Iterator[Slice]:
+    with path.open("rb") as file:
+        while file.peek(1):
+            records, indices, types, ranks, columns = (np.load(file) for _ in range(5))
+            yield Slice(int(records), indices, types, ranks if len(ranks) else None, columns)

@@ -1,0 +1,64 @@
+"""Tasks: idempotent steps over files, each run once and recorded."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import xxhash
+
+from graphprep.build.journal import Journal, Outcome, Span
+from graphprep.scanning import Scanner
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    # It must be picklable.
+    work: Callable[[Scanner], Outcome]
+
+
+class Runner:
+    """Runs tasks in the calling job's own thread; `ClusterRunner` sends them away."""
+
+    distributed = False
+
+    def __init__(self, scanner: Scanner, journal: Journal) -> None:
+        self.scanner, self.journal = scanner, journal
+
+    def run(
+        self,
+        tasks: Sequence[Task],
+        *,
+        needed: Callable[[Span], bool] = bool,
+        recorded: Callable[[Task], None] = lambda _: None,
+    ) -> list[Outcome]:
+        """Call it from a job. Tasks with an intact record are not run again."""
+        found = {task.name: self.journal.intact(task.name, needed) for task in tasks}
+        outcomes = {name: outcome for name, outcome in found.items() if outcome is not None}
+        missing = [task for task in tasks if task.name not in outcomes]
+        for task in missing:
+            self.remove_files(task.name)
+        for task, outcome in self._execute(missing):
+            self.journal.save(task.name, outcome)
+            outcomes[task.name] = outcome
+            recorded(task)
+        return [outcomes[task.name] for task in tasks]
+
+    def remove_files(self, name: str) -> None:
+        """Remove the scratch folders of every attempt at a task."""
+        for folder in self.scanner.scratch.glob(f"{_prefix(name)}*"):
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def _execute(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, Outcome]]:
+        return ((task, task.work(self.scanner)) for task in tasks)
+
+
+def attempt_folder(name: str, scanner: Scanner) -> Path:
+    """New for each attempt, so that a worker given up for dead cannot harm its successor."""
+    return Path(tempfile.mkdtemp(prefix=_prefix(name), dir=scanner.scratch))
+
+
+def _prefix(name: str) -> str:
+    return f"task-{xxhash.xxh3_64_hexdigest(name.encode())}-"

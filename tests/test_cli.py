@@ -129,6 +129,11 @@ def test_convert_downloads_when_there_is_no_raw(tmp_path, arxiv, out, monkeypatc
     assert got["reused"] and (tmp_path / "home/toy/raw/edge.csv.gz").exists()
     assert json.loads((out / "provenance.json").read_text())["archive_sha256"] == got["sha256"]
 
+    # The server is gone, and neither the extracted folder nor a finished output needs it.
+    (tmp_path / "home/toy.zip").unlink()
+    assert document("convert", recipe, "-o", tmp_path / "from the folder")["num_edges"] == 5
+    assert document("convert", recipe, "-o", out, "--root", tmp_path / "empty")["up_to_date"]
+
 
 SIGNALLED = """
 import os, sys, time

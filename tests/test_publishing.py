@@ -27,8 +27,11 @@ def test_a_rerun_does_nothing(convert, arxiv, out):
     assert not convert().up_to_date
     before = stamps(out)
     assert convert(threads=1, memory="600MiB").up_to_date
-    assert convert(zip_folder(arxiv)).up_to_date
     assert stamps(out) == before
+    archive = zip_folder(arxiv)
+    assert convert(archive).up_to_date
+    # Its content had to be read once; now its stamps are known.
+    assert convert(archive, progress=pytest.fail).up_to_date
 
 
 @pytest.mark.parametrize(

@@ -95,7 +95,7 @@ def cluster_runner(
                 scanner, journal, client, _Terms(memory, threads, scanner.scratch, lease)
             )
         finally:
-            lease.unlink()
+            lease.unlink(missing_ok=True)
 
 
 def _on_worker(task: Task, terms: _Terms) -> Outcome:

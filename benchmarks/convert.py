@@ -51,6 +51,8 @@ def run(arguments: argparse.Namespace, work: Path) -> None:
         measure(
             f"graphprep validate {label}", *GRAPHPREP, "validate", out, *memory, *extra, env=cache
         )
+    for command in (["--help"], ["list"], ["info", out]):
+        measure(f"graphprep {command[0]}", *GRAPHPREP, *command)
     shutil.rmtree(out)
     warm = statistics.median(result.seconds for result in runs[1:])
     print(f"convert takes {warm / floor.seconds:.2f} times the time of inflating")

@@ -19,7 +19,7 @@ class Measured:
     output: str
 
     def __str__(self) -> str:
-        times = f"{self.seconds:7.1f} s {self.cpu_seconds:7.1f} CPU s"
+        times = f"{self.seconds:7.2f} s {self.cpu_seconds:7.1f} CPU s"
         return f"{times} {self.peak_bytes / 2**20:8.0f} MiB"
 
 

@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 
 import pytest
@@ -8,6 +9,9 @@ from hypothesis import HealthCheck, settings
 sys.modules["outdated"] = None
 # ogb calls torch.load on NumPy arrays; the tests give it only files that they made.
 os.environ["TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"] = "1"
+
+# A shell starts background jobs deaf to Ctrl-C, and the tests' children would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded",

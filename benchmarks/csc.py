@@ -1,0 +1,87 @@
+"""The CSC build alone, from edges in memory to arrays in memory, beside scipy's `coo.tocsc()`."""
+
+import argparse
+import statistics
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse
+from measure import machine
+
+import graphprep
+from graphprep.budget import plan_budget
+from graphprep.build.plan import make_plan
+from graphprep.build.scatter import scatter_in_memory
+from graphprep.build.sort import sorted_slices
+from graphprep.progress import silent
+from graphprep.scanning import Scanner
+from graphprep.sources.source import EdgeList, Relation, Source
+from graphprep.sources.table import Chunk, Reading, Table
+from graphprep.store.manifest import Transforms
+from graphprep.workers import Workers
+
+
+class Pairs(Table):
+    def __init__(self, pairs: np.ndarray) -> None:
+        self.name, self.pairs, self.rows = "pairs", pairs, len(pairs)
+
+    def _chunks(self, reading: Reading) -> Iterator[Chunk]:
+        step = reading.chunk_bytes // 16
+        return (Chunk.of(at, self.pairs[at : at + step]) for at in range(0, self.rows, step))
+
+
+def ours(pairs: np.ndarray, nodes: int) -> tuple[np.ndarray, np.ndarray]:
+    """With --dedup, since scipy merges repeats too."""
+    name, budget = "node:to:node", plan_budget("4GiB", None)
+    source = Source(
+        {"node": nodes}, {name: Relation(len(pairs))}, [EdgeList((name,), Pairs(pairs))]
+    )
+    plan = make_plan(source, Transforms(dedup=True), False, budget)
+    indices, starts = np.empty(len(pairs), np.int32), np.full(nodes + 1, len(pairs), np.int32)
+    with Workers(budget.threads) as workers, tempfile.TemporaryDirectory() as folder:
+        scanner = Scanner(budget, workers, Path(folder), silent)
+
+        def build() -> int:
+            buckets, done = scatter_in_memory(source, plan, scanner, Path(folder)), 0
+            for piece in sorted_slices(buckets, range(plan.num_buckets), plan, scanner):
+                indices[done : done + len(piece.indices)] = piece.indices
+                starts[piece.columns[:, 0]] = piece.columns[:, 1] + done
+                done += len(piece.indices)
+            return done
+
+        (starts[-1],) = workers.run([build])
+    return np.minimum.accumulate(starts[::-1])[::-1], indices[: starts[-1]]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("dataset", help="a converted dataset, whose edges are shuffled first")
+    graph = graphprep.load(parser.parse_args().dataset).graph
+    nodes, order = graph.num_nodes, np.random.default_rng(0).permutation(graph.num_edges)
+    destinations = np.arange(nodes, dtype=np.int32).repeat(np.diff(graph.indptr))[order]
+    sources = np.asarray(graph.indices)[order]
+    pairs = np.stack([sources, destinations], axis=1, dtype=np.int64)
+    coo = scipy.sparse.coo_array(
+        (np.ones(len(order), bool), (sources, destinations)), (nodes, nodes)
+    )
+    print(f"{machine()}; {len(order):,} edges")
+    ours(pairs[:1000], nodes)
+    times: dict[str, list[float]] = {"graphprep": [], "scipy": []}
+    for _ in range(3):
+        started = time.perf_counter()
+        indptr, indices = ours(pairs, nodes)
+        middle = time.perf_counter()
+        expected = coo.tocsc()
+        times["graphprep"].append(middle - started)
+        times["scipy"].append(time.perf_counter() - middle)
+        assert np.array_equal(indptr, expected.indptr) and np.array_equal(indices, expected.indices)
+    medians = {name: statistics.median(seconds) for name, seconds in times.items()}
+    print(", ".join(f"{name} {seconds:.2f} s" for name, seconds in medians.items()))
+    print(f"graphprep is {medians['scipy'] / medians['graphprep']:.1f} times faster")
+
+
+if __name__ == "__main__":
+    main()

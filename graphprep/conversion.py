@@ -1,7 +1,6 @@
 """`convert` and `estimate`: from a recipe and raw data to a published dataset."""
 
 import os
-import shutil
 import tempfile
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
@@ -9,10 +8,10 @@ from pathlib import Path
 
 import msgspec
 
-from graphprep.budget import plan_budget
+from graphprep.budget import Budget, memory_to_spare, plan_budget
 from graphprep.build.cluster import cluster_runner
 from graphprep.build.dataset import build_dataset
-from graphprep.build.estimate import Estimate, estimate_sizes
+from graphprep.build.estimate import Estimate, estimate_sizes, require_room
 from graphprep.build.journal import Journal
 from graphprep.build.plan import make_plan
 from graphprep.build.runner import Runner
@@ -22,11 +21,12 @@ from graphprep.build.workspace import (
     open_workspace,
     require_replaceable,
 )
-from graphprep.disk import os_errors_as_resource_errors, require_free_space
-from graphprep.errors import InputError, LimitError
+from graphprep.disk import bytes_in, os_errors_as_resource_errors
+from graphprep.errors import InputError, LimitError, warn
 from graphprep.fetch.download import download, local_copy, recorded_sha256
 from graphprep.options import Options, resolve_options
 from graphprep.progress import OnProgress, silent
+from graphprep.recipe import Recipe
 from graphprep.rerun import (
     came_from_download,
     download_facts,
@@ -38,9 +38,9 @@ from graphprep.scanning import Scanner
 from graphprep.sources.contents import Request
 from graphprep.sources.origin import Origin, identify, open_source, tree_of
 from graphprep.sources.published import warn_of_differences
-from graphprep.sources.sketch import sketch
+from graphprep.sources.sketch import has_counts, least_pickle_memory, pickled_bytes, sketch
 from graphprep.store.dataset import Dataset, load
-from graphprep.store.manifest import FeatureDType, SelfLoops, Transforms
+from graphprep.store.manifest import FeatureDType, Manifest, SelfLoops, Transforms
 from graphprep.store.provenance import Provenance
 from graphprep.version import __version__
 from graphprep.workers import Workers
@@ -105,15 +105,18 @@ def convert(
         data = origin.data or local_copy(recipe, root)
         if existing and data is None and came_from_download(target, recipe):
             return Conversion(load(target), up_to_date=True)
+        if data is None:
+            _require_room_before_download(recipe, options, budget, workspace)
         if data is None or (origin.data is None and data.is_file()):
             data = download(source, root=root, progress=progress).archive
 
         # Workers of a cluster have working folders of their own.
         tree = tree_of(data.resolve() if scheduler else data, recipe)
         scanner = Scanner(budget, workers, workspace.scratch, progress)
-        request = Request(tree, recipe, budget, workspace.scratch / "source", progress)
+        workspace.empty_run_folder()
+        request = Request(tree, recipe, budget, workspace.run_folder, progress)
         if existing:
-            require_same_source(existing, target, _with_fresh_scratch(request), scanner)
+            require_same_source(existing, target, request, scanner)
             return Conversion(load(target), up_to_date=True)
 
         provenance = Provenance(
@@ -123,23 +126,20 @@ def convert(
             download=None if origin.data else download_facts(recipe),
             stamps=tree.stamps(),
         )
-        facts = (
-            provenance,
-            recipe.resolved(),
-            options,
-            str(target),
-            str(scanner.scratch),
-            bool(scheduler),
+        places = (str(target), str(scanner.scratch), bool(scheduler))
+        signature = msgspec.json.encode(
+            (provenance, recipe.resolved(), options, places), order="sorted"
         )
-        signature = msgspec.json.encode(facts, order="sorted")
         if not workspace.has_published(signature):
             journal = Journal(workspace.records, workers)
             runners: AbstractContextManager[Runner] = nullcontext(Runner(scanner, journal))
             if scheduler:
-                runners = cluster_runner(scheduler, scanner, journal, memory, threads)
-            workspace.resume(signature)
+                runners = cluster_runner(
+                    scheduler, scanner, journal, memory, threads, workspace.run_folder
+                )
             with runners as runner:
-                _build(request, options, runner, workspace, provenance, force)
+                manifest = _build(request, options, runner, workspace, signature)
+            _publish(manifest, request, workspace, provenance, force)
     return Conversion(load(target), up_to_date=False)
 
 
@@ -156,9 +156,13 @@ def estimate(
     feature_dtype: FeatureDType | None = None,
     derive_features: bool = False,
     scratch: PathLike | None = None,
+    on_cluster: bool = False,
     progress: OnProgress = silent,
 ) -> Estimate:
-    """What `convert` would write, as `--dry-run` shows it. It downloads nothing."""
+    """What `convert` would write, as `--dry-run` shows it. It downloads nothing.
+
+    Pickled splits are unpacked for a moment, in `scratch` or the system's temporary folder.
+    """
     budget, origin = plan_budget(memory, None), identify(source, raw)
     asked = Transforms(
         reverse_edges=reverse_edges, dedup=dedup, self_loops=self_loops,
@@ -166,39 +170,69 @@ def estimate(
     )  # fmt: skip
     recipe, options = origin.recipe, resolve_options(origin, asked, edge_ids)
     data = origin.data or local_copy(recipe, root)
-    with os_errors_as_resource_errors(source), tempfile.TemporaryDirectory(dir=scratch) as folder:
-        request = data and Request(tree_of(data, recipe), recipe, budget, Path(folder), progress)
-        opened = open_source(request) if request else sketch(recipe)
-        plan = make_plan(opened, options.transforms, options.edge_ids, budget)
-        sizes = estimate_sizes(opened, plan, recipe, budget, _bytes_in(Path(folder)))
-    return replace(sizes, from_recipe=data is None)
+    if data is None:
+        if (needed := least_pickle_memory(recipe)) > budget.spare_bytes:
+            warn(f"its pickled splits need at least --memory {memory_to_spare(needed)}")
+        return _estimate_from_recipe(recipe, options, budget, on_cluster)
+    with os_errors_as_resource_errors(source):
+        if scratch is not None:
+            Path(scratch).mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix="graphprep-", dir=scratch) as folder:
+            opened = open_source(
+                Request(tree_of(data, recipe), recipe, budget, Path(folder), progress)
+            )
+            plan = make_plan(opened, options.transforms, options.edge_ids, budget)
+            return estimate_sizes(opened, plan, recipe, budget, bytes_in(Path(folder)), on_cluster)
+
+
+def _estimate_from_recipe(
+    recipe: Recipe, options: Options, budget: Budget, on_cluster: bool
+) -> Estimate:
+    source = sketch(recipe)
+    plan = make_plan(source, options.transforms, options.edge_ids, budget)
+    sizes = estimate_sizes(source, plan, recipe, budget, sum(pickled_bytes(recipe)), on_cluster)
+    return replace(sizes, from_recipe=True)
+
+
+def _require_room_before_download(
+    recipe: Recipe, options: Options, budget: Budget, workspace: Workspace
+) -> None:
+    if (needed := least_pickle_memory(recipe)) > budget.spare_bytes:
+        remedy = f"Use --memory {memory_to_spare(needed)} or more."
+        raise LimitError(
+            f"the splits of {recipe.name} are pickles, which cannot be streamed", remedy=remedy
+        )
+    if has_counts(recipe):
+        require_room(
+            _estimate_from_recipe(recipe, options, budget, False), workspace, resuming=False
+        )
 
 
 def _build(
-    request: Request,
-    options: Options,
-    runner: Runner,
-    workspace: Workspace,
-    provenance: Provenance,
-    force: bool,
-) -> None:
-    recipe = request.recipe
+    request: Request, options: Options, runner: Runner, workspace: Workspace, signature: bytes
+) -> Manifest:
+    recipe, budget = request.recipe, request.budget
+    source = open_source(request)
+    plan = make_plan(source, options.transforms, options.edge_ids, budget)
+    sizes = estimate_sizes(
+        source, plan, recipe, budget, bytes_in(request.scratch), runner.distributed
+    )
+    # Only now, when the command is known to make sense, may it discard another's work.
+    require_room(sizes, workspace, resuming=workspace.resume(signature))
     try:
-        source = open_source(_with_fresh_scratch(request))
-        plan = make_plan(source, options.transforms, options.edge_ids, request.budget)
-        _require_room(
-            estimate_sizes(source, plan, recipe, request.budget, _bytes_in(request.scratch)),
-            workspace,
-        )
-        manifest = build_dataset(source, plan, recipe, runner, workspace.dataset)
-        if request.tree.stamps() != provenance.stamps:
-            raise InputError("it changed while it was being read", file=provenance.source)
-    except InputError as error:
-        # Bad data would fail again, so its work is worthless; a limit may yield to more memory.
-        if not (isinstance(error, LimitError) and workspace.has_records()):
-            workspace.clear()
+        return build_dataset(source, plan, recipe, runner, workspace.dataset)
+    except InputError:
+        workspace.clear()  # Bad data would only fail again.
         raise
-    warn_of_differences(recipe, manifest)
+
+
+def _publish(
+    manifest: Manifest, request: Request, workspace: Workspace, provenance: Provenance, force: bool
+) -> None:
+    if request.tree.stamps() != provenance.stamps:
+        workspace.clear()
+        raise InputError("it changed while it was being read", file=provenance.source)
+    warn_of_differences(request.recipe, manifest)
     # The output may have changed in the hours since the first look.
     if force:
         require_replaceable(workspace.output)
@@ -207,34 +241,9 @@ def _build(
     workspace.publish(manifest, provenance)
 
 
-def _require_room(sizes: Estimate, workspace: Workspace) -> None:
-    """What an interrupted run has written is either kept or replaced, so it counts as free."""
-    remedy = "Free some space, or move the output or --scratch. --dry-run shows the sizes."
-    output, scratch = (
-        sizes.output_bytes - _bytes_in(workspace.dataset),
-        sizes.scratch_bytes - _bytes_in(workspace.scratch),
-    )
-    if workspace.folder.stat().st_dev == workspace.scratch.stat().st_dev:
-        overlap = sizes.output_bytes + sizes.scratch_bytes - sizes.disk_bytes
-        require_free_space(workspace.folder, output + scratch - overlap, remedy=remedy)
-    else:
-        require_free_space(workspace.folder, output, remedy=remedy)
-        require_free_space(workspace.scratch, scratch, remedy=remedy)
-
-
 def _refuse_output_in_input(origin: Origin, target: Path) -> None:
     prepared = origin.recipe.layout in ("graphprep", "graphbolt")
     if prepared and origin.data and target.is_relative_to(origin.data.resolve()):
         raise InputError(
             "the output must lie outside the input, which is never modified", file=target
         )
-
-
-def _with_fresh_scratch(request: Request) -> Request:
-    shutil.rmtree(request.scratch, ignore_errors=True)
-    request.scratch.mkdir()
-    return request
-
-
-def _bytes_in(folder: Path) -> int:
-    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())

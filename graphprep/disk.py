@@ -20,6 +20,10 @@ def require_free_space(folder: Path, needed: int, *, remedy: str) -> None:
         )
 
 
+def bytes_in(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
 def sync(path: Path) -> None:
     """Flush a file, or a folder's list of names, to the device."""
     descriptor = os.open(path, os.O_RDONLY)

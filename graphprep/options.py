@@ -35,6 +35,11 @@ def resolve_options(origin: Origin, asked: Transforms, edge_ids: bool) -> Option
         raise InputError(
             "it has no edge IDs, so its rows are unknown", file=origin.data, remedy=_FROM_RAW
         )
+    if asked.dedup and not before.dedup and origin.has_edge_ids and origin.is_mirrored:
+        cause = "--dedup prefers stored edges to reverses, and cannot tell them apart here"
+        raise InputError(cause, file=origin.data, remedy=_FROM_RAW)
+    if asked.derive_features and before.derive_features:
+        raise InputError("its features were derived already", file=origin.data, remedy=_FROM_RAW)
     transforms = Transforms(
         inverse_edges=inverse,
         reverse_edges=(before.reverse_edges or asked.reverse_edges) and not inverse,

@@ -84,6 +84,8 @@ class Recipe(_Strict, frozen=True, kw_only=True):
     download: Download | None = None
     task: RecipeTask = _UNSTATED
     num_graphs: Count | None = None
+    # Nodes and edge rows of the average graph, where their totals are not published.
+    mean_graph: tuple[float, float] | None = None
     num_relations: Count | None = None
     # Edge rows of all types, where they are not published by type.
     num_edges: Count | None = None

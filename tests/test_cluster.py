@@ -10,7 +10,9 @@ import pytest
 from distributed import Client, LocalCluster
 
 import graphprep
-from graphprep.build.journal import Journal
+from graphprep.build.cluster import _on_worker, _Terms
+from graphprep.build.journal import Journal, Outcome
+from graphprep.build.runner import Task
 from tests.raw_data import files_of, save_npy, write_csv
 
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
@@ -125,3 +127,10 @@ def test_a_scheduler_that_does_not_answer(arxiv, out, monkeypatch):
         closed.bind(("127.0.0.1", 0))
         with pytest.raises(graphprep.ResourceError, match="cannot reach the scheduler"):
             graphprep.convert(arxiv, out, scheduler=f"tcp://127.0.0.1:{closed.getsockname()[1]}")
+
+
+def test_a_finished_task_that_dask_runs_again_writes_nothing(tmp_path):
+    (tmp_path / "lease").touch()
+    runs, terms = [], _Terms(None, 1, tmp_path, tmp_path / "lease")
+    task = Task("count", lambda _: runs.append(1) or Outcome(top_class=len(runs)))
+    assert [_on_worker(task, submission, terms).top_class for submission in "aab"] == [1, 1, 2]

@@ -1,6 +1,7 @@
 """--dry-run against what a real run writes."""
 
 import contextlib
+import shutil
 
 import pytest
 
@@ -83,3 +84,20 @@ def test_a_recipes_negatives_count_and_a_recipe_without_counts_says_so(tmp_path)
     assert graphprep.estimate("ogbl-wikikg2", root=tmp_path).output_bytes > 3.8 * GIB
     with pytest.raises(graphprep.InputError, match="an estimate needs the data"):
         graphprep.estimate("ogbg-molchembl", root=tmp_path)
+
+
+def test_large_pickles_are_announced_and_staged(tmp_path):
+    with pytest.warns(graphprep.GraphprepWarning, match=r"need at least --memory 3\d{4}MiB"):
+        estimate = graphprep.estimate("ogbl-wikikg2", root=tmp_path, memory="2GiB")
+    assert estimate.scratch_bytes > 8 * GIB
+    assert graphprep.estimate("ogbg-ppa", root=tmp_path).output_bytes > 14 * GIB
+
+
+def test_a_run_that_cannot_fit_is_refused_before_the_download(tmp_path, out, monkeypatch):
+    monkeypatch.setattr("graphprep.conversion.download", lambda *_, **__: pytest.fail("downloaded"))
+    with pytest.raises(graphprep.InputError, match=r"pickles.*\nUse --memory"):
+        graphprep.convert("ogbl-wikikg2", out, root=tmp_path, memory="2GiB")
+    usage = shutil.disk_usage(tmp_path)._replace(free=100 * GIB)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    with pytest.raises(graphprep.ResourceError, match="not enough disk space"):
+        graphprep.convert("mag240m", out, root=tmp_path)

@@ -184,3 +184,10 @@ def test_a_damaged_mapping_table_is_noticed(arxiv, out):
     assert b"9657784" in gzip.decompress(table.read_bytes())
     table.write_bytes(table.read_bytes()[::-1])
     assert [check.name for check in graphprep.validate(out, device="cpu").failures] == ["hashes"]
+
+
+def test_arrays_of_one_split_must_agree_in_length(tmp_path, out):
+    folder = write_knowledge_graph(tmp_path / "kg", [(0, 0, 1)])
+    torch.save({"head": np.zeros(2, int), "tail": np.zeros(3, int)}, folder / "split/time/test.pt")
+    with pytest.raises(graphprep.InputError, match=r"test\.pt: its arrays differ in length"):
+        graphprep.convert("ogbl-wikikg2", out, raw=folder)

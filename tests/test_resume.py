@@ -65,9 +65,12 @@ def test_work_with_other_options_is_not_used(arxiv, out, interrupted):
     assert graphprep.convert(arxiv, out, reverse_edges=True).dataset.graph.num_edges == 10
 
 
-def test_a_mistyped_rerun_loses_no_work(arxiv, out, interrupted):
-    with pytest.raises(graphprep.InputError):
-        graphprep.convert("ogbn-arxiv", out, raw=arxiv / "typo")
+@pytest.mark.parametrize(
+    "slip", [{"raw": "typo"}, {"derive_features": True}, {"scheduler": "x://"}]
+)
+def test_a_mistyped_rerun_loses_no_work(arxiv, out, interrupted, slip):
+    with pytest.raises(graphprep.GraphprepError):
+        graphprep.convert("ogbn-arxiv", out, **{"raw": arxiv} | slip)
     graphprep.convert(arxiv, out)
     assert interrupted == []
 
@@ -106,3 +109,23 @@ def test_a_read_only_source_and_an_install_with_nowhere_to_cache(tmp_path, arxiv
     assert before == {path: path.stat().st_mtime_ns for path in (arxiv, *arxiv.rglob("*"))}
     graphprep.convert(arxiv, tmp_path / "usual")
     assert files_of(out) == files_of(tmp_path / "usual")
+
+
+def test_an_abandoned_scratch_folder_is_removed(arxiv, out, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr("graphprep.conversion.warn_of_differences", lambda *_: sys.exit())
+        graphprep.convert(arxiv, out, scratch=tmp_path / "scratch")
+    assert list((tmp_path / "scratch").iterdir())
+    with pytest.warns(graphprep.GraphprepWarning, match="starting afresh"):
+        graphprep.convert(arxiv, out)
+    assert not list((tmp_path / "scratch").iterdir())
+
+
+def test_an_array_that_was_cut_short_is_never_published(arxiv, out, monkeypatch):
+    indices = out.with_suffix(".partial") / "new/graph/indices.npy"
+    with monkeypatch.context() as patch, pytest.raises(graphprep.ResourceError, match="size is 0"):
+        patch.setattr(
+            "graphprep.conversion.warn_of_differences", lambda *_: os.truncate(indices, 0)
+        )
+        graphprep.convert(arxiv, out)
+    assert graphprep.convert(arxiv, out).dataset.graph.indices.tolist() == [4, 0, 0, 0, 1]

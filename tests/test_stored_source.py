@@ -71,3 +71,18 @@ def test_what_cannot_be_done_is_refused(tmp_path, arxiv, out):
     np.load(parent / "nodes/node/year.npy", mmap_mode="r+")[0] += 1
     with pytest.raises(graphprep.InputError, match=r"year\.npy: it does not match its hashes"):
         graphprep.convert(parent, out)
+
+
+def test_options_that_would_differ_from_one_step_are_refused(tmp_path, mag240m, out):
+    options = {"reverse_edges": True, "edge_ids": True, "derive_features": True}
+    parent = graphprep.convert(mag240m, tmp_path / "parent", **options).dataset.path
+    for option, message in (("dedup", "cannot tell them apart"), ("derive_features", "already")):
+        with pytest.raises(graphprep.InputError, match=message):
+            graphprep.convert(parent, out, **{option: True})
+
+
+def test_labels_under_graphbolts_name_are_not_quantised(tmp_path, mag240m, out):
+    np.save(mag240m / "processed/paper/node_labels.npy", np.arange(9.0))
+    graphprep.convert(mag240m, tmp_path / "parent")
+    ds = graphprep.convert(tmp_path / "parent", out, feature_dtype="int8").dataset
+    assert ds.node_data["paper"]["labels"].dtype == np.float64

@@ -21,6 +21,8 @@ from graphprep.workers import Workers
 
 CONNECT_SECONDS = 30
 _POLL_SECONDS = 0.05
+_RESULT_SECONDS = 2
+_RERUN = "Run the same command again to resume."
 _LEASE_CHECK_SECONDS = 0.5
 # A task may use all of --memory, so a worker process runs one at a time.
 _one_task = threading.Lock()
@@ -44,37 +46,48 @@ class ClusterRunner(Runner):
     def __init__(self, scanner: Scanner, journal: Journal, client: Any, terms: _Terms) -> None:
         super().__init__(scanner, journal)
         self._client, self._terms = client, terms
-        self._submitted: list[Any] = []
+        self._submitted: set[str] = set()
+        self._finished: set[str] = set()
 
     def _execute(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, Outcome]]:
         from distributed import KilledWorker
 
         waiting = {
-            self._client.submit(_on_worker, task, self._terms, pure=False): task for task in tasks
+            self._client.submit(
+                _on_worker, task, secrets.token_hex(8), self._terms, pure=False
+            ): task
+            for task in tasks
         }
-        self._submitted += waiting
+        self._submitted |= {task.name for task in tasks}
         while waiting:
             self.scanner.workers.pause(_POLL_SECONDS)
             if self._client.status != "running":
                 raise ResourceError("the connection to the scheduler was lost", remedy=_RERUN)
             for future in [future for future in waiting if future.done()]:
                 try:
-                    outcome = future.result()
+                    outcome = future.result(_RESULT_SECONDS)
+                except TimeoutError:  # Its worker has just died, and another will answer.
+                    continue
                 except (KilledWorker, CancelledError) as error:
                     cause = f"the cluster gave up on {waiting[future].name}: {error}"
                     raise ResourceError(cause, remedy=_RERUN) from error
+                future.release()
+                self._finished.add(waiting[future].name)
                 yield waiting.pop(future), outcome
-            done = sum(future.done() for future in self._submitted)
-            self.scanner.progress(Progress("cluster", done, len(self._submitted), "tasks"))
-
-
-_RERUN = "Run the same command again to resume."
+            done = Progress("cluster", len(self._finished), len(self._submitted), "tasks")
+            self.scanner.progress(done)
 
 
 @contextmanager
 def cluster_runner(
-    address: str, scanner: Scanner, journal: Journal, memory: int | str | None, threads: int | None
+    address: str,
+    scanner: Scanner,
+    journal: Journal,
+    memory: int | str | None,
+    threads: int | None,
+    folder: Path,
 ) -> Iterator[Runner]:
+    """`folder` is emptied for each run, which stops any task that a killed run left behind."""
     try:
         from distributed import Client
     except ImportError:
@@ -84,10 +97,7 @@ def cluster_runner(
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise ResourceError(f"cannot reach the scheduler: {error}", file=address) from error
-    # Tasks that a killed run left on the cluster stop when they see its lease go.
-    for stale in scanner.scratch.glob("lease-*"):
-        stale.unlink()
-    lease = scanner.scratch / f"lease-{secrets.token_hex(8)}"
+    lease = folder / f"lease-{secrets.token_hex(8)}"
     with client:
         lease.touch()
         try:
@@ -98,7 +108,7 @@ def cluster_runner(
             lease.unlink(missing_ok=True)
 
 
-def _on_worker(task: Task, terms: _Terms) -> Outcome:
+def _on_worker(task: Task, submission: str, terms: _Terms) -> Outcome:
     if terms.version != __version__:
         raise ResourceError(f"a worker has graphprep {__version__}, not {terms.version}")
     budget, finished = plan_budget(terms.memory, terms.threads), threading.Event()
@@ -116,9 +126,17 @@ def _on_worker(task: Task, terms: _Terms) -> Outcome:
                 if not terms.lease.exists():
                     workers.stop()
 
+        def once() -> Outcome:
+            # Dask reruns a finished task if its worker dies, when others may be reading its files.
+            finished_here = Journal(terms.lease.parent, workers)
+            outcome = finished_here.intact(submission, needed=lambda _: False)
+            if outcome is None:
+                outcome = task.work(Scanner(budget, workers, terms.scratch, silent))
+                finished_here.save(submission, outcome)
+            return outcome
+
         threading.Thread(target=watch_lease, daemon=True).start()
         try:
-            scanner = Scanner(budget, workers, terms.scratch, silent)
-            return workers.run([lambda: task.work(scanner)])[0]
+            return workers.run([once])[0]
         finally:
             finished.set()

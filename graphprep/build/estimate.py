@@ -10,9 +10,13 @@ from graphprep.budget import Budget
 from graphprep.build.column_tasks import is_quantised, split_dtype
 from graphprep.build.derive.layout import KEY_BYTES, Problem, choose_layout, least_room
 from graphprep.build.derived_features import derivations, feature_key, neighbour
+from graphprep.build.graph import groups
+from graphprep.build.parts import part_bytes
 from graphprep.build.plan import Plan
 from graphprep.build.quantise import STORAGE
 from graphprep.build.scatter import fits_in_memory
+from graphprep.build.workspace import Workspace
+from graphprep.disk import bytes_in, require_free_space
 from graphprep.dtypes import DType, index_dtype
 from graphprep.recipe import Recipe
 from graphprep.sources.source import Column, Source
@@ -39,18 +43,20 @@ class PlannedArray:
 class Estimate:
     arrays: tuple[PlannedArray, ...]
     output_bytes: int
-    # At its peak. --derive-features needs this much, and is faster with more.
+    # At its peak.
     scratch_bytes: int
     # Of output and scratch together, at its peak.
     disk_bytes: int
     # Transforms may drop edges, so the graph's arrays can be shorter.
     upper_bound: bool
+    # --derive-features will take up to half of the free space, to be faster.
+    uses_more_scratch: bool
     # Worked out from the recipe's published counts, not from data.
     from_recipe: bool = False
 
 
 def estimate_sizes(
-    source: Source, plan: Plan, recipe: Recipe, budget: Budget, staged: int = 0
+    source: Source, plan: Plan, recipe: Recipe, budget: Budget, staged: int, on_cluster: bool
 ) -> Estimate:
     """`staged` is the scratch space that opening the source took."""
     graph = list(_graph_arrays(source, plan))
@@ -58,7 +64,7 @@ def estimate_sizes(
     quantised = {
         key for key, c in source.columns.items() if is_quantised(c, plan.transforms.feature_dtype)
     }
-    deriving, averaged = 0, set()
+    deriving, averaged, more = 0, set(), False
     for step in derivations(source, recipe) if plan.transforms.derive_features else ():
         key, origin = feature_key(step.node_type), exact[feature_key(neighbour(step))]
         shape = (source.node_counts[step.node_type], *origin.shape[1:])
@@ -70,6 +76,7 @@ def estimate_sizes(
         )
         problem = Problem(shape[0], origin.shape[0], edges, math.prod(shape[1:]), item_size)
         spills = choose_layout(problem, budget, room=0).spills
+        more |= spills
         deriving = max(deriving, KEY_BYTES * edges + spills * least_room(problem))
 
     columns = []
@@ -86,7 +93,11 @@ def estimate_sizes(
         shape = (split.ids.rows or _count_rows(split.ids, budget), *split.row_shape)
         columns.append(PlannedArray(key.default_path(), split_dtype(key, plan).name, shape))
 
-    spill = 0 if fits_in_memory(plan, budget) else 8 * plan.record_width * plan.max_edges
+    in_memory = fits_in_memory(plan, budget) and not on_cluster
+    spill = 0 if in_memory else 8 * plan.record_width * plan.max_edges
+    parts = part_bytes(plan) if on_cluster else 0
+    # A group's spill files go only once its part is whole.
+    spill = max(spill, parts) + min(spill, parts) // len(groups(plan))
     graph_bytes = sum(array.nbytes for array in graph)
     other_bytes = sum(a.nbytes for a in columns) + sum(
         table.size for table in source.files.values()
@@ -97,9 +108,27 @@ def estimate_sizes(
         output_bytes=graph_bytes + other_bytes,
         scratch_bytes=staged + max(spill, deriving),
         # Spill files go as the graph's arrays grow.
-        disk_bytes=staged + other_bytes + max(spill, graph_bytes + deriving),
+        disk_bytes=staged + other_bytes + max(spill, graph_bytes + max(parts, deriving)),
         upper_bound=upper_bound,
+        uses_more_scratch=more,
     )
+
+
+def require_room(sizes: Estimate, workspace: Workspace, resuming: bool) -> None:
+    """A resumed run may be past its peak of scratch space, so only its output is certain."""
+    remedy = "Free some space, or move the output or --scratch. --dry-run shows the sizes."
+    held, one_disk = (
+        bytes_in(workspace.scratch),
+        workspace.folder.stat().st_dev == workspace.scratch.stat().st_dev,
+    )
+    if resuming:
+        needed = sizes.output_bytes - bytes_in(workspace.dataset) - held * one_disk
+        require_free_space(workspace.folder, needed, remedy=remedy)
+    elif one_disk:
+        require_free_space(workspace.folder, sizes.disk_bytes - held, remedy=remedy)
+    else:
+        require_free_space(workspace.folder, sizes.output_bytes, remedy=remedy)
+        require_free_space(workspace.scratch, sizes.scratch_bytes - held, remedy=remedy)
 
 
 def _graph_arrays(source: Source, plan: Plan) -> Iterator[PlannedArray]:

@@ -6,8 +6,18 @@ from pathlib import Path
 import numpy as np
 
 from graphprep.build.journal import Span
+from graphprep.build.plan import Plan
 from graphprep.build.sort import Slice
 from graphprep.store.arrays import hash_span
+
+
+def part_bytes(plan: Plan) -> int:
+    """About how large all parts are together."""
+    per_edge = sum(
+        dtype.itemsize for dtype in (plan.indices_dtype, plan.type_dtype) if dtype is not None
+    )
+    ranks = 8 * (plan.record_width - 1)
+    return plan.max_edges * (per_edge + ranks) + 16 * min(plan.num_nodes, plan.max_edges)
 
 
 def write_part(path: Path, slices: Iterable[Slice]) -> Span:

@@ -1,5 +1,6 @@
 """Step 4: the work folder, its lock, and publishing whole or not at all."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,15 +12,17 @@ import xxhash
 
 from graphprep.archive_root import is_litter
 from graphprep.disk import sync
-from graphprep.errors import InputError
+from graphprep.errors import InputError, ResourceError, warn
+from graphprep.store.arrays import locate
 from graphprep.store.manifest import MANIFEST_NAME, Manifest, read_manifest, to_json
 from graphprep.store.provenance import PROVENANCE_NAME, Provenance
 
 _LOCK, _RECORDS = "graphprep.lock", "records"
 _NEW, _OLD, _TRASH, _SCRATCH = "new", "old", "trash", "scratch"
 _OWN_NAMES = {_LOCK, _RECORDS, _NEW, _OLD, _TRASH, _SCRATCH}
-# Among the records: what the run was asked for, and the manifest that it last published.
-_SIGNATURE, _PUBLISHED = "signature", "published"
+# Among the records: what the run was asked for, its scratch folder, and the manifest it published.
+_SIGNATURE, _WHERE, _PUBLISHED = "signature", "scratch-folder", "published"
+_RUN = "run"
 
 
 @dataclass(frozen=True)
@@ -37,13 +40,34 @@ class Workspace:
     def records(self) -> Path:
         return self.folder / _RECORDS
 
-    def resume(self, signature: bytes) -> None:
-        """Keep what an interrupted run left only if that run had the same source and options."""
-        if _content(self.records / _SIGNATURE) != signature:
-            self.clear()
-        for path in (self.dataset, self.scratch, self.records):
-            path.mkdir(parents=True, exist_ok=True)
-        (self.records / _SIGNATURE).write_bytes(signature)
+    @property
+    def run_folder(self) -> Path:
+        """For files that no later run will want."""
+        return self.scratch / _RUN
+
+    def empty_run_folder(self) -> None:
+        shutil.rmtree(self.run_folder, ignore_errors=True)
+        self.run_folder.mkdir(exist_ok=True)
+
+    def resume(self, signature: bytes) -> bool:
+        """Whether an interrupted run had the same source and options. If not, its work goes."""
+        same = _content(self.records / _SIGNATURE) == signature
+        if not same:
+            if self.has_records():
+                warn(f"{self.folder} is from another source or other options; starting afresh")
+            elsewhere = Path(os.fsdecode(_content(self.records / _WHERE) or b""))
+            if elsewhere != self.scratch and elsewhere.name == _scratch_name(self.output):
+                shutil.rmtree(elsewhere, ignore_errors=True)
+            self._discard(self.dataset)
+            self._discard(self.records)
+            for path in set(self.scratch.iterdir()) - {self.run_folder}:
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+        for path in (self.dataset, self.records):
+            path.mkdir(exist_ok=True)
+        if not same:
+            (self.records / _WHERE).write_bytes(bytes(self.scratch))
+            (self.records / _SIGNATURE).write_bytes(signature)
+        return same and self.has_records()
 
     def has_published(self, signature: bytes) -> bool:
         """Whether such a run was interrupted only after its last rename."""
@@ -52,9 +76,15 @@ class Workspace:
         return same_run and manifest is not None and _content(self.records / _PUBLISHED) == manifest
 
     def has_records(self) -> bool:
-        return any(path.name != _SIGNATURE for path in self.records.glob("*"))
+        return any(path.name not in (_SIGNATURE, _WHERE) for path in self.records.glob("*"))
 
     def publish(self, manifest: Manifest, provenance: Provenance) -> None:
+        try:
+            for array in manifest.arrays:
+                locate(self.dataset, array)
+        except InputError as error:
+            remedy = "Something else wrote to it. Run the same command again to resume."
+            raise ResourceError(error.cause, file=error.file, remedy=remedy) from error
         for path in list(self.dataset.rglob("*")):
             if path.is_file() and path.relative_to(self.dataset).as_posix() not in manifest.paths:
                 path.unlink()  # An interrupted task left it.
@@ -96,6 +126,11 @@ class Workspace:
             shutil.rmtree(folder.rename(self.folder / _TRASH))
 
 
+def _scratch_name(output: Path) -> str:
+    """From the output, so that the next run finds what a killed one left."""
+    return f"graphprep-{xxhash.xxh3_64_hexdigest(bytes(output))}"
+
+
 def _content(path: Path) -> bytes | None:
     return path.read_bytes() if path.is_file() else None
 
@@ -116,8 +151,7 @@ def open_workspace(
         raise InputError("the work folder's name is taken", file=folder, remedy="Move it away.")
     scratch = folder / _SCRATCH
     if scratch_parent is not None:
-        # Named after the output, so that the next run finds what a killed one left.
-        scratch = scratch_parent / f"graphprep-{xxhash.xxh3_64_hexdigest(bytes(output))}"
+        scratch = scratch_parent / _scratch_name(output)
     folder.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(folder / _LOCK)
     try:

@@ -189,7 +189,8 @@ def convert(
             "progress": output.progress,
         }
         if dry_run:
-            sizes = graphprep.estimate(source, **options)
+            options["scratch"] = scratch or next(filter(Path.is_dir, out.absolute().parents))
+            sizes = graphprep.estimate(source, on_cluster=bool(scheduler), **options)
             output.result(asdict(sizes), *views.estimate_summary(sizes))
             return
         result = graphprep.convert(

@@ -172,9 +172,10 @@ def estimate_summary(sizes: "Estimate") -> list[RenderableType]:
     )
     lines = (
         f"output: {at_most}{format_size(sizes.output_bytes)}",
-        f"scratch at its peak: {format_size(sizes.scratch_bytes)}",
+        f"scratch at its peak: {format_size(sizes.scratch_bytes)}"
+        + " at least, and for speed up to half of what is free" * sizes.uses_more_scratch,
         f"both on one disk: {at_most}{format_size(sizes.disk_bytes)}",
-        f"Estimated from {basis}. Nothing was written.",
+        f"Estimated from {basis}. No dataset was written.",
     )
     return [_table(("array", "shape", "dtype", "size"), rows, (1, 3)), "", *map(literal, lines)]
 

@@ -45,6 +45,10 @@ def _stage(request: Request, split: str, saved: Any, file: str, nodes: Mapping[s
             if is_names
             else _numbers(values, f"{file}[{key}]")
         )
+    # Negative pairs stand alone; every other array has a row for each link.
+    lengths = {key: len(values) for key, values in arrays.items() if key != "edge_neg"}
+    if len(set(lengths.values())) > 1:
+        raise InputError(f"its arrays differ in length: {lengths}", file=file)
     if len(nodes) > 1:
         _check_by_type(arrays, nodes, file)
     type = TRIPLES if request.recipe.task.is_knowledge_graph else DEFAULT_EDGE_TYPE

@@ -140,7 +140,12 @@ def _column(request: Request, contents: Contents, key: ArrayKey) -> Column:
     store_as = declared.store_as if declared else None
     if key.name != "label" or key.role == "edge_data":
         wide = declared is not None and declared.dtype == "float64"
-        return Column(table, "float64" if wide else "float32", store_as)
+        return Column(
+            table,
+            "float64" if wide else "float32",
+            store_as,
+            is_label=key.name in ("label", "labels"),
+        )
     has_classes = request.recipe.task.kind in ("multiclass", "binary")
     count = 2 if request.recipe.task.kind == "binary" else contents.num_classes
     classes = ClassLabels(count) if has_classes else None

@@ -26,6 +26,8 @@ class Origin:
     transforms: Transforms = field(default_factory=Transforms)
     # Set where the data settles whether edge IDs are stored.
     has_edge_ids: bool | None = None
+    # Some relation holds stored and generated edges that can no longer be told apart.
+    is_mirrored: bool = False
 
 
 def identify(source: str | os.PathLike[str], raw: str | os.PathLike[str] | None) -> Origin:
@@ -35,7 +37,11 @@ def identify(source: str | os.PathLike[str], raw: str | os.PathLike[str] | None)
     if (path / MANIFEST_NAME).is_file():
         manifest = read_manifest(path)
         recipe = msgspec.structs.replace(recipe_of(manifest, path), layout="graphprep")
-        return Origin(recipe, path, manifest.transforms, bool(manifest.find("graph", "edge_ids")))
+        has_ids, mirrored = (
+            bool(manifest.find("graph", "edge_ids")),
+            any(t.symmetric for t in manifest.edge_types),
+        )
+        return Origin(recipe, path, manifest.transforms, has_ids, mirrored)
     return Origin(graphbolt_recipe(path) or recipe_for_data(path), path)
 
 

@@ -1,15 +1,25 @@
 """A source with a recipe's published counts and no data, for estimates before any download."""
 
+import math
 from collections.abc import Iterator
 
+import msgspec
 import numpy as np
 
 from graphprep.errors import InputError
-from graphprep.recipe import Recipe
+from graphprep.recipe import Entities, Recipe
 from graphprep.sources.ids import GraphOffsets
+from graphprep.sources.pickle_cost import PER_ARRAY_BYTE
 from graphprep.sources.source import ClassLabels, Column, Relation, Source, Split
 from graphprep.sources.table import Chunk, Reading, Table
-from graphprep.store.manifest import DEFAULT_EDGE_TYPE, GRAPHS, TRIPLES, ArrayKey, Role
+from graphprep.store.manifest import (
+    DEFAULT_EDGE_TYPE,
+    DEFAULT_NODE_TYPE,
+    GRAPHS,
+    TRIPLES,
+    ArrayKey,
+    Role,
+)
 
 
 class _Shape(Table):
@@ -21,13 +31,33 @@ class _Shape(Table):
         return iter(())
 
 
+def has_counts(recipe: Recipe) -> bool:
+    types = [*recipe.nodes.values(), *recipe.edges.values()]
+    listed = recipe.nodes and (recipe.edges or recipe.num_edges) and all(t.count for t in types)
+    return bool(listed or (recipe.mean_graph and recipe.num_graphs))
+
+
+def pickled_bytes(recipe: Recipe) -> list[int]:
+    """Of the int64 arrays in each pickled link split."""
+    if recipe.task.level != "link" or recipe.layout == "lsc-kg":
+        return []
+    return [8 * (math.prod(shape) + negatives) for shape, negatives in _links(recipe).values()]
+
+
+def least_pickle_memory(recipe: Recipe) -> int:
+    return max(pickled_bytes(recipe), default=0) * PER_ARRAY_BYTE
+
+
 def sketch(recipe: Recipe) -> Source:
-    task, types = recipe.task, [*recipe.nodes.values(), *recipe.edges.values()]
-    if (
-        not recipe.nodes
-        or not (recipe.edges or recipe.num_edges)
-        or not all(t.count for t in types)
-    ):
+    task = recipe.task
+    if recipe.mean_graph and recipe.num_graphs:
+        totals = [round(mean * recipe.num_graphs) for mean in recipe.mean_graph]
+        recipe = msgspec.structs.replace(
+            recipe,
+            nodes=_counted(recipe.nodes, DEFAULT_NODE_TYPE, totals[0]),
+            edges=_counted(recipe.edges, DEFAULT_EDGE_TYPE, totals[1]),
+        )
+    if not has_counts(recipe):
         raise InputError(
             f"the recipe for {recipe.name} lacks some counts, so an estimate needs the data",
             remedy="Run `graphprep download` first, or pass --raw.",
@@ -67,19 +97,36 @@ def sketch(recipe: Recipe) -> Source:
     )
 
 
+def _counted(types: dict[str, Entities], name: str, count: int) -> dict[str, Entities]:
+    return {name: msgspec.structs.replace(types.get(name, Entities()), count=count)}
+
+
+def _links(recipe: Recipe) -> dict[str, tuple[tuple[int, int], int]]:
+    """The shape of each split's links, and its share of the negative IDs."""
+    width = 3 if recipe.task.is_knowledge_graph else 2
+    held_out = {split: size for split, size in recipe.split_sizes.items() if split != "train"}
+    per_link = (recipe.negative_ids or 0) / max(sum(held_out.values()), 1)
+    return {
+        split: ((size, width), round(held_out.get(split, 0) * per_link))
+        for split, size in recipe.split_sizes.items()
+    }
+
+
 def _splits(recipe: Recipe) -> dict[ArrayKey, Split]:
+    """A recipe lacks OGB's keys, so a link split is shown as its links and its negatives."""
     task = recipe.task
-    type, name, row_shape = GRAPHS if task.level == "graph" else recipe.labelled_type, "seeds", ()
-    shapes: dict[tuple[str, str], tuple[int, ...]]
+    shapes: dict[tuple[str, str], tuple[int, ...]] = {}
     if task.level == "link":
-        type, name = TRIPLES if task.is_knowledge_graph else DEFAULT_EDGE_TYPE, "links"
-        row_shape = (3 if task.is_knowledge_graph else 2,)  # type: ignore[assignment]
-    shapes = {(split, name): (size, *row_shape) for split, size in recipe.split_sizes.items()}
-    if recipe.negative_ids:
-        shapes["valid and test", "negatives"] = (recipe.negative_ids,)
+        type = TRIPLES if task.is_knowledge_graph else DEFAULT_EDGE_TYPE
+        for split, (shape, negatives) in _links(recipe).items():
+            shapes |= {(split, "links"): shape, (split, "negatives"): (negatives,)}
+    else:
+        type = GRAPHS if task.level == "graph" else recipe.labelled_type
+        shapes = {(split, "seeds"): (size,) for split, size in recipe.split_sizes.items()}
     return {
         ArrayKey(role="split", split=split, type=type, name=name): Split(
             _Shape("int64", *shape), shape[1:]
         )
         for (split, name), shape in shapes.items()
+        if shape[0]
     }

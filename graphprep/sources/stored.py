@@ -127,7 +127,7 @@ def open_stored(request: Request) -> Source:
 
 
 def _column(info: ArrayInfo, table: Table) -> Column:
-    is_label = info.role == "split" or (info.name == "label" and info.role != "edge_data")
+    is_label = info.role == "split" or info.name.rpartition(":")[2] in ("label", "labels")
     store_as = info.dtype if np.dtype(info.dtype).kind in "iu" else None
     return Column(table, store_as=store_as, is_label=is_label, stored=info)
 

@@ -41,6 +41,25 @@ def test_format_1_still_proves_equal_to_its_source(mag240m):
     assert graphprep.validate(FORMAT_1, raw=mag240m, device="cpu").ok
 
 
+def test_format_1_with_encodings_links_and_mapping_tables_opens_whole():
+    folder = FORMAT_1.with_name("format-1-links")
+    ds = graphprep.load(folder)
+    assert ds.edge_types == ["node:0:node", "node:1:node", "node:rev_0:node", "node:rev_1:node"]
+    assert ds.splits["test"]["_triples"]["tail"].tolist() == [1, 2]
+    np.testing.assert_allclose(ds.gather("node", "feat", [2, 0]), [[4], [0.5]], atol=1e-6)
+    assert ds.mapping["names.txt"].read_text() == "a\nb\nc\n"
+    assert graphprep.validate(folder, device="cpu").ok
+
+
+def test_format_1_with_many_graphs_and_text_opens_whole():
+    folder = FORMAT_1.with_name("format-1-graphs")
+    ds = graphprep.load(folder)
+    assert list(ds.graph_data["label"]) == ["get größe", "null"]
+    assert ds.graph_data["node_offset"].tolist() == [0, 2, 3]
+    assert ds.gather("node:to:node", "feat", ds.graph.edge_ids).tolist() == [[1.5]]
+    assert graphprep.validate(folder, device="cpu").ok
+
+
 def edited(out, change):
     shutil.copytree(FORMAT_1, out)
     manifest = json.loads((out / "manifest.json").read_text())

@@ -27,8 +27,8 @@ def test_names_stay_text_and_ids_are_local_to_their_type(tmp_path):
     edges = {"[/bold]:smile:b\x1b[2J": ([1], [0]), "[/bold]:[red]:[/bold]": ([0], [1])}
     dataset = write_dataset(tmp_path, nodes, edges, damage=lambda graph: graph.pop("edge_ids"))
     text = drawn(dataset, sample_blocks(dataset, [0], fanouts=[1, 1], node_type="b\x1b[2J"))
-    assert "'b\\x1b[2J' 0 [0]" in text
-    assert "← [/bold] 1 [1]  '[/bold]:smile:b\\x1b[2J'\n" in text
+    assert "b\\x1b[2J 0 [0]" in text
+    assert "← [/bold] 1 [1]  [/bold]:smile:b\\x1b[2J\n" in text
     assert text.endswith("← [/bold] 0 [2]  [/bold]:[red]:[/bold]")
 
 

@@ -26,7 +26,7 @@ from graphprep.errors import InputError, LimitError, warn
 from graphprep.fetch.download import download, local_copy, recorded_sha256
 from graphprep.options import Options, resolve_options
 from graphprep.progress import OnProgress, silent
-from graphprep.recipe import Recipe
+from graphprep.recipe import PREPARED_LAYOUTS, Recipe
 from graphprep.rerun import (
     came_from_download,
     download_facts,
@@ -242,7 +242,7 @@ def _publish(
 
 
 def _refuse_output_in_input(origin: Origin, target: Path) -> None:
-    prepared = origin.recipe.layout in ("graphprep", "graphbolt")
+    prepared = origin.recipe.layout in PREPARED_LAYOUTS
     if prepared and origin.data and target.is_relative_to(origin.data.resolve()):
         raise InputError(
             "the output must lie outside the input, which is never modified", file=target

@@ -17,6 +17,8 @@ NO_PCQM4MV2 = "PCQM4Mv2 has no recipe: it stores SMILES strings and no graphs."
 # One path component, because these name files and folders under the download root.
 FileName = Annotated[str, msgspec.Meta(pattern=r"\A\w[\w.+ -]*\Z")]
 Layout = Literal["ogb-csv", "ogb-npz", "lsc-npy", "lsc-kg", "graphbolt", "graphprep"]
+# Datasets that were prepared before, as against OGB's raw files.
+PREPARED_LAYOUTS = ("graphbolt", "graphprep")
 
 
 class _Strict(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -98,7 +100,7 @@ class Recipe(_Strict, frozen=True, kw_only=True):
     derived: tuple[Derived, ...] = ()
 
     def __post_init__(self) -> None:
-        if self.task is _UNSTATED and self.layout not in ("graphbolt", "graphprep"):
+        if self.task is _UNSTATED and self.layout not in PREPARED_LAYOUTS:
             raise ValueError("Object missing required field `task`")
 
     def resolved(self) -> dict[str, Any]:

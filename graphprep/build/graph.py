@@ -64,7 +64,7 @@ def _in_memory(source: Source, plan: Plan, scanner: Scanner, root: Path) -> Outc
     with closing(GraphWriter(plan, root, scanner.budget.chunk_bytes)) as writer:
         progress = _SortProgress(scanner, sum(map(buckets.size, every)))
         progress.append(sorted_slices(buckets, every, plan, scanner), writer)
-        return progress.finish(writer, edge_digests(source))
+        return progress.finish(writer, edge_digests(source.edge_lists))
 
 
 def _through_the_disk(scatters: Sequence[Task], plan: Plan, runner: Runner, root: Path) -> Outcome:

@@ -31,8 +31,8 @@ def scatter_in_memory(source: Source, plan: Plan, scanner: Scanner, folder: Path
     return buckets
 
 
-def edge_digests(source: Source) -> dict[str, list[str | None]]:
-    return {edges.relations[0]: edges.table.digests() for edges in source.edge_lists}
+def edge_digests(lists: Sequence[EdgeList]) -> dict[str, list[str | None]]:
+    return {edges.relations[0]: edges.table.digests() for edges in lists}
 
 
 def scatter_tasks(source: Source, plan: Plan, distributed: bool) -> list[Task]:
@@ -63,14 +63,14 @@ def _spill(
     buckets = _scatter(lists, loops, plan, scanner, attempt_folder(name, scanner))
     buckets.seal(release_memory=True)
     spans = (Span(path=str(path), size=size, hash=digest) for path, size, digest in buckets.files())
-    digests = {edges.relations[0]: edges.table.digests() for edges in lists}
+    digests = edge_digests(lists)
     # A portion knows no digest; its file is hashed by a task of its own.
     return Outcome(spans=tuple(spans), digests={key: d for key, d in digests.items() if all(d)})
 
 
 def _hash(edges: EdgeList, scanner: Scanner) -> Outcome:
     edges.table.drain(scanner.reading)
-    return Outcome(digests={edges.relations[0]: edges.table.digests()})
+    return Outcome(digests=edge_digests([edges]))
 
 
 def _capacity(plan: Plan, budget: Budget) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import xxhash
 
 from graphprep.sources.table import Chunk, Hashing, Reading, Table
 from graphprep.sources.tree import File
@@ -16,7 +17,8 @@ class ByteTable(Table):
         self.dtype, self.row_shape, self._counted_by = np.dtype(np.uint8), (), "its folder"
 
     def _chunks(self, reading: Reading) -> Iterator[Chunk]:
-        with Hashing(self._file.open()) as stream:
+        digest = xxhash.xxh3_128()
+        with Hashing(self._file.open(), digest.update) as stream:
             while content := stream.read(reading.chunk_bytes):
                 yield Chunk.of(stream.tell() - len(content), np.frombuffer(content, np.uint8))
-            self.digest = stream.hash.hexdigest()
+            self.digest = digest.hexdigest()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import xxhash
 
 from graphprep.dtypes import Array
 from graphprep.errors import DamagedFileError, InputError, LimitError
@@ -90,7 +91,10 @@ class CsvTable(Table):
         return 1
 
     def _lines(self, chunk_bytes: int) -> Iterator[Lines]:
-        with Hashing(gunzip(self._file) if self._compressed else self._file.open()) as stream:
+        digest = xxhash.xxh3_128()
+        with Hashing(
+            gunzip(self._file) if self._compressed else self._file.open(), digest.update
+        ) as stream:
             start = bytearray(len(codecs.BOM_UTF8))
             rest = start[: fill(stream, memoryview(start))].removeprefix(codecs.BOM_UTF8)
             first_line, ended = 1, False
@@ -116,7 +120,7 @@ class CsvTable(Table):
                         place=f"line {first_line:,}",
                         remedy="Lines must end in LF or CRLF.",
                     )
-            self.digest = stream.hash.hexdigest()
+            self.digest = digest.hexdigest()
 
 
 def gunzip(file: File) -> Gunzip:

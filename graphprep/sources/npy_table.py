@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, cast
 
 import numpy as np
 import xxhash
@@ -18,9 +18,9 @@ from numpy.lib import format as npy_format
 from graphprep.dtypes import Array
 from graphprep.errors import DamagedFileError, InputError, LimitError
 from graphprep.sizes import format_size
-from graphprep.sources.table import MAX_ROW_BYTES, Chunk, Reading, Table
+from graphprep.sources.table import MAX_ROW_BYTES, Chunk, Hashing, Reading, Table
 from graphprep.sources.tree import File
-from graphprep.sources.zipped import Reader, Window, fill
+from graphprep.sources.zipped import Window, fill
 from graphprep.store.arrays import BlockHasher, as_bytes
 from graphprep.store.manifest import HASH_BLOCK_SIZE
 
@@ -87,12 +87,13 @@ class NpyTable(Table):
                 yield from self._from(self._windows(stream, wanted.start), wanted, reading)
                 return
             _skip(stream, self._data_offset, reading)
-            data = _BlockHashing(stream)
+            hasher = BlockHasher(HASH_BLOCK_SIZE)
+            data = Hashing(stream, hasher.update)
             cursors = self._column_cursors(data, reading, stack) if self._by_column else [data]
             yield from self._from(cursors, range(self._length), reading)
             # One byte past the end, where the CRC is checked.
             _skip(data, self.size - self._data_offset - data.tell() + 1, reading)
-            self.digest = self.digest_of(data.hasher.hashes())
+            self.digest = self.digest_of(hasher.hashes())
 
     def _from(
         self, cursors: Sequence[io.RawIOBase], wanted: range, reading: Reading
@@ -148,18 +149,6 @@ class NpyTable(Table):
             staged.write(content)
         staged.flush()
         return self._windows(cast(io.RawIOBase, staged), 0, offset=0)
-
-
-class _BlockHashing(Reader):
-    def __init__(self, inner: io.RawIOBase) -> None:
-        super().__init__(inner)
-        self.hasher = BlockHasher(HASH_BLOCK_SIZE)
-
-    def readinto(self, buffer: Any) -> int:
-        count = self.inner.readinto(buffer) or 0
-        self.hasher.update(memoryview(buffer)[:count])
-        self.position += count
-        return count
 
 
 def edge_pairs(file: File) -> NpyTable:

@@ -3,12 +3,12 @@
 import math
 
 from graphprep.errors import warn
-from graphprep.recipe import Entities, Recipe
+from graphprep.recipe import PREPARED_LAYOUTS, Entities, Recipe
 from graphprep.store.manifest import DEFAULT_EDGE_TYPE, DEFAULT_NODE_TYPE, Manifest
 
 
 def warn_of_differences(recipe: Recipe, manifest: Manifest) -> None:
-    if recipe.layout in ("graphprep", "graphbolt"):
+    if recipe.layout in PREPARED_LAYOUTS:
         return
     published, found = _published(recipe), _found(manifest)
     differences = [

@@ -181,13 +181,15 @@ class Cursor:
 
 
 class Hashing(Reader):
-    def __init__(self, inner: io.RawIOBase) -> None:
+    """Passes all that is read to `update`."""
+
+    def __init__(self, inner: io.RawIOBase, update: Callable[[memoryview], None]) -> None:
         super().__init__(inner)
-        self.hash = xxhash.xxh3_128()
+        self._update = update
 
     def readinto(self, buffer: Any) -> int:
         count = self.inner.readinto(buffer) or 0
-        self.hash.update(memoryview(buffer)[:count])
+        self._update(memoryview(buffer)[:count])
         self.position += count
         return count
 

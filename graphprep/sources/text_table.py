@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+import xxhash
 
 from graphprep.errors import InputError, LimitError
 from graphprep.sources.csv_table import gunzip
@@ -27,7 +28,8 @@ class TextTable(Table):
     def _chunks(self, reading: Reading) -> Iterator[Chunk]:
         texts: list[str] = []
         first = size = 0
-        with Hashing(gunzip(self._file)) as stream:
+        digest = xxhash.xxh3_128()
+        with Hashing(gunzip(self._file), digest.update) as stream:
             for row in _rows(stream, self.name):
                 if len(row) != 1:
                     raise self.error(first + len(texts), f"expected one field, not {len(row)}")
@@ -36,7 +38,7 @@ class TextTable(Table):
                 if size >= reading.chunk_bytes:
                     yield Chunk.of(first, np.array(texts, object))
                     texts, first, size = [], first + len(texts), 0
-            self.digest = stream.hash.hexdigest()
+            self.digest = digest.hexdigest()
         if texts:
             yield Chunk.of(first, np.array(texts, object))
 

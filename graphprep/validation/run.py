@@ -11,6 +11,7 @@ from graphprep.budget import plan_budget
 from graphprep.disk import os_errors_as_resource_errors
 from graphprep.errors import InputError
 from graphprep.progress import OnProgress, Progress, silent
+from graphprep.recipe import PREPARED_LAYOUTS
 from graphprep.scanning import Scanner
 from graphprep.sources.contents import Request
 from graphprep.sources.origin import open_source, recipe_of, tree_of
@@ -58,7 +59,7 @@ def validate(
             raise
         return Report((Check("manifest", "failed", str(error)),))
 
-    if ogb and manifest.recipe.get("layout") in ("graphprep", "graphbolt"):
+    if ogb and manifest.recipe.get("layout") in PREPARED_LAYOUTS:
         raise InputError(
             "it was not converted from OGB's files, so --ogb cannot check it", file=path
         )

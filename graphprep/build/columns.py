@@ -143,7 +143,7 @@ def _write(
             writer.append(rows)
         info = writer.finish(guess.source)
     replaced = {"nan": -1} | ({"-1": -2} if has_minus_one else {}) if has_nan else {}
-    info = msgspec.structs.replace(info, replaced=replaced)
+    info = msgspec.structs.replace(info, replaced=replaced, vocabulary=column.vocabulary)
     if stored := column.stored:
         info = msgspec.structs.replace(
             info, encoding=stored.encoding, loss=stored.loss, replaced=stored.replaced

@@ -1,33 +1,33 @@
 """The commands. Each imports what it needs when it runs, so that the others start quickly."""
 
-import time
 from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import graphprep
 from graphprep.cli import views
+from graphprep.cli.convert import convert
+from graphprep.cli.options import (
+    Debug,
+    Force,
+    Json,
+    Memory,
+    Name,
+    Root,
+    Scratch,
+    Seed,
+    Stored,
+    Threads,
+)
 from graphprep.cli.output import VALIDATION_FAILED, command
+from graphprep.cli.sample import sample
 from graphprep.cli.text import literal
-from graphprep.errors import InputError
 from graphprep.recipe import NO_PCQM4MV2, builtin_recipes
 from graphprep.sizes import format_size
 from graphprep.store.manifest import read_manifest
-
-
-class SelfLoops(StrEnum):
-    keep = "keep"
-    add = "add"
-    remove = "remove"
-
-
-class FeatureDType(StrEnum):
-    float16 = "float16"
-    bfloat16 = "bfloat16"
-    int8 = "int8"
 
 
 class Device(StrEnum):
@@ -40,30 +40,6 @@ class Trainer(StrEnum):
     graphbolt = "graphbolt"
     pyg = "pyg"
 
-
-def _folder(help: str) -> object:
-    return typer.Option(metavar="DIR", help=help)
-
-
-Name = Annotated[
-    str, typer.Argument(metavar="NAME", help="A name from `graphprep list`, or a recipe file.")
-]
-Stored = Annotated[Path, typer.Argument(metavar="OUT", help="A converted dataset.")]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON document on stdout.")]
-Debug = Annotated[bool, typer.Option("--debug", help="Show tracebacks.")]
-Force = Annotated[bool, typer.Option("--force", help="Replace an earlier output.")]
-Seed = Annotated[int, typer.Option(help="Seed of the random numbers.")]
-Root = Annotated[
-    Path | None, _folder("Where downloads go. Default: GRAPHPREP_HOME, else the user's cache.")
-]
-Scratch = Annotated[Path | None, _folder("Where temporary files go.")]
-Memory = Annotated[
-    str | None,
-    typer.Option(
-        metavar="SIZE", help="Peak memory, 512MiB or more. Default: half of the machine's."
-    ),
-]
-Threads = Annotated[int | None, typer.Option(metavar="N", help="Default: one for each core.")]
 
 app = typer.Typer(
     add_completion=False,
@@ -125,85 +101,7 @@ def download(
         output.result(asdict(got), *map(literal, lines))
 
 
-@app.command()
-def convert(
-    source: Annotated[
-        str,
-        typer.Argument(
-            metavar="SOURCE",
-            help="A recipe's name, a recipe file, or an OGB, GraphBolt or graphprep dataset.",
-        ),
-    ],
-    out: Annotated[
-        Path, typer.Option("-o", "--output", metavar="OUT", help="The folder to write.")
-    ],
-    raw: Annotated[
-        Path | None,
-        typer.Option(metavar="PATH", help="A local archive or folder, instead of downloading."),
-    ] = None,
-    root: Root = None,
-    memory: Memory = None,
-    threads: Threads = None,
-    reverse_edges: Annotated[
-        bool, typer.Option("--reverse-edges", help="Add each edge's reverse.")
-    ] = False,
-    dedup: Annotated[bool, typer.Option("--dedup", help="Keep one of each repeated edge.")] = False,
-    self_loops: Annotated[
-        SelfLoops, typer.Option(help="`add` leaves one on each node.")
-    ] = SelfLoops.keep,
-    edge_ids: Annotated[
-        bool, typer.Option("--edge-ids", help="Store each edge's source row.")
-    ] = False,
-    feature_dtype: Annotated[
-        FeatureDType | None, typer.Option(help="Store float features in fewer bits.")
-    ] = None,
-    derive_features: Annotated[
-        bool,
-        typer.Option("--derive-features", help="Give featureless types their neighbours' mean."),
-    ] = False,
-    scratch: Scratch = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
-    ] = None,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Only show what would be written.")
-    ] = False,
-    force: Force = False,
-    as_json: Json = False,
-    debug: Debug = False,
-) -> None:
-    """Convert raw data to CSC, aligned features and a manifest."""
-    with command(as_json, debug) as output:
-        started = time.monotonic()
-        options: dict[str, Any] = {
-            "raw": raw,
-            "root": root,
-            "memory": memory,
-            "reverse_edges": reverse_edges,
-            "dedup": dedup,
-            "self_loops": self_loops.value,
-            "edge_ids": edge_ids,
-            "feature_dtype": feature_dtype.value if feature_dtype else None,
-            "derive_features": derive_features,
-            "scratch": scratch,
-            "progress": output.progress,
-        }
-        if dry_run:
-            options["scratch"] = scratch or next(filter(Path.is_dir, out.absolute().parents))
-            sizes = graphprep.estimate(source, on_cluster=bool(scheduler), **options)
-            output.result(asdict(sizes), *views.estimate_summary(sizes))
-            return
-        result = graphprep.convert(
-            source, out, threads=threads, scheduler=scheduler, force=force, **options
-        )
-        manifest, seconds = result.dataset.manifest, time.monotonic() - started
-        document = views.dataset_document(out, manifest)
-        document |= {"up_to_date": result.up_to_date, "seconds": round(seconds, 3)}
-        if result.up_to_date:
-            output.result(document, literal(f"{out} is already up to date; nothing was done."))
-        else:
-            closing = literal(f"\nWrote {out} in {seconds:.1f} s.")
-            output.result(document, *views.dataset_summary(manifest), closing)
+app.command()(convert)
 
 
 @app.command()
@@ -247,36 +145,7 @@ def info(out: Stored, as_json: Json = False, debug: Debug = False) -> None:
         output.result(views.dataset_document(out, manifest), *views.dataset_summary(manifest))
 
 
-@app.command()
-def sample(
-    out: Stored,
-    seeds: Annotated[str, typer.Option(metavar="3,8", help="Node IDs, local to their type.")],
-    fanouts: Annotated[str, typer.Option(metavar="15,10", help="From the seeds out; -1 is all.")],
-    node_type: Annotated[str | None, typer.Option(metavar="NAME", help="The seeds' type.")] = None,
-    seed: Seed = 0,
-    as_json: Json = False,
-    debug: Debug = False,
-) -> None:
-    """Draw how one batch is sampled, hop by hop."""
-    with command(as_json, debug) as output:
-        from graphprep.cli.sample_tree import sample_document, sample_tree
-
-        dataset = graphprep.load(out)
-        blocks = graphprep.sample_blocks(
-            dataset,
-            _integers(seeds, "--seeds"),
-            fanouts=_integers(fanouts, "--fanouts"),
-            node_type=node_type,
-            seed=seed,
-        )
-        output.result(sample_document(dataset, blocks), sample_tree(dataset, blocks))
-
-
-def _integers(text: str, option: str) -> list[int]:
-    try:
-        return [int(item) for item in text.split(",")]
-    except ValueError:
-        raise InputError(f"{option} takes integers separated by commas, not {text!r}") from None
+app.command()(sample)
 
 
 @app.command()

@@ -72,6 +72,8 @@ class Column:
     is_label: bool = False
     # Set where it comes from a graphprep dataset, whose encoding it keeps.
     stored: ArrayInfo | None = None
+    # The words that its integers stand for.
+    vocabulary: tuple[str, ...] | None = None
 
     @property
     def is_one_class(self) -> bool:

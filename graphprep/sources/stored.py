@@ -129,7 +129,9 @@ def open_stored(request: Request) -> Source:
 def _column(info: ArrayInfo, table: Table) -> Column:
     is_label = info.role == "split" or info.name.rpartition(":")[2] in ("label", "labels")
     store_as = info.dtype if np.dtype(info.dtype).kind in "iu" else None
-    return Column(table, store_as=store_as, is_label=is_label, stored=info)
+    return Column(
+        table, store_as=store_as, is_label=is_label, stored=info, vocabulary=info.vocabulary
+    )
 
 
 def _whole(table: Table, request: Request) -> Array:

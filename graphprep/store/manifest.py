@@ -27,6 +27,8 @@ DEFAULT_EDGE_TYPE = "node:to:node"
 GRAPHS, TRIPLES = "_graphs", "_triples"
 # The one array under graphs/ that has a row for each relation, not for each graph.
 RELATION_FEATURES = "relation_feat"
+# The node column of the IDs that the user's files gave, where they are not 0..N-1.
+ORIGINAL_ID = "_original_id"
 
 Count = Annotated[int, msgspec.Meta(ge=0)]
 Positive = Annotated[int, msgspec.Meta(ge=1)]
@@ -143,6 +145,8 @@ class ArrayInfo(ArrayKey, frozen=True, kw_only=True):
     loss: Loss | None = None
     # Set on derived features: the relation over which they are a mean.
     derived_over: str | None = None
+    # Set where the source had words: value i stands for `vocabulary[i]`, and -1 for none.
+    vocabulary: tuple[str, ...] | None = None
     # One for each block of the data that follows the header.
     hashes: tuple[str, ...]
 

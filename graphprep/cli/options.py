@@ -1,0 +1,31 @@
+"""The arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def _folder(help: str) -> object:
+    return typer.Option(metavar="DIR", help=help)
+
+
+Name = Annotated[
+    str, typer.Argument(metavar="NAME", help="A name from `graphprep list`, or a recipe file.")
+]
+Stored = Annotated[Path, typer.Argument(metavar="OUT", help="A converted dataset.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document on stdout.")]
+Debug = Annotated[bool, typer.Option("--debug", help="Show tracebacks.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace an earlier output.")]
+Seed = Annotated[int, typer.Option(help="Seed of the random numbers.")]
+Root = Annotated[
+    Path | None, _folder("Where downloads go. Default: GRAPHPREP_HOME, else the user's cache.")
+]
+Scratch = Annotated[Path | None, _folder("Where temporary files go.")]
+Memory = Annotated[
+    str | None,
+    typer.Option(
+        metavar="SIZE", help="Peak memory, 512MiB or more. Default: half of the machine's."
+    ),
+]
+Threads = Annotated[int | None, typer.Option(metavar="N", help="Default: one for each core.")]

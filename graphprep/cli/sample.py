@@ -1,0 +1,41 @@
+"""`graphprep sample`."""
+
+from typing import Annotated
+
+import typer
+
+import graphprep
+from graphprep.cli.options import Debug, Json, Seed, Stored
+from graphprep.cli.output import command
+from graphprep.errors import InputError
+
+
+def sample(
+    out: Stored,
+    seeds: Annotated[str, typer.Option(metavar="3,8", help="Node IDs, local to their type.")],
+    fanouts: Annotated[str, typer.Option(metavar="15,10", help="From the seeds out; -1 is all.")],
+    node_type: Annotated[str | None, typer.Option(metavar="NAME", help="The seeds' type.")] = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+    debug: Debug = False,
+) -> None:
+    """Draw how one batch is sampled, hop by hop."""
+    with command(as_json, debug) as output:
+        from graphprep.cli.sample_tree import sample_document, sample_tree
+
+        dataset = graphprep.load(out)
+        blocks = graphprep.sample_blocks(
+            dataset,
+            _integers(seeds, "--seeds"),
+            fanouts=_integers(fanouts, "--fanouts"),
+            node_type=node_type,
+            seed=seed,
+        )
+        output.result(sample_document(dataset, blocks), sample_tree(dataset, blocks))
+
+
+def _integers(text: str, option: str) -> list[int]:
+    try:
+        return [int(item) for item in text.split(",")]
+    except ValueError:
+        raise InputError(f"{option} takes integers separated by commas, not {text!r}") from None

@@ -10,6 +10,8 @@ from graphprep.sizes import KIB, MIB, format_size, parse_size
 MIN_MEMORY = 512 * MIB
 # The interpreter, the libraries and a cold JIT.
 _FIXED = 250 * MIB
+# Its libraries, and what its allocator keeps.
+_PYARROW = 80 * MIB
 # A chunk's bytes as text, as int64, and as records in both directions, with one-digit fields.
 _CHUNK_GROWTH = 14
 _MIN_CHUNK, _MAX_CHUNK = 256 * KIB, 4 * MIB
@@ -32,6 +34,11 @@ class Budget:
     def spare_bytes(self) -> int:
         """What a step may use when it runs alone."""
         return self.resident_bytes + self.sort_bytes
+
+    @property
+    def table_bytes(self) -> int:
+        """What mapping IDs and sorting rows may use, once pyarrow has had its share."""
+        return max(self.spare_bytes - _PYARROW, self.spare_bytes // 2)
 
 
 def memory_to_spare(needed: int) -> str:

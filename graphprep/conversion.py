@@ -2,9 +2,11 @@
 
 import os
 import tempfile
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Unpack
 
 import msgspec
 
@@ -25,7 +27,7 @@ from graphprep.disk import bytes_in, os_errors_as_resource_errors
 from graphprep.errors import InputError, LimitError, warn
 from graphprep.fetch.download import download, local_copy, recorded_sha256
 from graphprep.options import Options, resolve_options
-from graphprep.progress import OnProgress, silent
+from graphprep.progress import OnNote, OnProgress, silent
 from graphprep.recipe import PREPARED_LAYOUTS, Recipe
 from graphprep.rerun import (
     came_from_download,
@@ -42,6 +44,7 @@ from graphprep.sources.sketch import has_counts, least_pickle_memory, pickled_by
 from graphprep.store.dataset import Dataset, load
 from graphprep.store.manifest import FeatureDType, Manifest, SelfLoops, Transforms
 from graphprep.store.provenance import Provenance
+from graphprep.table_options import TableOptions
 from graphprep.version import __version__
 from graphprep.workers import Workers
 
@@ -59,7 +62,7 @@ class Conversion:
 
 
 def convert(
-    source: PathLike,
+    source: PathLike | Sequence[PathLike],
     output: PathLike,
     *,
     raw: PathLike | None = None,
@@ -76,15 +79,18 @@ def convert(
     scheduler: str | None = None,
     force: bool = False,
     progress: OnProgress = silent,
+    note: OnNote = silent,
+    **tables: Unpack[TableOptions],
 ) -> Conversion:
     """Convert `source` into the dataset folder `output`, as `graphprep convert` does.
 
     `source` is a recipe's name, a recipe file, an OGB archive or folder under its own name, a
-    GraphBolt dataset or a graphprep dataset.
+    GraphBolt or graphprep dataset, or an edge table: a file, folder, pattern or list of shards.
+    `tables` are the command's options for those, and `note` is told how they were read.
     `memory` is bytes, or text such as "2GiB". After an interruption, the same call resumes.
     """
     budget = plan_budget(memory, threads)
-    origin, target = identify(source, raw), Path(output).resolve()
+    origin, target = identify(source, raw, tables), Path(output).resolve()
     asked = Transforms(
         reverse_edges=reverse_edges, dedup=dedup, self_loops=self_loops,
         derive_features=derive_features, feature_dtype=feature_dtype,
@@ -108,13 +114,14 @@ def convert(
         if data is None:
             _require_room_before_download(recipe, options, budget, workspace)
         if data is None or (origin.data is None and data.is_file()):
-            data = download(source, root=root, progress=progress).archive
+            name = source if isinstance(source, str | os.PathLike) else source[0]
+            data = download(name, root=root, progress=progress).archive
 
         # Workers of a cluster have working folders of their own.
         tree = tree_of(data.resolve() if scheduler else data, recipe)
         scanner = Scanner(budget, workers, workspace.scratch, progress)
         workspace.empty_run_folder()
-        request = Request(tree, recipe, budget, workspace.run_folder, progress)
+        request = Request(tree, recipe, budget, workspace.run_folder, progress, note)
         if existing:
             require_same_source(existing, target, request, scanner)
             return Conversion(load(target), up_to_date=True)
@@ -144,7 +151,7 @@ def convert(
 
 
 def estimate(
-    source: PathLike,
+    source: PathLike | Sequence[PathLike],
     *,
     raw: PathLike | None = None,
     root: PathLike | None = None,
@@ -158,12 +165,14 @@ def estimate(
     scratch: PathLike | None = None,
     on_cluster: bool = False,
     progress: OnProgress = silent,
+    note: OnNote = silent,
+    **tables: Unpack[TableOptions],
 ) -> Estimate:
     """What `convert` would write, as `--dry-run` shows it. It downloads nothing.
 
-    Pickled splits are unpacked for a moment, in `scratch` or the system's temporary folder.
+    Pickled splits and users' tables are read into `scratch`, or the system's temporary folder.
     """
-    budget, origin = plan_budget(memory, None), identify(source, raw)
+    budget, origin = plan_budget(memory, None), identify(source, raw, tables)
     asked = Transforms(
         reverse_edges=reverse_edges, dedup=dedup, self_loops=self_loops,
         derive_features=derive_features, feature_dtype=feature_dtype,
@@ -174,12 +183,12 @@ def estimate(
         if (needed := least_pickle_memory(recipe)) > budget.spare_bytes:
             warn(f"its pickled splits need at least --memory {memory_to_spare(needed)}")
         return _estimate_from_recipe(recipe, options, budget, on_cluster)
-    with os_errors_as_resource_errors(source):
+    with os_errors_as_resource_errors(data):
         if scratch is not None:
             Path(scratch).mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix="graphprep-", dir=scratch) as folder:
             opened = open_source(
-                Request(tree_of(data, recipe), recipe, budget, Path(folder), progress)
+                Request(tree_of(data, recipe), recipe, budget, Path(folder), progress, note)
             )
             plan = make_plan(opened, options.transforms, options.edge_ids, budget)
             return estimate_sizes(opened, plan, recipe, budget, bytes_in(Path(folder)), on_cluster)

@@ -18,5 +18,9 @@ class Progress:
 OnProgress = Callable[[Progress], None]
 
 
-def silent(event: Progress) -> None:
+# Takes each line of the account of how users' files were read.
+OnNote = Callable[[str], None]
+
+
+def silent(event: object) -> None:
     """The default callback."""

@@ -7,32 +7,38 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
+import msgspec.inspect
 
 from graphprep.errors import InputError
 from graphprep.store.manifest import DEFAULT_NODE_TYPE, Count, DTypeName, Positive, Task
+from graphprep.table_recipe import Dangling, DuplicateNodes, EdgeTable, NodeTable, Splits, Strict
 
 RECIPE_VERSION = 1
 NO_PCQM4MV2 = "PCQM4Mv2 has no recipe: it stores SMILES strings and no graphs."
 
 # One path component, because these name files and folders under the download root.
 FileName = Annotated[str, msgspec.Meta(pattern=r"\A\w[\w.+ -]*\Z")]
-Layout = Literal["ogb-csv", "ogb-npz", "lsc-npy", "lsc-kg", "graphbolt", "graphprep"]
+Layout = Literal["ogb-csv", "ogb-npz", "lsc-npy", "lsc-kg", "graphbolt", "graphprep", "tables"]
 # Datasets that were prepared before, as against OGB's raw files.
 PREPARED_LAYOUTS = ("graphbolt", "graphprep")
+# What people write for a key, where the spelling would not suggest it.
+_SYNONYMS = {
+    **dict.fromkeys(("path", "paths"), "files"),
+    **dict.fromkeys(("target", "destination", "to"), "dst"),
+    **dict.fromkeys(("sep", "delimiter"), "separator"),
+    **dict.fromkeys(("features", "label"), "columns"),
+    "source": "src",
+}
 
 
-class _Strict(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    pass
-
-
-class Checksum(_Strict, frozen=True, kw_only=True):
+class Checksum(Strict, frozen=True, kw_only=True):
     algorithm: Literal["md5", "sha256"]
     value: Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]+\Z")]
     # A mismatch refuses the download if the publisher stated the value, and warns otherwise.
     official: bool = True
 
 
-class Download(_Strict, frozen=True, kw_only=True):
+class Download(Strict, frozen=True, kw_only=True):
     # Mirrors of one file, tried in order.
     urls: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
     # Approximate bytes, for `list`; the server's answer is what counts.
@@ -40,7 +46,7 @@ class Download(_Strict, frozen=True, kw_only=True):
     checksum: Checksum | None = None
 
 
-class Column(_Strict, frozen=True, kw_only=True):
+class Column(Strict, frozen=True, kw_only=True):
     """A column that the data must have, as `ogb`'s loader gives it."""
 
     dtype: DTypeName
@@ -48,14 +54,14 @@ class Column(_Strict, frozen=True, kw_only=True):
     store_as: Literal["int8", "uint8", "int16", "uint16"] | None = None
 
 
-class Entities(_Strict, frozen=True, kw_only=True):
+class Entities(Strict, frozen=True, kw_only=True):
     """The nodes or edges of one type. Edges are counted as rows of the raw file."""
 
     count: Count | None = None
     columns: dict[str, Column] = {}
 
 
-class Derived(_Strict, frozen=True, kw_only=True):
+class Derived(Strict, frozen=True, kw_only=True):
     """--derive-features gives `node_type` the mean `feat` of its neighbours over `relation`."""
 
     node_type: str
@@ -66,11 +72,11 @@ class RecipeTask(Task, frozen=True, kw_only=True, forbid_unknown_fields=True):
     pass
 
 
-# For prepared datasets, whose data states the task. As a default, it stays out of the manifest.
+# Where the data states the task, or has none. As a default, it stays out of the manifest.
 _UNSTATED = RecipeTask(level="node", kind="multiclass")
 
 
-class Recipe(_Strict, frozen=True, kw_only=True):
+class Recipe(Strict, frozen=True, kw_only=True):
     recipe_version: Positive
     name: FileName
     description: str = ""
@@ -98,10 +104,31 @@ class Recipe(_Strict, frozen=True, kw_only=True):
     edges: dict[str, Entities] = {}
     # In order: a later one may average an earlier one's result.
     derived: tuple[Derived, ...] = ()
+    # For the layout `tables` alone.
+    node_tables: tuple[NodeTable, ...] = ()
+    edge_tables: tuple[EdgeTable, ...] = ()
+    splits: Splits | None = None
+    dangling: Dangling = "error"
+    duplicate_nodes: DuplicateNodes = "error"
 
     def __post_init__(self) -> None:
-        if self.task is _UNSTATED and self.layout not in PREPARED_LAYOUTS:
+        if self.layout == "tables":
+            if not self.edge_tables:
+                raise ValueError("The layout `tables` needs `[[edge_tables]]`")
+            for key in ("download", "split", "nodes", "edges"):
+                if getattr(self, key):
+                    raise ValueError(
+                        f"`{key}` is for OGB's layouts; use "
+                        "`node_tables`, `edge_tables` and `splits`"
+                    )
+        elif self.node_tables or self.edge_tables or self.splits:
+            raise ValueError('Node tables, edge tables and splits need layout = "tables"')
+        elif self.task is _UNSTATED and self.layout not in PREPARED_LAYOUTS:
             raise ValueError("Object missing required field `task`")
+
+    @property
+    def stated_task(self) -> Task | None:
+        return None if self.task is _UNSTATED else self.task
 
     def resolved(self) -> dict[str, Any]:
         """For the manifest. Where the archive came from is no part of the result."""
@@ -151,7 +178,7 @@ def find_recipe(source: str | os.PathLike[str]) -> Recipe:
             return read_recipe(path)
     close = difflib.get_close_matches(text, files, n=1)
     hint = f"Did you mean {close[0]}? " if close else ""
-    if os.sep in text or text.endswith(".zip"):
+    if os.sep in text or (Path(text).suffix and not close):
         cause = "it is not a recipe" if Path(text).exists() else "there is no such file or folder"
         raise InputError(cause, file=text)
     if text.lower().startswith("pcqm4m"):
@@ -182,8 +209,40 @@ def read_recipe(path: Path) -> Recipe:
                 file=path,
                 remedy="Upgrade graphprep.",
             )
+        _refuse_unknown_keys(document, msgspec.inspect.type_info(Recipe), "", path)
         return msgspec.convert(document, Recipe)
     except OSError as error:
         raise InputError(f"cannot read the recipe: {error.strerror}", file=path) from error
     except (UnicodeDecodeError, tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
         raise InputError(f"not a valid recipe: {error}", file=path) from error
+
+
+def _refuse_unknown_keys(
+    value: object, expected: msgspec.inspect.Type, where: str, path: Path
+) -> None:
+    """msgspec would refuse them too, but without a suggestion."""
+    match expected, value:
+        case msgspec.inspect.UnionType(types=options), _:
+            for option in options:
+                _refuse_unknown_keys(value, option, where, path)
+        case msgspec.inspect.VarTupleType(item_type=inner), list(items):
+            for at, item in enumerate(items):
+                _refuse_unknown_keys(item, inner, f"{where}[{at}]", path)
+        case msgspec.inspect.DictType(value_type=inner), dict(entries):
+            for key, item in entries.items():
+                _refuse_unknown_keys(item, inner, f"{where}.{key}", path)
+        case msgspec.inspect.StructType(fields=fields), dict(entries):
+            known = {field.encode_name: field.type for field in fields}
+            for key, item in entries.items():
+                if key not in known:
+                    close = difflib.get_close_matches(
+                        _SYNONYMS.get(key, str(key).lower()), known, n=1
+                    )
+                    remedy = (
+                        f"Did you mean `{close[0]}`?"
+                        if close
+                        else f"There are: {', '.join(known)}."
+                    )
+                    cause = f"not a valid recipe: unknown field `{key}`"
+                    raise InputError(cause, file=path, place=where[1:] or None, remedy=remedy)
+                _refuse_unknown_keys(item, known[key], f"{where}.{key}", path)

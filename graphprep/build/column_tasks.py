@@ -77,7 +77,9 @@ def _column(
     scanner: Scanner,
 ) -> Outcome:
     if column.table.dtype == np.dtype(object):
-        return _outcome(key, column.table, write_text(key, column.table, scanner, root), root)
+        return _outcome(
+            key, column.table, write_text(key, column.table, scanner, root, added_rows), root
+        )
     try:
         built = write_column(
             key, column, scanner, root, added_rows, floats=not is_quantised(column, target)

@@ -68,18 +68,30 @@ def write_split(
         return BuiltColumn([writer.finish(split.ids.dtype or np.int64)])
 
 
-def write_text(key: ArrayKey, table: Table, scanner: Scanner, root: Path) -> BuiltColumn:
+def write_text(
+    key: ArrayKey, table: Table, scanner: Scanner, root: Path, added_rows: int
+) -> BuiltColumn:
     with (
         ArrayWriter(root, key, np.uint8) as data,
         ArrayWriter(root, key.with_part("offsets"), np.int64) as offsets,
     ):
         offsets.append(np.zeros(1))
-        for texts in scanner.scan(table, key.label(), lambda rows, _: [t.encode() for t in rows]):
-            offsets.append(data.rows + np.cumsum(list(map(len, texts))))
-            data.append(np.frombuffer(b"".join(texts), np.uint8))
+        for ends, content in scanner.scan(table, key.label(), lambda rows, _: _utf8(rows)):
+            offsets.append(data.rows + ends)
+            data.append(np.frombuffer(content, np.uint8))
+        for rows in filler_rows(key.with_part("offsets"), added_rows, (), offsets.dtype, scanner):
+            offsets.append(np.full_like(rows, data.rows))
         return BuiltColumn(
             [msgspec.structs.replace(data.finish(), encoding="utf8"), offsets.finish()]
         )
+
+
+def _utf8(texts: Array) -> tuple[Array, bytes]:
+    """Where each string ends, and their bytes."""
+    strings = texts.tolist()
+    joined = "".join(strings)
+    sized = strings if joined.isascii() else map(str.encode, strings)
+    return np.fromiter(map(len, sized), np.int64, len(strings)).cumsum(), joined.encode()
 
 
 def write_column(
@@ -187,6 +199,8 @@ def _top_class(column: Column, values: Array, first_row: int) -> int:
 
 
 def _narrow(column: Column, guess: _Guess, values: Array, first_row: int) -> Array:
+    if values.dtype == guess.integer:
+        return values.astype(guess.integer, "C", copy=False)
     values = whole_numbers(values, column.table, first_row)
     limits = np.iinfo(guess.integer)
     if values.size and (values.min() < limits.min or values.max() > limits.max):

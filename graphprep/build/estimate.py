@@ -24,9 +24,6 @@ from graphprep.sources.table import Reading, Table
 from graphprep.store.arrays import DATA_OFFSET
 from graphprep.store.manifest import ArrayKey
 
-# How much longer a table of words is than its gzip file, about.
-_TEXT_GROWTH = 3
-
 
 @dataclass(frozen=True)
 class PlannedArray:
@@ -151,7 +148,7 @@ def _exact(key: ArrayKey, column: Column, plan: Plan) -> PlannedArray:
     """Before quantising. Text is judged by its first rows, and integers are taken to fit int32."""
     table, dtype = column.table, column.table.dtype
     if dtype == np.dtype(object):
-        return PlannedArray(key.default_path(), "uint8", (table.size * _TEXT_GROWTH,))
+        return PlannedArray(key.default_path(), "uint8", (table.size,))
     if dtype is None:
         first = next(table.chunks(Reading(2**16)), None)
         floats = first is not None and first.decode().dtype.kind == "f"

@@ -10,6 +10,7 @@ import typer
 import graphprep
 from graphprep.cli import views
 from graphprep.cli.convert import convert
+from graphprep.cli.init import init
 from graphprep.cli.options import (
     Debug,
     Force,
@@ -101,6 +102,7 @@ def download(
         output.result(asdict(got), *map(literal, lines))
 
 
+app.command()(init)
 app.command()(convert)
 
 

@@ -11,12 +11,20 @@ import typer
 import graphprep
 from graphprep.cli import views
 from graphprep.cli.options import (
+    Comment,
     Debug,
+    Decimal,
+    EdgesIn,
+    Encoding,
     Force,
+    Header,
     Json,
     Memory,
+    Quote,
     Root,
     Scratch,
+    Separator,
+    SkipRows,
     Threads,
 )
 from graphprep.cli.output import command
@@ -35,12 +43,28 @@ class FeatureDType(StrEnum):
     int8 = "int8"
 
 
+class Dangling(StrEnum):
+    error = "error"
+    drop = "drop"
+    add = "add"
+
+
+class DuplicateNodes(StrEnum):
+    error = "error"
+    drop = "drop"
+
+
+def _column(help: str) -> object:
+    return typer.Option(metavar="COLUMN", help=help)
+
+
 def convert(
-    source: Annotated[
-        str,
+    sources: Annotated[
+        list[str],
         typer.Argument(
             metavar="SOURCE",
-            help="A recipe's name, a recipe file, or an OGB, GraphBolt or graphprep dataset.",
+            help="A recipe's name or file; an edge table, or its shards; "
+            "or an OGB, GraphBolt or graphprep dataset.",
         ),
     ],
     out: Annotated[
@@ -77,6 +101,32 @@ def convert(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only show what would be written.")
     ] = False,
+    src: Annotated[str | None, _column("The edges' sources. Positions count from 0.")] = None,
+    dst: Annotated[str | None, _column("The edges' destinations.")] = None,
+    relation: Annotated[str | None, _column("The edges' relations.")] = None,
+    nodes: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A node table, or a .npy of features.")
+    ] = None,
+    node_id: Annotated[
+        str | None, _column("The IDs in --nodes; `none` if row i is node i.")
+    ] = None,
+    num_nodes: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="The IDs are 0 to N-1, used or not.")
+    ] = None,
+    dangling: Annotated[
+        Dangling | None, typer.Option(help="For edges with an end that no node table has.")
+    ] = None,
+    duplicate_nodes: Annotated[
+        DuplicateNodes | None, typer.Option(help="`drop` keeps the first row of each ID.")
+    ] = None,
+    separator: Separator = None,
+    header: Header = None,
+    skip_rows: SkipRows = None,
+    decimal: Decimal = None,
+    comment: Comment = None,
+    quote: Quote = None,
+    encoding: Encoding = None,
+    edges_in: EdgesIn = None,
     force: Force = False,
     as_json: Json = False,
     debug: Debug = False,
@@ -96,14 +146,33 @@ def convert(
             "derive_features": derive_features,
             "scratch": scratch,
             "progress": output.progress,
+            "note": output.note,
+        }
+        options |= {
+            "src": src,
+            "dst": dst,
+            "relation": relation,
+            "nodes": nodes,
+            "node_id": node_id,
+            "num_nodes": num_nodes,
+            "dangling": dangling and dangling.value,
+            "duplicate_nodes": duplicate_nodes and duplicate_nodes.value,
+            "separator": separator,
+            "header": header,
+            "skip_rows": skip_rows,
+            "decimal": decimal,
+            "comment": comment,
+            "quote": quote,
+            "encoding": encoding,
+            "edges_in": edges_in,
         }
         if dry_run:
             options["scratch"] = scratch or next(filter(Path.is_dir, out.absolute().parents))
-            sizes = graphprep.estimate(source, on_cluster=bool(scheduler), **options)
+            sizes = graphprep.estimate(sources, on_cluster=bool(scheduler), **options)
             output.result(asdict(sizes), *views.estimate_summary(sizes))
             return
         result = graphprep.convert(
-            source, out, threads=threads, scheduler=scheduler, force=force, **options
+            sources, out, threads=threads, scheduler=scheduler, force=force, **options
         )
         manifest, seconds = result.dataset.manifest, time.monotonic() - started
         document = views.dataset_document(out, manifest)

@@ -29,3 +29,21 @@ Memory = Annotated[
     ),
 ]
 Threads = Annotated[int | None, typer.Option(metavar="N", help="Default: one for each core.")]
+
+# How users' tables are written. Each is worked out from the file unless it is given.
+Separator = Annotated[
+    str | None, typer.Option(metavar="CHAR", help="One character, `tab` or `whitespace`.")
+]
+Header = Annotated[
+    bool | None, typer.Option("--header/--no-header", help="Whether a line names the columns.")
+]
+SkipRows = Annotated[int | None, typer.Option(metavar="N", help="Lines above the table.")]
+Decimal = Annotated[str | None, typer.Option(metavar=".|,", help="The decimal mark.")]
+Comment = Annotated[
+    str | None, typer.Option(metavar="#|%|none", help="What starts a comment line.")
+]
+Quote = Annotated[str | None, typer.Option(metavar="\"|'|none", help="What surrounds a field.")]
+Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="Of text. Default: UTF-8.")]
+EdgesIn = Annotated[
+    str | None, typer.Option(metavar="rows|columns", help="Of an array whose shape does not tell.")
+]

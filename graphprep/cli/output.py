@@ -27,16 +27,25 @@ class Output:
         self._out = Console(highlight=False, width=None if sys.stdout.isatty() else _LOG_WIDTH)
         self._err = Console(highlight=False, stderr=True)
         self._warnings: list[str] = []
+        self._notes: list[str] = []
         self.progress = Bars(self._err)
 
     def result(self, document: dict[str, Any], *shown: RenderableType) -> None:
         self.progress.close()
         if self._as_json:
-            encoded = msgspec.json.encode(document | {"warnings": self._warnings}, enc_hook=str)
+            said = {"warnings": self._warnings} | ({"read": self._notes} if self._notes else {})
+            encoded = msgspec.json.encode(document | said, enc_hook=str)
             sys.stdout.buffer.write(msgspec.json.format(encoded, indent=2) + b"\n")
         else:
             for renderable in shown:
                 self._out.print(renderable, soft_wrap=isinstance(renderable, Text))
+
+    def note(self, line: str) -> None:
+        """At once, so that a wrong reading can be stopped. Only stderr can print above the bars."""
+        self._notes.append(line)
+        if not self._as_json:
+            console = self._err if self._out.is_terminal and self._err.is_terminal else self._out
+            console.print(literal(line), soft_wrap=True)
 
     def warning(self, message: Warning | str, category: type[Warning], *_: object) -> None:
         if issubclass(category, GraphprepWarning):

@@ -1,5 +1,6 @@
 """`graphprep sample`."""
 
+import csv
 from typing import Annotated
 
 import typer
@@ -15,6 +16,9 @@ def sample(
     seeds: Annotated[str, typer.Option(metavar="3,8", help="Node IDs, local to their type.")],
     fanouts: Annotated[str, typer.Option(metavar="15,10", help="From the seeds out; -1 is all.")],
     node_type: Annotated[str | None, typer.Option(metavar="NAME", help="The seeds' type.")] = None,
+    original_ids: Annotated[
+        bool, typer.Option("--original-ids", help="The seeds are IDs as your files had them.")
+    ] = False,
     seed: Seed = 0,
     as_json: Json = False,
     debug: Debug = False,
@@ -26,7 +30,9 @@ def sample(
         dataset = graphprep.load(out)
         blocks = graphprep.sample_blocks(
             dataset,
-            _integers(seeds, "--seeds"),
+            dataset.local_ids(node_type, next(csv.reader([seeds]), []))
+            if original_ids
+            else _integers(seeds, "--seeds"),
             fanouts=_integers(fanouts, "--fanouts"),
             node_type=node_type,
             seed=seed,

@@ -11,6 +11,7 @@ from graphprep.cli.text import printable
 from graphprep.sampling.blocks import Block
 from graphprep.sampling.originals import original_edges, original_nodes
 from graphprep.store.dataset import Dataset
+from graphprep.store.manifest import ORIGINAL_ID
 
 Document = dict[str, Any]
 
@@ -32,7 +33,7 @@ def _block_document(dataset: Dataset, block: Block) -> Document:
     return {
         "num_dst": len(block.dst_nodes),
         "nodes": [
-            {"type": dataset.node_types[node_type], "id": node, "global_id": global_id}
+            _node_document(dataset, dataset.node_types[node_type], node) | {"global_id": global_id}
             for node_type, node, global_id in nodes
         ],
         "edges": [
@@ -49,6 +50,13 @@ def _block_document(dataset: Dataset, block: Block) -> Document:
     }
 
 
+def _node_document(dataset: Dataset, type: str, node: int) -> Document:
+    document: Document = {"type": type, "id": node}
+    if ORIGINAL_ID in dataset.node_data[type]:
+        document["original_id"] = dataset.gather(type, ORIGINAL_ID, [node]).tolist()[0]
+    return document
+
+
 def sample_tree(dataset: Dataset, blocks: Sequence[Block]) -> RenderableType:
     """One tree for each hop, from the seeds outwards: destinations, and under each its sources."""
     documents = list(enumerate(sample_document(dataset, blocks)["blocks"]))
@@ -61,7 +69,8 @@ def _hop_tree(dataset: Dataset, number: int, block: Document) -> Tree:
 
     def label(place: int) -> Text:
         node = nodes[place]
-        return Text.assemble(f"{printable(node['type'])} {node['id']} ", (f"[{place}]", "cyan"))
+        name = f"{node['type']} {node.get('original_id', node['id'])} ".replace("\n", "\\n")
+        return Text.assemble(printable(name), (f"[{place}]", "cyan"))
 
     sizes = ((block["num_dst"], "destination"), (len(nodes), "source"), (len(edges), "edge"))
     counts = ", ".join(f"{size:,} {noun}{'' if size == 1 else 's'}" for size, noun in sizes)

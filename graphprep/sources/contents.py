@@ -9,7 +9,7 @@ import numpy as np
 from graphprep.budget import Budget
 from graphprep.dtypes import Array
 from graphprep.errors import InputError, LimitError
-from graphprep.progress import OnProgress, Progress
+from graphprep.progress import OnNote, OnProgress, Progress, silent
 from graphprep.recipe import Column, Recipe
 from graphprep.sizes import MIB
 from graphprep.sources.ids import whole_numbers
@@ -32,6 +32,7 @@ class Request:
     budget: Budget
     scratch: Path
     progress: OnProgress
+    note: OnNote = silent
 
     def scan(self, table: Table) -> Iterator[Array]:
         """A pass over a table before the conversion proper, for what only its values can tell."""

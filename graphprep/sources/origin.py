@@ -1,6 +1,9 @@
 """What kind of data a user has named, and the reader for it."""
 
+import glob
 import os
+import zipfile
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,8 +16,13 @@ from graphprep.sources.graphbolt.dataset import graphbolt_recipe, graphbolt_tree
 from graphprep.sources.ogb import open_ogb
 from graphprep.sources.source import Source
 from graphprep.sources.stored import open_stored, stored_tree
-from graphprep.sources.tree import Tree, open_tree
+from graphprep.sources.tree import Tree, open_tree, zip_members
 from graphprep.store.manifest import MANIFEST_NAME, Manifest, Transforms, read_manifest
+from graphprep.table_options import DESCRIBING, TableOptions, flag, given, with_options
+
+PathLike = str | os.PathLike[str]
+# Of GraphBolt's and OGB's folders.
+_LANDMARKS = ("metadata.yaml", "preprocessed", "raw", "processed", "RELEASE_v*.txt")
 
 
 @dataclass(frozen=True)
@@ -30,13 +38,73 @@ class Origin:
     is_mirrored: bool = False
 
 
-def identify(source: str | os.PathLike[str], raw: str | os.PathLike[str] | None) -> Origin:
+def identify(
+    source: PathLike | Sequence[PathLike], raw: PathLike | None, options: TableOptions
+) -> Origin:
+    """Several sources are the shards of one edge table."""
+    sources = [source] if isinstance(source, str | os.PathLike) else list(source)
+    if not sources:
+        raise InputError("there is no source")
+    stated = given(options)
+    if len(sources) > 1 or (raw is None and _is_table(sources[0])):
+        from graphprep.sources.tables.drafting.flags import recipe_from_flags
+
+        if raw is not None:
+            raise InputError("--raw goes with one recipe")
+        return Origin(*recipe_from_flags(list(map(Path, sources)), options))
+    origin = _described(sources[0], raw)
+    if origin.recipe.layout != "tables":
+        if stated:
+            raise InputError(
+                f"{flag(next(iter(stated)))} is for tables of your own, which this is not",
+                file=sources[0],
+            )
+        return origin
+    from graphprep.sources.tables.locate import without_absolute_paths
+
+    if describing := [name for name in DESCRIBING if name in stated]:
+        raise InputError(
+            f"a recipe describes its own tables, so it takes no {flag(describing[0])}",
+            file=sources[0],
+        )
+    folder = Path(sources[0]).absolute().parent
+    recipe = without_absolute_paths(with_options(origin.recipe, options), origin.data or folder)
+    return Origin(recipe, origin.data or Path(sources[0]))
+
+
+def _is_table(source: PathLike) -> bool:
+    """Whether it is a file, folder or pattern that no other reader has a claim to."""
+    path = Path(source)
+    if is_recipe(source):
+        return False
+    if not path.exists():
+        return glob.escape(str(source)) != str(source)
+    if path.is_dir():
+        inside = (
+            found
+            for mark in _LANDMARKS
+            for depth in ("", "*/")
+            for found in path.glob(depth + mark)
+        )
+        return not (path / MANIFEST_NAME).exists() and not any(inside)
+    if path.suffix.lower() == ".zip":
+        return zipfile.is_zipfile(path) and len(zip_members(path)) == 1
+    return True
+
+
+def _described(source: PathLike, raw: PathLike | None) -> Origin:
     path = Path(source)
     if raw is not None or is_recipe(source) or not path.exists():
         return Origin(find_recipe(source), None if raw is None else Path(raw))
     if (path / MANIFEST_NAME).is_file():
         manifest = read_manifest(path)
-        recipe = msgspec.structs.replace(recipe_of(manifest, path), layout="graphprep")
+        recipe = msgspec.structs.replace(
+            recipe_of(manifest, path),
+            layout="graphprep",
+            node_tables=(),
+            edge_tables=(),
+            splits=None,
+        )
         has_ids, mirrored = (
             bool(manifest.find("graph", "edge_ids")),
             any(t.symmetric for t in manifest.edge_types),
@@ -60,10 +128,18 @@ def tree_of(data: Path, recipe: Recipe) -> Tree:
             return stored_tree(data)
         case "graphbolt":
             return graphbolt_tree(data)
+        case "tables":
+            from graphprep.sources.tables.locate import tables_tree
+
+            return tables_tree(data, recipe)
         case _:
             return open_tree(data, recipe.folder_names)
 
 
 def open_source(request: Request) -> Source:
+    if request.recipe.layout == "tables":
+        from graphprep.sources.tables.source import open_tables
+
+        return open_tables(request)
     readers = {"graphprep": open_stored, "graphbolt": open_graphbolt}
     return readers.get(request.recipe.layout, open_ogb)(request)

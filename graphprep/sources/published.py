@@ -8,7 +8,7 @@ from graphprep.store.manifest import DEFAULT_EDGE_TYPE, DEFAULT_NODE_TYPE, Manif
 
 
 def warn_of_differences(recipe: Recipe, manifest: Manifest) -> None:
-    if recipe.layout in PREPARED_LAYOUTS:
+    if recipe.layout in (*PREPARED_LAYOUTS, "tables"):
         return
     published, found = _published(recipe), _found(manifest)
     differences = [

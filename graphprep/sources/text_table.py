@@ -16,13 +16,15 @@ from graphprep.sources.tree import File
 MAX_NAMES = 2**17
 # What a short string costs as a Python object.
 _BYTES_PER_STRING = 64
+# How much longer a table of words is than its gzip file, about.
+_GZIP_RATIO = 3
 
 
 class TextTable(Table):
     """One string a row, in chunks of dtype object. `null` and `NA` are words like any other."""
 
     def __init__(self, file: File) -> None:
-        self._file, self.name, self.size = file, file.name, file.size
+        self._file, self.name, self.size = file, file.name, file.size * _GZIP_RATIO
         self.dtype, self.row_shape = np.dtype(object), ()
 
     def _chunks(self, reading: Reading) -> Iterator[Chunk]:

@@ -93,14 +93,14 @@ def open_tree(path: Path, folder_names: Collection[str]) -> Tree:
 
 def folder_tree(root: Path, paths: Iterable[Path]) -> Tree:
     on_disk = tuple(paths)
-    files = {path.relative_to(root).as_posix(): _on_disk(path) for path in on_disk}
+    files = {path.relative_to(root).as_posix(): file_on_disk(path) for path in on_disk}
     return Tree(str(root), files, on_disk)
 
 
 def zip_members(path: Path) -> dict[str, File]:
     if not path.is_file():
         raise InputError("there is no such archive or folder", file=path)
-    return _members(_on_disk(path).container, str(path))
+    return _members(file_on_disk(path).container, str(path))
 
 
 def zip_tree(path: Path, members: dict[str, File], prefix: str) -> Tree:
@@ -108,7 +108,7 @@ def zip_tree(path: Path, members: dict[str, File], prefix: str) -> Tree:
     return Tree(f"{path}/{prefix}".rstrip("/"), files, (path,))
 
 
-def _on_disk(path: Path) -> File:
+def file_on_disk(path: Path) -> File:
     return File(str(path), path.stat().st_size, partial(io.FileIO, path))
 
 

@@ -14,7 +14,15 @@ from graphprep.dtypes import Array
 from graphprep.errors import InputError
 from graphprep.store.arrays import map_array
 from graphprep.store.encodings import TextColumn, decode, parts_of
-from graphprep.store.manifest import GRAPHS, MANIFEST_NAME, ArrayInfo, Manifest, read_manifest
+from graphprep.store.manifest import (
+    GRAPHS,
+    MANIFEST_NAME,
+    ORIGINAL_ID,
+    ArrayInfo,
+    Manifest,
+    Role,
+    read_manifest,
+)
 
 T = TypeVar("T")
 
@@ -126,9 +134,39 @@ class Dataset:
         column: Any = look_up(columns, name, f"column of {type}")
         rows = checked_ids(ids, len(column), type)
         if isinstance(column, TextColumn):
-            return np.array([column[row] for row in rows.flat], object).reshape(rows.shape)
+            return column[rows]
         forward = self._forward_types.get(type, type)
         return self._decoders[forward, name](np.asarray(column).take(rows, axis=0))
+
+    def original_ids(self, node_type: str | None = None) -> Any:
+        """The IDs that the source had, by local ID: integers, or a sequence of strings."""
+        node_type = self._node_type(node_type)
+        stored = self.node_data[node_type].get(ORIGINAL_ID)
+        return self.all_nodes(node_type) if stored is None else stored
+
+    def local_ids(self, node_type: str | None, originals: ArrayLike) -> Array:
+        """The reverse of `original_ids`. A call scans all of them, so ask for many at once."""
+        from graphprep.store.originals import find_originals
+
+        node_type = self._node_type(node_type)
+        stored = self.node_data[node_type].get(ORIGINAL_ID, range(self.num_nodes(node_type)))
+        return find_originals(stored, originals, node_type).astype(self.graph.indices.dtype)
+
+    def vocabulary(self, type: str, name: str = "label") -> tuple[str, ...]:
+        """The words that the integers of a node or edge column stand for; -1 stands for none."""
+        look_up(look_up(self.node_data | self.edge_data, type, "type"), name, f"column of {type}")
+        role: Role = "node_data" if type in self.node_data else "edge_data"
+        info = self.manifest.find(role, name, self._forward_types.get(type, type))
+        if info is None or info.vocabulary is None:
+            raise InputError(f"{name} of {type} was not made from words, so it has no vocabulary")
+        return info.vocabulary
+
+    def _node_type(self, name: str | None) -> str:
+        if name is None and len(self.node_types) > 1:
+            raise InputError(f"name one of the node types: {', '.join(self.node_types)}")
+        name = self.node_types[0] if name is None else name
+        look_up(self.node_data, name, "node type")
+        return name
 
     def to_scipy(self) -> Any:
         """The adjacency as a `scipy.sparse.csc_array`: entry (u, v) counts the edges u -> v."""

@@ -42,7 +42,15 @@ class TextColumn(Sequence[str]):
     def __getitem__(self, index: int) -> str: ...
     @overload
     def __getitem__(self, index: slice) -> list[str]: ...
-    def __getitem__(self, index: int | slice) -> str | list[str]:
+    @overload
+    def __getitem__(self, index: Array | list[int]) -> Array: ...
+    def __getitem__(self, index: int | slice | Array | list[int]) -> str | list[str] | Array:
+        if isinstance(index, np.ndarray | list):
+            rows = np.asarray(index)
+            rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+            return np.array([self[row] for row in rows.ravel().tolist()], object).reshape(
+                rows.shape
+            )
         if isinstance(index, slice):
             return [self[row] for row in range(len(self))[index]]
         row = range(len(self))[index]

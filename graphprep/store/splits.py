@@ -7,7 +7,7 @@ from typing import NamedTuple
 from graphprep.store.manifest import DEFAULT_NODE_TYPE, GRAPHS, TRIPLES, ArrayKey, endpoints
 
 # OGB's keys for link tasks. Each has one meaning for every column, or one for all columns.
-_LINK_KEYS = {
+LINK_KEYS = {
     **dict.fromkeys(("edge", "edge_neg", "seeds"), ("source", "destination")),
     **dict.fromkeys(("source_node", "source_node_neg", "head", "head_neg"), ("source",)),
     **dict.fromkeys(("target_node", "target_node_neg", "tail", "tail_neg", "t"), ("destination",)),
@@ -70,4 +70,4 @@ class IdCounts:
             "relation": IdRange("relations", self.relations),
             "node type": IdRange("node types", len(self.nodes)),
         }
-        return [meanings[meaning] for meaning in _LINK_KEYS.get(key.name, ())]
+        return [meanings[meaning] for meaning in LINK_KEYS.get(key.name, ())]

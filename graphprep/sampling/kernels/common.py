@@ -3,9 +3,6 @@
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from graphprep.dtypes import Array
 from graphprep.jit import inline
@@ -14,23 +11,6 @@ from graphprep.jit import inline
 u64 = np.uint64
 # How many items ahead a loop of scattered reads prefetches.
 AHEAD = 32
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def prefetch(typing_context: Any, array_type: Any, index_type: Any) -> Any:
-    """`prefetch(array, i)` starts loading `array[i]`. It cannot fault, whatever i is."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(array_type)(context, builder, arguments[0]).data
-        pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
-        function_type = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], function_type)
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), pointer)
-        # For reading, into every level of the data cache.
-        builder.call(function, [address, flag(0), flag(3), flag(1)])
-        return context.get_dummy_value()
-
-    return types.void(array_type, types.int64), generate
 
 
 @inline

@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 
 from graphprep.dtypes import Array
-from graphprep.jit import inline, kernel
+from graphprep.jit import inline, kernel, prefetch
 from graphprep.sampling.kernels.common import (
     AHEAD,
     derive,
     draw,
     end_of_type,
     is_column,
-    prefetch,
     report,
     segment_of,
 )

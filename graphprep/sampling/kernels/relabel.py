@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from graphprep.dtypes import Array
-from graphprep.jit import inline, kernel
-from graphprep.sampling.kernels.common import AHEAD, prefetch, u64
+from graphprep.jit import inline, kernel, prefetch
+from graphprep.sampling.kernels.common import AHEAD, u64
 
 
 @inline

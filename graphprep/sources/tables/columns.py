@@ -1,0 +1,263 @@
+"""Placed values as the columns of a source: their dtypes, vocabularies and missing rows."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import xxhash
+
+from graphprep.dtypes import Array, DType
+from graphprep.errors import InputError, warn
+from graphprep.sources.source import ClassLabels, Column
+from graphprep.sources.table import Chunk, Reading, Table
+from graphprep.sources.tables.arrow import Values, items, text_buffers, texts, to_arrow, to_numpy
+from graphprep.sources.tables.fields import Field
+from graphprep.sources.tables.ids.numbering import OriginalIds
+from graphprep.sources.tables.names import NO_NAME, Coded, Names
+from graphprep.sources.tables.placing import Placed
+from graphprep.sources.tables.words import counted, excerpt
+from graphprep.store.arrays import as_bytes
+
+MAX_CLASSES = 2**17
+# Above this float32 skips whole numbers, as in timestamps; below the other it loses digits.
+_FLOAT32_RANGE = (2.0**-126, 2.0**24)
+# What a short string costs as a Python object.
+_BYTES_PER_STRING = 64
+
+
+class NumberTable(Table):
+    """Rows that have no value hold `absent`, and missing values `missing`."""
+
+    def __init__(
+        self, name: str, placed: Placed, row_shape: tuple[int, ...], dtype: DType,
+        absent: float = 0, missing: float = math.nan, vocabulary: tuple[str, ...] | None = None,
+    ) -> None:  # fmt: skip
+        self.name, self.rows, self.row_shape, self.dtype = name, placed.rows, row_shape, dtype
+        self.size = placed.rows * math.prod(row_shape) * dtype.itemsize
+        self._placed, self._absent, self._missing, self._vocabulary = (
+            placed,
+            absent,
+            missing,
+            vocabulary,
+        )
+
+    def _chunks(self, reading: Reading) -> Iterator[Chunk]:
+        digest = xxhash.xxh3_128(repr((self.dtype, self.row_shape, self._vocabulary)).encode())
+        step = max(reading.chunk_bytes // (8 * math.prod(self.row_shape)), 1)
+        words = None if self._vocabulary is None else texts(self._vocabulary)
+        for window, rows, values in _windows(self._placed, step):
+            filled = np.full((len(window), *self.row_shape), self._absent, self.dtype)
+            if len(rows):
+                flat = items(values) if words is None else pc.index_in(values, words)
+                numbers = to_numpy(flat)
+                if flat.null_count or (numbers.dtype.kind == "f" and filled.dtype.kind != "f"):
+                    missing = to_numpy(flat.is_null(nan_is_null=True))
+                    numbers = np.where(missing, 0, numbers).astype(self.dtype)
+                    if missing.any():
+                        numbers[missing] = self._missing
+                filled[rows if len(rows) < len(window) else ...] = numbers.reshape(
+                    -1, *self.row_shape
+                )
+            digest.update(as_bytes(filled))
+            yield Chunk.of(window.start, filled)
+        self.digest = digest.hexdigest()
+
+
+class WordTable(Table):
+    """Strings, in chunks of dtype object. A missing one is empty."""
+
+    def __init__(self, name: str, placed: Placed, size: int) -> None:
+        self.name, self.rows, self.size, self._placed = name, placed.rows, size, placed
+        self.dtype, self.row_shape = np.dtype(object), ()
+
+    def _chunks(self, reading: Reading) -> Iterator[Chunk]:
+        lengths, content, empty = xxhash.xxh3_128(), xxhash.xxh3_128(), texts([""])
+        for window, rows, values in _windows(
+            self._placed, max(reading.chunk_bytes // _BYTES_PER_STRING, 1)
+        ):
+            if len(rows) < len(window) or values.null_count:
+                chosen = np.zeros(len(window), np.int64)
+                chosen[rows] = 1 + np.arange(len(rows))
+                joined = pa.concat_arrays([empty, *[values] * bool(len(rows))])
+                values = pc.coalesce(joined.take(to_arrow(chosen)), empty[0])
+            offsets, data = text_buffers(values)
+            lengths.update(as_bytes(np.diff(offsets)))
+            content.update(data[offsets[0] : offsets[-1]].data)
+            yield Chunk.of(window.start, values.to_numpy(zero_copy_only=False))
+        self.digest = lengths.hexdigest() + content.hexdigest()
+
+
+def _windows(placed: Placed, step: int) -> Iterator[tuple[range, Array, Values]]:
+    """Ranges that cover the group's rows, each with those of its rows that have values."""
+    done = 0
+    for rows, values in placed.read():
+        while done <= rows[-1]:
+            window = range(done, min(done + step, int(rows[-1]) + 1))
+            first, last = np.searchsorted(rows, (window.start, window.stop)).tolist()
+            yield window, rows[first:last] - done, values[first:last]
+            done = window.stop
+    for first in range(done, placed.rows, step):
+        yield range(first, min(first + step, placed.rows)), np.empty(0, np.int64), None
+
+
+def original_id_column(type: str, ids: OriginalIds) -> Column:
+    name, rows = f"the IDs of {type}", ids.stop - ids.start
+    placed = Placed(
+        ids.spool,
+        ids.start,
+        ids.stop,
+        rows,
+        column="id",
+        cast=None if ids.kind == "str" else ids.kind,
+    )
+    if ids.kind == "str":
+        return Column(WordTable(name, placed, _Facts.of(placed).text_bytes))
+    return Column(NumberTable(name, placed, (), np.dtype(ids.kind)), store_as=ids.kind)
+
+
+@dataclass
+class _Facts:
+    present: int = 0
+    missing: int = 0
+    nans: int = 0
+    text_bytes: int = 0
+    dtypes: set[DType] = field(default_factory=set)
+    low: float = math.inf
+    high: float = -math.inf
+    has_fractions: bool = False
+    beyond_float32: bool = False
+
+    @classmethod
+    def of(cls, placed: Placed) -> "_Facts":
+        facts = cls()
+        for _, values in placed.read():
+            present = items(values).drop_null()
+            facts.present += len(present)
+            facts.missing += items(values).null_count
+            if pa.types.is_string(values.type):
+                facts.text_bytes += int(np.ptp(text_buffers(values)[0]))
+            elif len(present):
+                facts._add(to_numpy(present))
+        return facts
+
+    def _add(self, numbers: Array) -> None:
+        self.dtypes.add(numbers.dtype)
+        if numbers.dtype.kind == "f":
+            self.nans += int(np.count_nonzero(np.isnan(numbers)))
+            self.has_fractions |= bool(
+                (np.floor(numbers) < numbers).any() or np.isinf(numbers).any()
+            )
+            numbers = numbers[np.isfinite(numbers)]
+            sizes = np.abs(numbers, dtype=np.float64)
+            self.beyond_float32 |= bool(((sizes > 0) & (sizes < _FLOAT32_RANGE[0])).any())
+        if len(numbers):
+            self.low, self.high = (
+                min(self.low, numbers.min().item()),
+                max(self.high, numbers.max().item()),
+            )
+            self.beyond_float32 |= max(-self.low, self.high) > _FLOAT32_RANGE[1]
+
+
+def columns_of(
+    kept: Field,
+    groups: Mapping[int, Placed],
+    names: Mapping[int, str],
+    *,
+    is_label: bool,
+    classes: bool | None,
+) -> dict[int, Column]:
+    """A group in which every value is missing gets no column. `classes` is None if not stated."""
+    vocabulary = _vocabulary(kept, groups) if kept.kind == "category" else None
+    columns = {}
+    for group, placed in groups.items():
+        if not (facts := _Facts.of(placed)).present:
+            continue
+        name = f"{kept.name} of {names[group]}"
+        if kept.kind == "text":
+            columns[group] = Column(WordTable(name, placed, facts.text_bytes))
+        elif vocabulary is not None:
+            table = NumberTable(name, placed, (), np.dtype(np.int32), NO_NAME, NO_NAME, vocabulary)
+            columns[group] = Column(table, vocabulary=vocabulary, is_label=is_label)
+            if is_label:
+                columns[group] = replace(columns[group], classes=ClassLabels(len(vocabulary)))
+        else:
+            columns[group] = _numbers(kept, name, placed, facts, is_label, classes)
+    return columns
+
+
+def _numbers(
+    kept: Field, name: str, placed: Placed, facts: _Facts, is_label: bool, classes: bool | None
+) -> Column:
+    found = np.result_type(*facts.dtypes)
+    lacking = placed.rows - (placed.stop - placed.start)
+    if classes is None:
+        classes = found.kind != "f" and facts.low >= -1 and kept.row_shape in ((), (1,))
+    if is_label and classes:
+        if facts.has_fractions or facts.low < -1:
+            raise InputError(f"{name} holds classes, which must be whole numbers from 0 up, or -1")
+        table = NumberTable(name, placed, kept.row_shape, np.dtype(np.int64), -1, -1)
+        return Column(table, classes=ClassLabels(), is_label=True, store_as=_stated_integer(kept))
+    needs_nan = bool(facts.missing or facts.nans or (is_label and lacking))
+    floats = np.dtype(np.float64 if facts.beyond_float32 else np.float32)
+    if found.kind == "f":
+        dtype = floats if kept.from_text else found
+    else:
+        dtype = (
+            floats
+            if needs_nan
+            else np.dtype(np.int64)
+            if kept.from_text and found.kind != "b"
+            else found
+        )
+    dtype = np.dtype(kept.dtype or dtype)
+    _require_fit(name, dtype, found, facts, needs_nan)
+    if facts.missing and not is_label:
+        warn(f"{name} has {counted(facts.missing, 'missing value')}, stored as NaN")
+    if lacking and not is_label:
+        warn(f"{name} has no value for {counted(lacking, 'row')}, stored as 0")
+    table = NumberTable(
+        name, placed, kept.row_shape, dtype, math.nan if is_label and lacking else 0
+    )
+    beyond_int64 = dtype == np.uint64 and facts.high >= 2**63
+    return Column(
+        table, is_label=is_label, store_as="uint64" if beyond_int64 else _stated_integer(kept)
+    )
+
+
+def _stated_integer(kept: Field) -> str | None:
+    return kept.dtype if kept.dtype and np.dtype(kept.dtype).kind in "iu" else None
+
+
+def _require_fit(name: str, dtype: DType, found: DType, facts: _Facts, needs_nan: bool) -> None:
+    if dtype.kind == "f":
+        exact = found.kind != "f" and dtype == np.float64
+        high = 2**53 if exact else float(np.finfo(dtype).max)
+        low: float = -high
+    elif needs_nan or facts.has_fractions:
+        what = "missing values" if needs_nan else "fractions"
+        raise InputError(f"{name} has {what}, so it cannot be stored as {dtype}")
+    else:
+        low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    if facts.low < low or facts.high > high:
+        worst = facts.low if facts.low < low else facts.high
+        why = ", which its missing values need" * needs_nan
+        remedy = 'Give it another dtype, or kind = "text", in a recipe.'
+        raise InputError(f"{name} holds {worst}, which does not fit in {dtype}{why}", remedy=remedy)
+
+
+def _vocabulary(kept: Field, groups: Mapping[int, Placed]) -> tuple[str, ...]:
+    found = Names(f"classes in {kept.name}", MAX_CLASSES)
+    for placed in groups.values():
+        for _, values in placed.read():
+            found.codes(Coded.of(values))
+    if kept.vocabulary is None:
+        return tuple(sorted(found.numbers))
+    if unknown := sorted(found.numbers.keys() - set(kept.vocabulary)):
+        shown = ", ".join(map(excerpt, unknown[:5]))
+        raise InputError(
+            f"{kept.name} has {counted(len(unknown), 'word')} outside its vocabulary: {shown}"
+        )
+    return kept.vocabulary

@@ -1,0 +1,1 @@
+"""Recipes drafted from files: in memory for `convert FILE`, and as text for `init`."""

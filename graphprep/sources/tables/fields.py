@@ -1,0 +1,147 @@
+"""The columns that a recipe keeps of a table: which of the file's each is, and what it holds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import pyarrow as pa
+
+from graphprep.errors import InputError
+from graphprep.sources.tables.arrow import Values
+from graphprep.sources.tables.formats.rows import Batch, Rows
+from graphprep.sources.tables.values import (
+    as_lists,
+    is_list,
+    list_width,
+    lists_of,
+    numbers_of,
+    words_of,
+)
+from graphprep.sources.tables.words import is_missing, is_number
+from graphprep.table_recipe import LABEL, ColumnKind, ColumnSpec
+
+# Longer integers may not fit in 64 bits, and are more often codes than amounts.
+_MOST_DIGITS = 19
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    kind: ColumnKind
+    row_shape: tuple[int, ...] = ()
+    columns: tuple[int, ...] = ()
+    dtype: str | None = None
+    vocabulary: tuple[str, ...] | None = None
+    # Its numbers were text, so their dtype is ours to choose.
+    from_text: bool = False
+
+    @property
+    def is_words(self) -> bool:
+        return self.kind in ("text", "category")
+
+    def describe(self, rows: Rows) -> str:
+        first, last = (rows.label(self.columns[at]) for at in (0, -1))
+        holds = {"number": "numbers", "text": "text", "category": "classes"}.get(self.kind)
+        if self.row_shape:
+            holds = f"{self.row_shape[0]:,} numbers a row"
+        return f"{self.name} ({holds}) in {first if first == last else f'{first} to {last}'}"
+
+    def decode(self, rows: Rows, batch: Batch) -> Values:
+        if self.is_words:
+            return words_of(rows, batch, self.columns[0])
+        if self.kind == "list":
+            flat = lists_of(rows, batch, self.columns[0], self.row_shape[0])
+        else:
+            flat = numbers_of(rows, batch, self.columns)
+        return (
+            pa.FixedSizeListArray.from_arrays(flat, self.row_shape[0]) if self.row_shape else flat
+        )
+
+
+def field_of(name: str, spec: ColumnSpec, rows: Rows) -> Field:
+    columns = _positions(name, spec, rows)
+    is_matrix = spec.first is not None or isinstance(spec.source, tuple)
+    kind = spec.kind or ("category" if spec.vocabulary else "number" if is_matrix else None)
+    sample = rows.sample[columns[0]]
+    if kind is None:
+        found = kind_of(sample)
+        if spec.dtype or (found == "mostly numbers" and name != LABEL):
+            found = "list" if found == "list" else "number"
+        kind = (
+            found
+            if found == "number" or found == "list"
+            else "category"
+            if name == LABEL
+            else "text"
+        )
+    if is_matrix and kind != "number":
+        raise InputError(
+            f"{name} is several columns, so it cannot be of kind {kind}", file=rows.name
+        )
+    row_shape: tuple[int, ...] = (len(columns),) if is_matrix else ()
+    if kind == "list":
+        if (width := list_width(sample)) is None:
+            cause = (
+                f"the first rows of {rows.label(columns[0])} hold no "
+                f"list to tell the length of {name}"
+            )
+            raise InputError(cause, file=rows.name)
+        row_shape = (width,)
+    from_text = any(pa.types.is_string(rows.sample[column].type) for column in columns)
+    return Field(name, kind, row_shape, tuple(columns), spec.dtype, spec.vocabulary, from_text)
+
+
+def _positions(name: str, spec: ColumnSpec, rows: Rows) -> Sequence[int]:
+    if spec.first is not None and spec.last is not None:
+        if not (columns := range(rows.position(spec.first), rows.position(spec.last) + 1)):
+            raise InputError(f"the last column of {name} comes before its first", file=rows.name)
+        return columns
+    assert spec.source is not None
+    return list(
+        map(rows.position, spec.source if isinstance(spec.source, tuple) else [spec.source])
+    )
+
+
+def kind_of(
+    sample: Values,
+) -> Literal["number", "mostly numbers", "list", "text", "empty", "other"]:
+    """By a column's first rows."""
+    if is_list(sample):
+        return "list" if _are_lists_of_numbers(sample) else "other"
+    if pa.types.is_nested(sample.type) or "binary" in str(sample.type):
+        return "other"
+    if not pa.types.is_string(sample.type):
+        return "number"
+    cells = {cell for cell in sample.unique().to_pylist() if cell}
+    present = [cell for cell in cells if not is_missing(cell)]
+    if not present:
+        return "text" if cells else "empty"
+    if any(map(_is_code, present)):
+        return "text"
+    numbers = sum(map(is_number, present))
+    if numbers == len(present) or {cell.lower() for cell in present} <= {"true", "false"}:
+        return "number"
+    if not numbers and _are_lists_of_numbers(sample):
+        return "list"
+    return "mostly numbers" if 2 * numbers > len(present) else "text"
+
+
+def _is_code(cell: str) -> bool:
+    """As a postcode with a leading zero is."""
+    if not cell.isdecimal():
+        return False
+    return (len(cell) > 1 and cell[0] == "0") or len(cell) > _MOST_DIGITS or int(cell) >= 2**63
+
+
+def _are_lists_of_numbers(sample: Values) -> bool:
+    lists = as_lists(sample).drop_null()
+    flat, lengths = lists.flatten(), lists.value_lengths().unique()
+    if len(lengths) != 1 or not len(flat):
+        return False
+    if pa.types.is_string(flat.type):
+        return all(is_number(c) or is_missing(c) for c in flat[:1000].to_pylist() if c is not None)
+    return bool(
+        pa.types.is_integer(flat.type)
+        or pa.types.is_floating(flat.type)
+        or pa.types.is_boolean(flat.type)
+    )

@@ -1,0 +1,89 @@
+"""The columns of several tables, joined by name and divided among the types that own their rows."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from graphprep.dtypes import Array
+from graphprep.errors import InputError, LimitError, warn
+from graphprep.sources.npy_table import NpyTable
+from graphprep.sources.source import Column
+from graphprep.sources.tables.columns import columns_of
+from graphprep.sources.tables.fields import Field
+from graphprep.sources.tables.opened import Opened, spooled
+from graphprep.sources.tables.placing import Places, place
+from graphprep.sources.tables.spool import Scratch, Spool
+from graphprep.sources.tables.staging import Staged
+from graphprep.store.manifest import ArrayKey, Role
+from graphprep.store.splits import LINK_KEYS
+from graphprep.table_recipe import LABEL
+
+_LONGEST_FILE_NAME = 255 - len(".offsets")
+
+
+class Owner(NamedTuple):
+    role: Role
+    type: str
+    split: str | None = None
+
+    def key(self, name: str) -> ArrayKey:
+        key = ArrayKey(role=self.role, type=self.type, split=self.split, name=name)
+        if len(longest := max(key.default_path().split("/"), key=len)) > _LONGEST_FILE_NAME:
+            cause = f"the name {longest[:60]}... is too long for a file once it is escaped"
+            raise LimitError(cause, remedy=f"The limit is {_LONGEST_FILE_NAME} bytes.")
+        return key
+
+
+def gather_columns(
+    tables: Sequence[tuple[Opened[Any], Staged, Places]], owners: Sequence[Owner], offsets: Array,
+    scratch: Scratch, classes: bool | None = None,
+) -> dict[ArrayKey, Column]:  # fmt: skip
+    """Group g has the rows from `offsets[g]`. `classes` says whether node labels are classes."""
+    pieces: dict[Field, list[tuple[Places, Spool | NpyTable]]] = defaultdict(list)
+    for table, staged, places in tables:
+        for kept, values in (staged.values | table.arrays).items():
+            pieces[replace(kept, columns=())].append((places, values))
+    columns: dict[ArrayKey, Column] = {}
+    for kept, parts in pieces.items():
+        is_label = kept.name == LABEL and owners[0].role == "node_data"
+        found = None if is_label or kept.dtype else _in_place(parts, offsets)
+        if found is None:
+            spools = [(p, v if isinstance(v, Spool) else spooled(v, scratch)) for p, v in parts]
+            groups = place(spools, offsets, scratch)
+            names = {group: owners[group].type for group in groups}
+            found = columns_of(kept, groups, names, is_label=is_label, classes=classes)
+        if not found:
+            warn(f"the column {kept.name} has no values, so it is left out")
+        for group, column in found.items():
+            owner = owners[group]
+            if owner.split and (kept.kind == "text" or kept.name in LINK_KEYS):
+                warn(f"the {owner.split} split cannot hold the column {kept.name}, so it lacks it")
+            else:
+                add_column(
+                    columns,
+                    owner.key(kept.name),
+                    replace(column, is_label=column.is_label or bool(owner.split)),
+                )
+    return columns
+
+
+def add_column(columns: dict[ArrayKey, Column], key: ArrayKey, column: Column) -> None:
+    if key in columns:
+        raise InputError(
+            f"two tables give {key.type} a column {key.name}",
+            remedy="Rename one, or give both the same kind, dtype and width if their rows differ.",
+        )
+    columns[key] = column
+
+
+def _in_place(
+    parts: Sequence[tuple[Places, Spool | NpyTable]], offsets: Array
+) -> dict[int, Column] | None:
+    """An array whose rows are in order already is read from where it lies."""
+    (places, values), *others = parts
+    for group in range(len(offsets) - 1) if isinstance(values, NpyTable) and not others else ():
+        if places and places == range(offsets[group], offsets[group + 1]):
+            assert isinstance(values, NpyTable)
+            return {group: Column(values)}
+    return None

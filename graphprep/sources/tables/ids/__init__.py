@@ -1,0 +1,1 @@
+"""From the IDs in users' files to node numbers, inside the memory budget."""

@@ -1,0 +1,71 @@
+"""Numbering where every type's IDs are known to be 0..N-1: a matrix, or rows with no ID column."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from graphprep.dtypes import Array
+from graphprep.errors import InputError
+from graphprep.sources.tables.arrow import to_numpy
+from graphprep.sources.tables.formats.rows import Batch, Rows
+from graphprep.sources.tables.ids.numbering import EXAMPLES, NO_NODE, Numbered
+from graphprep.sources.tables.names import type_name
+from graphprep.sources.tables.spool import Spool
+from graphprep.sources.tables.values import integers_of
+
+
+class Positions:
+    """Types must be declared in the order of their names."""
+
+    def __init__(self) -> None:
+        self._nodes: dict[str, range] = {}
+        self._strays: dict[int, None] = {}
+
+    def is_declared(self, type: str) -> bool:
+        return type in self._nodes
+
+    def declare_rows(self, type: str, count: int) -> range:
+        first = sum(map(len, self._nodes.values()))
+        nodes = self._nodes.setdefault(type, range(first, first + count))
+        if len(nodes) != count:
+            raise InputError(f"one table of {type} has {len(nodes):,} rows, and another {count:,}")
+        return nodes
+
+    def prepare(
+        self, rows: Rows, batch: Batch, columns: Sequence[int], types: Sequence[Any]
+    ) -> tuple[Array, list[int]]:
+        nodes, strays = np.empty((len(batch), len(columns)), np.int64), []
+        for at, (column, type) in enumerate(zip(columns, types, strict=True)):
+            ids = to_numpy(integers_of(rows, batch, column))
+            nodes[:, at] = ids + self._nodes[type].start
+            if (outside := ids.view(np.uint64) >= len(self._nodes[type])).any():
+                nodes[outside, at] = NO_NODE
+                strays += ids[outside][:EXAMPLES].tolist()
+        return nodes, strays
+
+    def add(self, prepared: tuple[Array, list[int]]) -> Array:
+        if len(self._strays) < EXAMPLES:
+            self._strays |= dict.fromkeys(prepared[1])
+        return prepared[0]
+
+    def end_declarations(self) -> None:
+        pass
+
+    def end_nodes(self) -> None:
+        pass
+
+    def finish(self, spools: Sequence[Spool]) -> tuple[Numbered, list[Spool]]:
+        counts: Mapping[str, int] = {
+            type_name(type): len(nodes) for type, nodes in self._nodes.items()
+        }
+        numbered = Numbered(
+            counts,
+            notes=[
+                f"{type}: the IDs 0 to {count - 1:,}, which keep their numbers"
+                for type, count in counts.items()
+            ],
+            declared=sum(counts.values()),
+            stray_examples=list(map(str, self._strays))[:EXAMPLES],
+        )
+        return numbered, list(spools)

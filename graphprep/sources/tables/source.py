@@ -1,0 +1,112 @@
+"""A recipe of tables as a source. Opening it reads every table, into the scratch folder."""
+
+import math
+from collections.abc import Mapping
+
+import msgspec
+import pyarrow as pa
+
+from graphprep.errors import InputError
+from graphprep.recipe import Recipe
+from graphprep.sources.contents import Request
+from graphprep.sources.source import Column, Source
+from graphprep.sources.splits import SPLIT_NAMES, checked_splits
+from graphprep.sources.tables.checks import check_dangling, check_duplicates
+from graphprep.sources.tables.edges import Edges
+from graphprep.sources.tables.names import type_name
+from graphprep.sources.tables.nodes import NodeSplits, node_columns
+from graphprep.sources.tables.reading import TableReader
+from graphprep.sources.tables.spool import Scratch
+from graphprep.sources.tables.words import split_name
+from graphprep.store.manifest import ArrayKey, Task
+from graphprep.store.splits import IdCounts
+from graphprep.table_recipe import LABEL
+
+
+def open_tables(request: Request) -> Source:
+    recipe, stated = request.recipe, request.recipe.stated_task
+    level = _level(recipe)
+    scratch = Scratch(request.scratch, request.budget.table_bytes)
+    read = TableReader(request, scratch).read()
+    check_duplicates(read, recipe, scratch)
+    check_dangling(read, recipe)
+
+    counts = dict(read.numbered.counts)
+    classes = {"multiclass": True, "regression": False}.get(stated.kind) if stated else None
+    columns = node_columns(read, classes, scratch)
+    labels = {key.type or "": column for key, column in columns.items() if key.name == LABEL}
+    task = _task(recipe, level, labels, counts)
+    fractions = recipe.splits if recipe.splits and recipe.splits.fractions else None
+    node_splits = NodeSplits(read, scratch)
+    node_splits.add_stated()
+    if fractions and task and task.node_type:
+        node_splits.add_fractions(fractions, task.node_type, labels.get(task.node_type))
+    as_triples = task is not None and task.is_knowledge_graph
+    edges = Edges(read, recipe, as_triples, bool(fractions) and level == "link", scratch)
+    tables = sorted(
+        {**node_splits.tables(), **edges.splits()}.items(), key=lambda item: _split_order(item[0])
+    )
+    splits, _ = checked_splits(dict(tables), IdCounts(counts, len(edges.relations), None))
+    columns |= edges.columns()
+    pa.default_memory_pool().release_unused()
+    return Source(counts, edges.relations, [edges.edge_list()], columns, splits, task=task)
+
+
+def _split_order(key: ArrayKey) -> tuple[int, str, str]:
+    order = SPLIT_NAMES.index(key.split) if key.split in SPLIT_NAMES else len(SPLIT_NAMES)
+    return order, key.split or "", key.type or ""
+
+
+def _level(recipe: Recipe) -> str | None:
+    """Of the task. What cannot work is refused here, before any table is read."""
+    stated, splits = recipe.stated_task, recipe.splits
+    holds_out_edges = any(t.split or t.split_column is not None for t in recipe.edge_tables)
+    has_labels = any(LABEL in table.columns for table in recipe.node_tables)
+    has_fractions = bool(splits and splits.fractions)
+    level = (
+        "link" if holds_out_edges else "node" if has_labels else "link" if has_fractions else None
+    )
+    if stated:
+        level = stated.level
+    if level == "graph":
+        raise InputError("tables describe one graph, so the task's level must be node or link")
+    if splits and has_fractions and level == "link":
+        if holds_out_edges:
+            raise InputError("the recipe has both fractions and edge tables with splits")
+        if not splits.take_all or "train" not in map(split_name, splits.fractions):
+            raise InputError("the fractions of a link task must have `train` and add up to 1")
+    return level
+
+
+def _task(
+    recipe: Recipe, level: str | None, labels: Mapping[str, Column], counts: Mapping[str, int]
+) -> Task | None:
+    stated = recipe.stated_task and Task(**msgspec.structs.asdict(recipe.stated_task))
+    if level == "link":
+        has_relations = any(table.relation_column is not None for table in recipe.edge_tables)
+        return stated or Task(level="link", kind="completion" if has_relations else "prediction")
+    if level is None or not (stated or labels):
+        return None
+    candidates = (
+        [type_name(stated.node_type)] if stated and stated.node_type else sorted(labels or counts)
+    )
+    if candidates[0] not in counts or (len(candidates) > 1 and (recipe.splits or not labels)):
+        raise InputError(f"task.node_type must be one of: {', '.join(counts)}")
+    task = stated or Task(level="node", kind="regression")
+    if label := labels.get(candidates[0]):
+        width, is_float = (
+            math.prod(label.table.row_shape),
+            label.table.dtype and label.table.dtype.kind == "f",
+        )
+        kind = (
+            "multiclass"
+            if label.classes
+            else "binary"
+            if width > 1 and not is_float
+            else "regression"
+        )
+        classes = task.num_classes or (label.classes and label.classes.count)
+        task = msgspec.structs.replace(
+            task, kind=task.kind if stated else kind, num_tasks=width, num_classes=classes
+        )
+    return msgspec.structs.replace(task, node_type=candidates[0])

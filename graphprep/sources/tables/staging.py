@@ -1,0 +1,151 @@
+"""One pass over a table: its IDs are numbered, and all that is kept of it goes to spools."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from graphprep.budget import Budget
+from graphprep.errors import LimitError
+from graphprep.progress import OnProgress, Progress
+from graphprep.sources.tables.arrow import Values, narrowed
+from graphprep.sources.tables.fields import Field
+from graphprep.sources.tables.formats.rows import Batch, Rows
+from graphprep.sources.tables.ids.numbering import Numbering
+from graphprep.sources.tables.names import Coded, Names
+from graphprep.sources.tables.spool import Scratch, Spool
+from graphprep.sources.tables.values import ids_of, words_of
+from graphprep.workers import Workers
+
+# pyarrow's parser holds several times a block of short fields.
+_LARGEST_CHUNK = 2**21
+
+
+@dataclass(frozen=True)
+class End:
+    """A column of IDs. Their node type is stated, in a column, or else not known."""
+
+    column: int
+    type: str | None = None
+    type_column: int | None = None
+
+
+@dataclass(frozen=True)
+class NameColumn:
+    column: int
+    names: Names
+    may_be_empty: bool = False
+
+
+@dataclass
+class Staged:
+    name: str
+    rows: int = 0
+    # (rows, ends) as `nodes`: provisional numbers, then global IDs. A range stands for itself.
+    nodes: Spool | range = range(0)
+    # As `code`, by what they name: "relation" or "split".
+    codes: dict[str, Spool] = field(default_factory=dict)
+    # As `value`.
+    values: dict[Field, Spool] = field(default_factory=dict)
+    skipped: Counter[str] = field(default_factory=Counter)
+    # Rows with an ID that names no node.
+    dangling: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class _Decoded:
+    rows: int
+    bytes_read: tuple[Any, int]
+    skipped: Counter[str]
+    ids: Any
+    names: Sequence[Coded]
+    values: Sequence[Values]
+
+
+@dataclass(frozen=True)
+class Stager:
+    numbering: Numbering
+    scratch: Scratch
+    budget: Budget
+    progress: OnProgress
+
+    def stage(
+        self,
+        rows: Rows,
+        ends: Sequence[End],
+        names: Mapping[str, NameColumn],
+        fields: Sequence[Field],
+    ) -> Staged:
+        wanted = {end.column for end in ends} | {name.column for name in names.values()}
+        wanted |= {end.type_column for end in ends if end.type_column is not None}
+        wanted |= {column for kept in fields for column in kept.columns}
+        spool = self.scratch.spool
+        staged = Staged(
+            rows.name, codes={n: spool() for n in names}, values={f: spool() for f in fields}
+        )
+        nodes = spool()
+
+        def decode(read: Callable[[], Batch]) -> _Decoded:
+            return self._decode(rows, read(), ends, names, fields)
+
+        def job() -> None:
+            sizes, done = {path: path.stat().st_size for path in rows.files}, dict[Any, int]()
+            total, step = sum(sizes.values()), f"read {rows.files[0].name}"
+            chunk_bytes = min(self.budget.chunk_bytes, _LARGEST_CHUNK)
+            for decoded in workers.map(decode, rows.batches(sorted(wanted or {0}), chunk_bytes)):
+                self._keep(decoded, staged, nodes, names)
+                done.update([decoded.bytes_read])
+                self.progress(Progress(step, sum(done.values()), total, "bytes"))
+            rows.check_whole()
+            self.progress(Progress(step, total, total, "bytes"))
+
+        try:
+            with Workers(self.budget.threads) as workers:
+                workers.run([job])
+        except LimitError as error:
+            error.file = error.file or rows.name
+            raise
+        staged.nodes = nodes
+        return staged
+
+    def _decode(
+        self, rows: Rows, batch: Batch, ends: Sequence[End], names: Mapping[str, NameColumn],
+        fields: Sequence[Field],
+    ) -> _Decoded:  # fmt: skip
+        facts = (len(batch), (batch.file, batch.bytes_read), batch.skipped)
+        if not len(batch):
+            return _Decoded(*facts, None, (), ())
+        types = [
+            end.type
+            if end.type_column is None
+            else Coded.of(ids_of(rows, batch, end.type_column, "type"))
+            for end in ends
+        ]
+        ids = (
+            self.numbering.prepare(rows, batch, [end.column for end in ends], types)
+            if ends
+            else None
+        )
+        coded = [
+            Coded.of(
+                words_of(rows, batch, n.column)
+                if n.may_be_empty
+                else ids_of(rows, batch, n.column, what)
+            )
+            for what, n in names.items()
+        ]
+        return _Decoded(*facts, ids, coded, [kept.decode(rows, batch) for kept in fields])
+
+    def _keep(
+        self, decoded: _Decoded, staged: Staged, nodes: Spool, names: Mapping[str, NameColumn]
+    ) -> None:
+        staged.skipped += decoded.skipped
+        if not decoded.rows:
+            return
+        staged.rows += decoded.rows
+        if decoded.ids is not None:
+            nodes.append(nodes=narrowed(self.numbering.add(decoded.ids)))
+        for (what, name), coded in zip(names.items(), decoded.names, strict=True):
+            staged.codes[what].append(code=narrowed(name.names.codes(coded)))
+        for spool, values in zip(staged.values.values(), decoded.values, strict=True):
+            spool.append(value=values)

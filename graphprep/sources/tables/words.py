@@ -1,0 +1,71 @@
+"""What people call things in headers and file names, and how they write numbers."""
+
+import re
+
+
+def _set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+SOURCES = _set("src source from head start subject origin citing")
+TARGETS = _set("dst dest destination target to tail end object cited")
+IDS = _set("id node vertex idx index nid vid")
+RELATIONS = _set("relation relationship rel predicate etype")
+LABELS = _set("label class class_label category target_class")
+# Whole names, as Gremlin, Neo4j and others write them.
+NODE_TYPES = frozenset({"~label", ":label", "node_type", "nodetype", "ntype"})
+RELATION_COLUMNS = RELATIONS | {"~label", ":type", "edge_type", "rel_type", "relationshiptype"}
+SPLITS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("valid", "val", "validation", "dev"), "valid"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+# In the names of files.
+EDGE_FILES = _set("edge edges edgelist rel rels relationships link links cites triples adj")
+NODE_FILES = _set("node nodes vertices content label labels feat feats feature features target x y")
+FILE_WORDS = EDGE_FILES | NODE_FILES | set(SPLITS)
+SUFFIXES = _set("csv tsv txt gz gzip bz xz zst zip parquet snappy npy npz mtx")
+HEADINGS = (SOURCES | TARGETS | IDS | RELATIONS | LABELS) | _set("""
+    account actor author buyer child code customer date edge entity employee followee follower
+    friend gene item key left manager movie name page paper parent person product protein rating
+    receiver recipient right score seller sender split time timestamp type user value weight
+""")
+
+# In a column of numbers, in any letter case. Anywhere else these are words.
+MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "\\n")
+_NUMBER = re.compile(
+    r"[+-]?((\d+([.,]\d{3})*([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|inf|infinity)", re.IGNORECASE | re.ASCII
+)
+
+
+def tokens(name: str) -> list[str]:
+    """`FromNodeId` and `from_node_id2` both give from, node, id."""
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+
+
+def folded(name: str) -> str:
+    """A column's name without its case, spacing and the type that `dist:int` declares."""
+    untyped = re.sub(
+        r"(?i)(?<=.):(string|int|long|short|byte|float|double|bool(ean)?|date)$", "", name.strip()
+    )
+    return re.sub(r"[\s_-]+", "_", untyped.casefold())
+
+
+def is_number(text: str) -> bool:
+    return _NUMBER.fullmatch(text) is not None
+
+
+def is_missing(text: str) -> bool:
+    return text.lower() in MISSING
+
+
+def split_name(text: str) -> str:
+    return SPLITS.get(text.lower(), text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def excerpt(text: str) -> str:
+    return repr(text[:60]) + "..." * (len(text) > 60)

@@ -1,0 +1,198 @@
+"""Numbering: the rules, the look-ups, and the same result in memory as through the disk."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import graphprep
+from graphprep import InputError
+from graphprep.sources.tables.arrow import texts, to_numpy
+from graphprep.sources.tables.ids.hash_table import HashTable, Keys
+from graphprep.sources.tables.ids.interning import Interner
+from graphprep.sources.tables.spool import Scratch
+from tests.raw_data import files_of
+from tests.tables.helpers import (
+    assert_valid,
+    by_id,
+    convert,
+    edges_of,
+    originals,
+    recipe,
+    use_budget,
+    write,
+)
+
+
+@pytest.mark.parametrize(
+    ("ids", "expected", "dtype"),
+    [
+        ("2 0 1 3", "0 1 2 3", None),
+        ("30 -5 10 2", "-5 2 10 30", "int64"),
+        (f"{2**63 - 1} {-(2**63)} 0 {2**53 + 1}", f"{-(2**63)} 0 {2**53 + 1} {2**63 - 1}", "int64"),
+        (f"{2**64 - 1} 5 {2**63} {2**64 - 2}", f"5 {2**63} {2**64 - 2} {2**64 - 1}", "uint64"),
+        (f"{2**64 - 1} -1 3 2", None, "uint8"),
+        (f"{2**64} 1 3 2", None, "uint8"),
+        ("7 007 +7 7.0", None, "uint8"),
+        ("1 0 -0 2", None, "uint8"),
+        ("NA nan null None", None, "uint8"),
+    ],
+)
+def test_the_numbering_and_both_look_ups(tmp_path, out, ids, expected, dtype):
+    a, b, c, d = ids.split()
+    path = write(tmp_path, edges_csv=f"src,dst\n{a},{b}\n{c},{d}\n{d},{a}\n")
+    dataset, expected = convert(path, out), (expected or ids).split()
+    assert originals(dataset) == expected
+    stored = dataset.manifest.find("node_data", "_original_id", "node")
+    assert (stored and stored.dtype) == dtype
+    assert edges_of(dataset) == sorted([(a, b), (c, d), (d, a)])
+    assert dataset.local_ids("node", expected[::-1] * 2).tolist() == [3, 2, 1, 0] * 2
+    assert dataset.local_ids(None, dataset.original_ids()[[2, 0]]).tolist() == [2, 0]
+    assert dataset.local_ids("node", []).shape == (0,)
+    with pytest.raises(InputError, match="3 of the IDs asked for are not in node: 'x', -7, '00'"):
+        dataset.local_ids("node", [a, "x", -7, "00"])
+    assert_valid(dataset, path)
+
+    again = convert(out, tmp_path / "again", reverse_edges=True)
+    assert originals(again) == expected
+    assert_valid(again, out)
+
+
+@pytest.mark.parametrize("ids", [(2, 0, 1), (20, 0, 10), ("c", "a", "b")])
+def test_each_row_stays_with_its_node(tmp_path, out, ids):
+    np.save(tmp_path / "x.npy", np.arange(12.0).reshape(3, 2, 2))
+    path = recipe(
+        tmp_path,
+        '[[node_tables]]\nfiles = "n.csv"\nid = 0\n'
+        'columns = { age = 1, name = 2, x.file = "x.npy" }\n'
+        '[[edge_tables]]\nfiles = "e.csv"',
+        n_csv="id,age,name\n" + "".join(f"{id},{row},n{row}\n" for row, id in enumerate(ids)),
+        e_csv=f"src,dst\n{ids[1]},{ids[2]}\n",
+    )
+    dataset, ids = convert(path, out), list(map(str, ids))
+    assert originals(dataset) == (sorted(ids) if "1" in ids else ids)
+    assert by_id(dataset, "age") == dict(zip(ids, range(3), strict=True))
+    assert by_id(dataset, "name") == dict(zip(ids, ["n0", "n1", "n2"], strict=True))
+    assert by_id(dataset, "x") == dict(zip(ids, np.load(tmp_path / "x.npy").tolist(), strict=True))
+    assert_valid(dataset, path)
+
+
+def test_duplicate_node_ids(tmp_path, out):
+    edges = write(tmp_path, e_csv="src,dst\na,b\n", n_csv="id,age\na,1\nb,2\na,3\nb,4\na,5\nc,6\n")
+    with pytest.raises(
+        InputError,
+        match=r"2 duplicate node IDs, in 3 extra rows: 'a', 'b'\n.*--duplicate-nodes drop",
+    ):
+        convert(edges, out, nodes=tmp_path / "n.csv")
+    with pytest.warns(graphprep.GraphprepWarning, match="3 extra rows"):
+        dataset = convert(edges, out, nodes=tmp_path / "n.csv", duplicate_nodes="drop")
+    assert by_id(dataset, "age") == {"a": 1, "b": 2, "c": 6}
+
+
+def test_dropped_edges_take_their_values_with_them(tmp_path, out):
+    edges = write(tmp_path, e_csv="src,dst,w\na,x,1\na,b,2\ny,x,3\nb,a,4\n", n_csv="id\na\nb\n")
+    with pytest.raises(
+        InputError, match="2 dangling IDs in 2 rows, missing from the node table: 'x', 'y'"
+    ):
+        convert(edges, out, nodes=tmp_path / "n.csv")
+    dataset = convert(edges, out, nodes=tmp_path / "n.csv", dangling="drop")
+    assert edges_of(dataset, "w") == [("a", "b", 2), ("b", "a", 4)]
+    assert_valid(dataset, edges)
+
+
+def test_a_count_keeps_the_numbers_of_ids_with_gaps(tmp_path, out):
+    edges = write(tmp_path, e_csv="0,4\n4,2\n")
+    assert convert(edges, out).num_nodes() == 3
+    assert originals(convert(edges, out, num_nodes=6)) == list("012345")
+    with pytest.raises(InputError, match=r"dangling IDs in 2 rows.*: '4'"):
+        convert(edges, out, num_nodes=4)
+    assert originals(convert(edges, out, num_nodes=2, dangling="add")) == list("0142")
+
+
+def test_a_word_among_integers_gets_a_warning(tmp_path, out):
+    rows = "".join(f"{n},{n + 1}\n" for n in range(200))
+    with pytest.warns(graphprep.GraphprepWarning, match="nearly all IDs .* 'Total'"):
+        convert(write(tmp_path, e_csv=f"{rows}Total,200\n"), out)
+
+
+SPELL = {
+    "text": lambda n: f"user-{n}" + "x" * (n % 19),
+    "dense": str,
+    "sparse": lambda n: str(n**5 - 10**9),
+}
+
+
+@pytest.mark.parametrize("with_table", [False, True])
+@pytest.mark.parametrize("kind", SPELL)
+def test_spilling_changes_no_byte(tmp_path, monkeypatch, kind, with_table):
+    rng, spell = np.random.default_rng(0), np.vectorize(SPELL[kind], [object])
+    ends = np.r_[rng.permutation(1500), np.full(2500, 1499), rng.integers(0, 1500, 2000)]
+    edges = pd.DataFrame(spell(ends).reshape(-1, 2), columns=["src", "dst"])
+    edges["rel"], edges["w"] = rng.choice(["p", "q"], len(edges)), np.arange(len(edges))
+    edges.to_csv(tmp_path / "e.csv", index=False)
+    listed = rng.permutation(1500)[:1400]
+    pd.DataFrame({"id": spell(listed), "n": listed}).to_csv(tmp_path / "n.csv", index=False)
+    options = {"nodes": tmp_path / "n.csv", "dangling": "add"} if with_table else {}
+    roomy = convert(tmp_path / "e.csv", tmp_path / "roomy", relation="rel", **options)
+
+    expected = [(a, b, f"node:{rel}:node", w) for a, b, rel, w in edges.values]
+    assert edges_of(roomy, "w") == sorted(expected)
+    if with_table:
+        assert by_id(roomy, "n").items() >= set(zip(spell(listed), listed, strict=True))
+    elif kind == "text":
+        assert originals(roomy) == pd.factorize(spell(ends))[1].tolist()
+
+    late, late_numbers = [], Interner._late_numbers
+    monkeypatch.setattr(
+        Interner, "_late_numbers", lambda self: late.append(1) or late_numbers(self)
+    )
+    for memory, chunk_bytes, threads in ((5000, 9000, 1), (30_000, 3000, 3)):
+        use_budget(monkeypatch, memory, chunk_bytes, threads)
+        tight = convert(tmp_path / "e.csv", tmp_path / "tight", relation="rel", **options)
+        assert files_of(tight.path) == files_of(roomy.path)
+    assert len(late) == 2
+
+
+@given(
+    st.lists(
+        st.lists(st.tuples(st.text("ab\0", max_size=18), st.integers(0, 1)), max_size=30),
+        max_size=4,
+    ),
+    st.booleans(),
+)
+def test_the_hash_table_numbers_as_a_dict_does(batches, typed):
+    table, expected = HashTable(2**16, typed), {}
+    for batch in batches:
+        keys = Keys.of(texts(id for id, _ in batch), np.array([type for _, type in batch]), typed)
+        numbers = [expected.setdefault((id, type * typed), len(expected)) for id, type in batch]
+        assert table.number(keys)[0].tolist() == numbers
+
+
+def test_ids_with_one_hash_stay_apart():
+    ids = ["a", "a\0", "12345678x", "12345678y", "a", "12345678y"]
+    keys = Keys(texts(ids), np.zeros(6, np.int16), np.full(6, 2**64 - 1, np.uint64), 1)
+    assert HashTable(2**16, True).number(keys)[0].tolist() == [0, 1, 2, 3, 0, 3]
+
+
+@settings(max_examples=25)
+@given(
+    st.lists(st.integers(-(2**63), 2**63 - 1) | st.integers(0, 3), max_size=60),
+    st.sampled_from([2000, 10**6]),
+)
+def test_sorting_on_disk_is_stable(tmp_path_factory, keys, memory):
+    scratch = Scratch(tmp_path_factory.mktemp("spools"), memory)
+    spools = scratch.spool(), scratch.spool()
+    for first in range(0, len(keys), 7):
+        some = np.array(keys[first : first + 7], np.int64)
+        for spool in spools:
+            spool.append(key=some, row=pa.array(map(str, range(first, first + len(some)))))
+    rows = [
+        (key, int(row.as_py()))
+        for r in scratch.sorted(spools[0])
+        for key, row in zip(to_numpy(r["key"]), r["row"], strict=True)
+    ]
+    assert rows == sorted(zip(keys, range(len(keys)), strict=True))
+    assert scratch.keys_at(spools[1], range(0, len(keys), 3)) == sorted(keys)[::3]
+    assert not any(scratch.folder.iterdir())

@@ -39,6 +39,7 @@ def validate(
     *,
     raw: PathLike | None = None,
     ogb: bool = False,
+    parent: PathLike | None = None,
     device: Literal["auto", "cpu", "cuda"] = "auto",
     memory: int | str | None = None,
     threads: int | None = None,

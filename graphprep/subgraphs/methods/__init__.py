@@ -1,0 +1,1 @@
+"""The ways to choose each node's part. `assign.py` is the way in."""

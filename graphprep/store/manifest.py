@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
 import msgspec
+import xxhash
 
 from graphprep.errors import InputError
 
@@ -29,6 +30,8 @@ GRAPHS, TRIPLES = "_graphs", "_triples"
 RELATION_FEATURES = "relation_feat"
 # The node column of the IDs that the user's files gave, where they are not 0..N-1.
 ORIGINAL_ID = "_original_id"
+# The generated columns of subsets and parts. PARENT_ROW is of edges, and the others of nodes.
+PARENT_ID, PARENT_ROW, OWNER, SUBGRAPH = "_parent_id", "_parent_row", "_owner", "_subgraph"
 
 Count = Annotated[int, msgspec.Meta(ge=0)]
 Positive = Annotated[int, msgspec.Meta(ge=1)]
@@ -169,6 +172,26 @@ class FileInfo(Frozen, frozen=True, kw_only=True):
     hash: str
 
 
+class Part(Frozen, frozen=True, kw_only=True):
+    index: Count
+    of: Positive
+    halo: Count
+
+
+class Parent(Frozen, frozen=True, kw_only=True):
+    """The dataset that a subset or a part was cut from."""
+
+    name: str
+    # Its `Manifest.fingerprint`.
+    fingerprint: str
+    # Set on a part.
+    part: Part | None = None
+    # Set on a subset that holds the edges of these types only.
+    edge_types: tuple[str, ...] | None = None
+    # The options that chose a subset's nodes, for people to read.
+    selection: dict[str, Any] = {}
+
+
 class Manifest(Frozen, frozen=True, kw_only=True):
     format_version: int = FORMAT_VERSION
     name: str
@@ -188,6 +211,15 @@ class Manifest(Frozen, frozen=True, kw_only=True):
     arrays: tuple[ArrayInfo, ...]
     # OGB's mapping/ tables.
     files: tuple[FileInfo, ...] = ()
+    # Set on a subset or a part.
+    parent: Parent | None = None
+
+    @property
+    def fingerprint(self) -> str:
+        """Of the types and the arrays' content. Keys that later releases add never enter it."""
+        types = [(entry.name, entry.count) for entry in self.node_types + self.edge_types]
+        arrays = sorted((a.path, a.dtype, a.shape, a.hashes) for a in self.arrays)
+        return xxhash.xxh3_128_hexdigest(msgspec.json.encode((types, arrays)))
 
     @property
     def is_knowledge_graph(self) -> bool:

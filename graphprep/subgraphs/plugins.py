@@ -1,0 +1,38 @@
+"""Selectors and partition methods from other packages, named as `module:name`."""
+
+from collections.abc import Callable
+from functools import reduce
+from importlib import import_module
+from typing import Any
+
+from graphprep.errors import InputError
+
+
+def load_plugin(reference: str, what: str) -> Callable[..., Any]:
+    """`what` says in errors what was asked for, such as "selector"."""
+    module_name, _, name = reference.partition(":")
+    if not all(word.isidentifier() for word in (*module_name.split("."), *name.split("."))):
+        raise InputError(f"{reference!r} does not name a {what}", remedy="Write it as module:name.")
+    try:
+        module = import_module(module_name)
+    except Exception as error:
+        missing = isinstance(error, ModuleNotFoundError)
+        raise InputError(
+            f"cannot import the {what} {reference}: {type(error).__name__}: {error}",
+            remedy="Install it, or add its folder to PYTHONPATH." if missing else None,
+        ) from error
+    try:
+        found: object = reduce(getattr, name.split("."), module)
+    except AttributeError:
+        raise InputError(f"the module {module_name} has no {what} named {name}") from None
+    if not callable(found):
+        raise InputError(f"the {what} {reference} is not a function or a class")
+    return found
+
+
+def plugin_name(plugin: str | Callable[..., Any]) -> str:
+    """For records and errors. Unlike a `repr`, it is the same in every run."""
+    if isinstance(plugin, str):
+        return plugin
+    named = plugin if hasattr(plugin, "__qualname__") else type(plugin)
+    return f"{named.__module__}:{named.__qualname__}"

@@ -1,0 +1,61 @@
+"""`partition.json`: what a partition's folder holds, and how good the partition is."""
+
+from pathlib import Path
+
+import msgspec
+
+from graphprep.errors import InputError
+from graphprep.store.manifest import Count, Frozen, Parent
+
+REPORT_NAME, ASSIGNMENT_NAME = "partition.json", "assignment.npy"
+LAYOUT_VERSION = 1
+
+
+class PartReport(Frozen, frozen=True, kw_only=True):
+    owned_nodes: Count
+    halo_nodes: Count
+    # Rows of the `train` split's node seeds.
+    train_nodes: Count
+    # The parent's edges that point at an owned node, and those of them from another part.
+    owned_edges: Count
+    cut_edges: Count
+    # In the part's graph.
+    stored_edges: Count
+
+
+class PartitionReport(Frozen, frozen=True, kw_only=True):
+    graphprep_partition: int
+    parent: Parent
+    method: str
+    seed: int
+    balance_edges: bool
+    halo: Count
+    # xxh3_128 of the data in assignment.npy.
+    assignment_hash: str
+    cut_edges: Count
+    # Of the parent's stored edges.
+    cut_fraction: float
+    # The largest part over the mean. None where there is nothing to balance.
+    node_balance: float
+    train_balance: float | None
+    edge_balance: float | None
+    # The halo nodes of all parts over the parent's nodes.
+    halo_overhead: float
+    parts: tuple[PartReport, ...]
+
+
+def part_name(index: int) -> str:
+    return f"part-{index}"
+
+
+def read_report(folder: Path) -> PartitionReport:
+    path = folder / REPORT_NAME
+    if not path.is_file():
+        raise InputError(f"not a graphprep partition: it has no {REPORT_NAME}", file=folder)
+    try:
+        report = msgspec.json.decode(path.read_bytes(), type=PartitionReport)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"not a valid report: {error}", file=path) from error
+    if report.graphprep_partition > LAYOUT_VERSION:
+        raise InputError("a newer release wrote it", file=path, remedy="Upgrade graphprep.")
+    return report

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from graphprep.sampling.originals import original_edges, original_nodes
     from graphprep.sampling.walks import random_walks, skip_gram_pairs
     from graphprep.store.dataset import Dataset, load
+    from graphprep.subgraphs.partitioning import partition
+    from graphprep.subgraphs.subsetting import subset
     from graphprep.synthetic.archive import synth
     from graphprep.validation.run import validate
 
@@ -34,9 +36,11 @@ _MODULES = {
     "load": "store.dataset",
     "original_edges": "sampling.originals",
     "original_nodes": "sampling.originals",
+    "partition": "subgraphs.partitioning",
     "random_walks": "sampling.walks",
     "sample_blocks": "sampling.blocks",
     "skip_gram_pairs": "sampling.walks",
+    "subset": "subgraphs.subsetting",
     "synth": "synthetic.archive",
     "validate": "validation.run",
 }
@@ -58,9 +62,11 @@ __all__ = [
     "load",
     "original_edges",
     "original_nodes",
+    "partition",
     "random_walks",
     "sample_blocks",
     "skip_gram_pairs",
+    "subset",
     "synth",
     "validate",
 ]

@@ -16,6 +16,7 @@ from graphprep.dtypes import index_dtype
 from graphprep.errors import warn
 from graphprep.recipe import Recipe
 from graphprep.sources.source import Source
+from graphprep.sources.stored import FinishedTable
 from graphprep.store.arrays import write_array
 from graphprep.store.manifest import (
     ArrayInfo,
@@ -42,6 +43,9 @@ def build_dataset(
     ]
 
     def column_job(key: ArrayKey, added_rows: int = 0) -> Callable[[], Outcome]:
+        if isinstance(table := source.columns[key].table, FinishedTable):
+            digests = {key.default_path(): table.digests()}
+            return partial(Outcome, arrays=(table.info,), digests=digests)
         target, folder = (None, staging) if key in averaged else (transforms.feature_dtype, root)
         return partial(run_column, key, source.columns[key], target, folder, added_rows, runner)
 

@@ -202,12 +202,17 @@ def require_replaceable(output: Path) -> None:
     for path in sorted(output.rglob("*")):
         name = path.relative_to(output).as_posix()
         is_folder = path.is_dir() and not path.is_symlink()
-        if not (name in own or is_folder or is_litter(name) or path.name == ".DS_Store"):
+        if not (name in own or is_folder or is_harmless(name)):
             raise InputError(
                 f"it holds {name}, which graphprep did not write and will not delete",
                 file=output,
                 remedy="Move that file away, or choose another output.",
             )
+
+
+def is_harmless(name: str) -> bool:
+    """Whether a file at this relative path is one that an operating system drops, unasked."""
+    return is_litter(name) or name.rpartition("/")[2] == ".DS_Store"
 
 
 def _is_ours(folder: Path) -> bool:

@@ -24,10 +24,12 @@ from graphprep.cli.options import (
 )
 from graphprep.cli.output import VALIDATION_FAILED, command
 from graphprep.cli.sample import sample
+from graphprep.cli.subgraphs import partition, subset
 from graphprep.cli.text import literal
 from graphprep.recipe import NO_PCQM4MV2, builtin_recipes
 from graphprep.sizes import format_size
 from graphprep.store.manifest import read_manifest
+from graphprep.subgraphs.report import REPORT_NAME, read_report
 
 
 class Device(StrEnum):
@@ -113,6 +115,10 @@ def validate(
     ogb: Annotated[
         bool, typer.Option("--ogb", help="Compare with ogb's own loader, in memory.")
     ] = False,
+    parent: Annotated[
+        Path | None,
+        typer.Option(metavar="OUT", help="Prove a subset or a partition equal to this parent."),
+    ] = None,
     device: Annotated[Device, typer.Option(help="Where to sample.")] = Device.auto,
     memory: Memory = None,
     threads: Threads = None,
@@ -126,6 +132,7 @@ def validate(
             out,
             raw=raw,
             ogb=ogb,
+            parent=parent,
             device=device.value,
             memory=memory,
             threads=threads,
@@ -139,8 +146,12 @@ def validate(
 
 @app.command()
 def info(out: Stored, as_json: Json = False, debug: Debug = False) -> None:
-    """Describe a dataset from its manifest."""
+    """Describe a dataset from its manifest, or a partition from its report."""
     with command(as_json, debug) as output:
+        if (out / REPORT_NAME).is_file():
+            report = read_report(out)
+            output.result(views.partition_document(out, report), *views.partition_summary(report))
+            return
         manifest = read_manifest(out)
         output.result(views.dataset_document(out, manifest), *views.dataset_summary(manifest))
 
@@ -174,6 +185,10 @@ def export(
             call = f"graphprep.load({str(out)!r}).to_pyg(exported={str(path)!r})"
         message = literal(f"Wrote {folder}. Open it with {call}")
         output.result({"to": to.value, "path": path}, message)
+
+
+app.command()(subset)
+app.command()(partition)
 
 
 @app.command()

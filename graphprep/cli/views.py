@@ -15,6 +15,7 @@ from graphprep.cli.text import literal
 from graphprep.recipe import Recipe
 from graphprep.sizes import format_size
 from graphprep.store.manifest import ArrayInfo, Manifest, item_size
+from graphprep.subgraphs.report import PartitionReport, part_name
 from graphprep.validation.report import Report
 
 if TYPE_CHECKING:
@@ -42,6 +43,10 @@ def _table(
     for row in rows:
         table.add_row(*(cell if isinstance(cell, Text) else literal(cell) for cell in row))
     return table
+
+
+def _listed(value: object) -> str:
+    return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
 
 
 def _total(counts: Sequence[int | None]) -> int | None:
@@ -106,6 +111,11 @@ def dataset_summary(manifest: Manifest) -> list[RenderableType]:
     if manifest.num_graphs is not None:
         counts = f"{manifest.num_graphs:,} graphs, {counts}"
     lines = [literal(f"{manifest.name}{' (synthetic)' * manifest.synthetic}: {counts}", "bold")]
+    if (parent := manifest.parent) and (part := parent.part):
+        lines.append(literal(f"part {part.index} of {part.of}, with a halo of depth {part.halo}"))
+    elif parent:
+        options = ", ".join(f"{name}={_listed(value)}" for name, value in parent.selection.items())
+        lines.append(literal(f"subset: {options}"))
     if task := manifest.task:
         classes = f", {task.num_classes} classes" if task.kind == "multiclass" else ""
         tasks = f", {task.num_tasks} tasks" if task.num_tasks > 1 else ""
@@ -160,6 +170,35 @@ def _arrays_table(manifest: Manifest) -> Table:
     after = sum(info.nbytes for info in manifest.arrays)
     rows.append(("total", "", "", format_size(sum(before)), "", format_size(after)))
     return _table(("array", "shape", "before", "", "after", ""), rows, (1, 3, 5))
+
+
+def partition_document(path: Path, report: PartitionReport) -> dict[str, Any]:
+    return {"path": path, **msgspec.to_builtins(report)}
+
+
+def partition_summary(report: PartitionReport) -> list[RenderableType]:
+    balances = {
+        "nodes": report.node_balance,
+        "training nodes": report.train_balance,
+        "edges": report.edge_balance,
+    }
+    balance = ", ".join(f"{what} {ratio:.3f}" for what, ratio in balances.items() if ratio)
+    halo_nodes = sum(part.halo_nodes for part in report.parts)
+    lines = (
+        literal(f"{report.parent.name}: {len(report.parts):,} parts by {report.method}", "bold"),
+        literal(f"cut: {report.cut_edges:,} edges, {report.cut_fraction:.1%} of all"),
+        literal(f"largest part over the mean: {balance}"),
+        literal(f"halo of depth {report.halo}: {halo_nodes:,} nodes, {report.halo_overhead:+.1%}"),
+    )
+    rows = [
+        (part_name(index), *(f"{count:,}" for count in msgspec.structs.astuple(part)))
+        for index, part in enumerate(report.parts[:_MOST_TYPES])
+    ]
+    headers = ("part", "owned", "halo", "training", "owned edges", "cut edges", "stored edges")
+    shown: list[RenderableType] = [*lines, "", _table(headers, rows, range(1, len(headers)))]
+    if more := len(report.parts) - len(rows):
+        shown.append(literal(f"and {more:,} more; see --json"))
+    return shown
 
 
 def estimate_summary(sizes: "Estimate") -> list[RenderableType]:

@@ -19,7 +19,7 @@ from graphprep.sources.table import Chunk, Reading, Table
 from graphprep.sources.tree import Tree, folder_tree
 from graphprep.store.arrays import BlockHasher, as_bytes, locate, scan_rows
 from graphprep.store.dataset import load
-from graphprep.store.manifest import MANIFEST_NAME, ArrayInfo, Manifest, read_manifest
+from graphprep.store.manifest import HASH_BLOCK_SIZE, MANIFEST_NAME, ArrayInfo, read_manifest
 from graphprep.store.splits import IdCounts
 
 _DAMAGED = "Convert the raw data again; `graphprep validate` says what is damaged."
@@ -29,9 +29,9 @@ class _StoredTable(Table):
     """The first `rows` rows of an array, held to its hashes so that no damage is copied."""
 
     def __init__(
-        self, root: Path, manifest: Manifest, info: ArrayInfo, rows: int | None = None
+        self, root: Path, block_size: int, info: ArrayInfo, rows: int | None = None
     ) -> None:
-        self._root, self._info, self._block_size = root, info, manifest.hash_block_size
+        self._root, self._info, self._block_size = root, info, block_size
         self.name, self.size, self.dtype = (
             str(locate(root, info)),
             info.nbytes,
@@ -52,6 +52,17 @@ class _StoredTable(Table):
         if hasher.hashes() != self._info.hashes:
             raise InputError("it does not match its hashes", file=self.name, remedy=_DAMAGED)
         self.digest = xxhash.xxh3_128_hexdigest(repr(self._info).encode())
+
+
+class FinishedTable(_StoredTable):
+    """An array that lies finished in the dataset being built, so the builder only lists it.
+
+    Many subgraphs get their columns from one pass over their parent, before any of them is built.
+    """
+
+    def __init__(self, root: Path, info: ArrayInfo) -> None:
+        super().__init__(root, HASH_BLOCK_SIZE, info)
+        self.info, self.digest = info, xxhash.xxh3_128_hexdigest("".join(info.hashes).encode())
 
 
 class _StoredFile(ByteTable):
@@ -81,7 +92,7 @@ def open_stored(request: Request) -> Source:
             if info.role == "edge_data" and not info.part
             else None
         )
-        return _StoredTable(root, manifest, info, rows)
+        return _StoredTable(root, manifest.hash_block_size, info, rows)
 
     tables = {info.key: table(info) for info in manifest.arrays}
     graph = {key.name: tables.pop(key) for key in list(tables) if key.role == "graph"}

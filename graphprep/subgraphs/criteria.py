@@ -1,0 +1,143 @@
+"""What `subset` was asked for, checked and turned into selectors."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Any, Literal
+
+import numpy as np
+
+from graphprep.dtypes import Array
+from graphprep.errors import InputError
+from graphprep.sampling.keys import MAX_COUNTER
+from graphprep.store.dataset import Dataset, checked_ids, look_up
+from graphprep.subgraphs import selectors
+from graphprep.subgraphs.id_set import IdSet
+from graphprep.subgraphs.labelling import blaming
+from graphprep.subgraphs.plugins import load_plugin, plugin_name
+from graphprep.subgraphs.reader import ParentReader
+from graphprep.subgraphs.selector import Selector
+from graphprep.subgraphs.split_rows import SHARED_NEGATIVES, split_batches, split_groups
+from graphprep.subgraphs.where import Where
+
+Direction = Literal["in", "out", "both"]
+_HOPS = {"in": selectors.HopsIn, "out": selectors.HopsOut, "both": selectors.HopsBothWays}
+
+
+@dataclass(frozen=True, eq=False)
+class Criteria:
+    node_types: tuple[str, ...] = ()
+    edge_types: tuple[str, ...] = ()
+    where: tuple[str, ...] = ()
+    seeds: Array | None = None
+    seed_type: str | None = None
+    split: str | None = None
+    fraction: float | None = None
+    hops: int | None = None
+    fanouts: tuple[int, ...] = ()
+    direction: Direction = "in"
+    selector: str | Callable[[Dataset], Selector] | None = None
+    largest_component: bool = False
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        narrows = self.node_types or self.edge_types or self.where or self.largest_component
+        grows = self.hops is not None or self.fanouts or self.direction != "in"
+        faults = {
+            "--hops, --fanouts and --direction need --seeds, --split or --fraction": (
+                grows and not self._has_seeds
+            ),
+            "--seed-type needs --seeds": self.seed_type is not None and self.seeds is None,
+            "nothing says which nodes to keep; `graphprep subset --help` lists the ways": not (
+                narrows or self._has_seeds or self.selector is not None
+            ),
+            f"--fraction must be above 0 and at most 1, not {self.fraction}": (
+                self.fraction is not None and not 0 < self.fraction <= 1
+            ),
+            f"--hops must be 0 or more, not {self.hops}": not 0 <= self._hops <= MAX_COUNTER,
+            "a fanout must be 0 or more, or -1 for all": min(self.fanouts, default=0) < -1,
+            f"--hops {self.hops} needs one fanout or {self.hops}, not {len(self.fanouts)}": (
+                len(self.fanouts) not in (0, 1, self._hops)
+            ),
+            f"--direction must be in, out or both, not {self.direction!r}": (
+                self.direction not in _HOPS
+            ),
+            "--fanouts samples incoming edges, so it needs --direction in": (
+                self.fanouts and self.direction != "in"
+            ),
+            f"--seed must be from 0 to 2^63-1, not {self.seed}": not 0 <= self.seed <= MAX_COUNTER,
+        }
+        for message, applies in faults.items():
+            if applies:
+                raise InputError(message)
+
+    @property
+    def _has_seeds(self) -> bool:
+        return any(value is not None for value in (self.seeds, self.split, self.fraction))
+
+    @property
+    def _hops(self) -> int:
+        if self.hops is not None:
+            return self.hops
+        return len(self.fanouts) or int(self.seeds is not None or self.split is not None)
+
+    def record(self) -> dict[str, Any]:
+        """For the manifest: the options that were given, with the seeds counted."""
+        given = {f.name: getattr(self, f.name) for f in fields(self)}
+        given["seeds"] = None if self.seeds is None else f"{self.seeds.size:,} given"
+        given["selector"] = None if self.selector is None else plugin_name(self.selector)
+        return {f.name: given[f.name] for f in fields(self) if given[f.name] != f.default}
+
+    def kept_types(self, dataset: Dataset) -> Array:
+        """A boolean for each edge type. A type and its `rev_` twin stay or go together."""
+        forwards = {t.name: t.reverse_of or t.name for t in dataset.manifest.edge_types}
+        asked = {look_up(forwards, name, "type of edges") for name in self.edge_types}
+        return np.array([not asked or forward in asked for forward in forwards.values()])
+
+    def selectors(self, parent: ParentReader) -> list[Selector]:
+        """In the order in which they run, each on what those before it kept."""
+        dataset, steps = parent.dataset, list[Selector]()
+        places = {name: place for place, name in enumerate(dataset.node_types)}
+        for named in (
+            [look_up(places, name, "node type") for name in self.node_types],
+            parent.ends[self.kept_types(dataset)].ravel().tolist() if self.edge_types else [],
+        ):
+            if named:
+                kept = np.isin(np.arange(len(places)), named)
+                steps.append(selectors.NodeTypes(parent.node_offsets, kept))
+        steps += [Where(parent, condition) for condition in self.where]
+        if self._has_seeds:
+            seeds = selectors.Seeds(self._seed_nodes(parent), self.fraction or 1.0, self.seed)
+            sampled = selectors.SampledHops(seeds, self._hops, self.fanouts, parent)
+            steps.append(sampled if self.fanouts else _HOPS[self.direction](seeds, self._hops))
+        if self.selector is not None:
+            steps.append(_custom(self.selector, dataset))
+        return [*steps, selectors.LargestComponent()] if self.largest_component else steps
+
+    def _seed_nodes(self, parent: ParentReader) -> IdSet | None:
+        if self.seeds is None and self.split is None:
+            return None
+        dataset, nodes = parent.dataset, IdSet(parent.num_nodes)
+        if self.seeds is not None:
+            if self.seed_type is None and len(dataset.node_types) > 1:
+                types = ", ".join(dataset.node_types)
+                raise InputError(f"--seeds needs --seed-type, one of: {types}")
+            name = dataset.node_types[0] if self.seed_type is None else self.seed_type
+            local = checked_ids(self.seeds, dataset.num_nodes(name), name)
+            nodes.add(local.ravel() + parent.span(name)[0])
+        if self.split is not None:
+            look_up(dataset.splits, self.split, "split")
+            for group in split_groups(parent.manifest):
+                if group[0].split == self.split and group[0].name != SHARED_NEGATIVES:
+                    for end in (e for batch in split_batches(parent, group) for e in batch.ends):
+                        nodes.add(end.nodes)
+        return nodes
+
+
+def _custom(plugin: str | Callable[[Dataset], Selector], dataset: Dataset) -> Selector:
+    name = plugin_name(plugin)
+    make = load_plugin(plugin, "selector") if isinstance(plugin, str) else plugin
+    with blaming(name):
+        selector: Selector = make(dataset)
+    if not callable(getattr(selector, "starts", None)):
+        raise InputError(f"{name} is not a selector: what it returns has no method `starts`")
+    return selector

@@ -1,0 +1,131 @@
+"""From sets of owned nodes to finished datasets, for `subset` and `partition` alike."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from graphprep.budget import Budget, memory_to_spare
+from graphprep.build.dataset import build_dataset
+from graphprep.build.journal import Journal
+from graphprep.build.plan import make_plan
+from graphprep.build.runner import Runner
+from graphprep.disk import require_free_space
+from graphprep.errors import LimitError
+from graphprep.progress import Progress, silent
+from graphprep.scanning import Scanner
+from graphprep.sizes import format_size
+from graphprep.sources.source import Column, EdgeList, Relation, Source
+from graphprep.sources.stored import FinishedTable
+from graphprep.store.manifest import MANIFEST_NAME, Manifest, Transforms, to_json
+from graphprep.store.provenance import PROVENANCE_NAME, Provenance
+from graphprep.subgraphs.claims import piece_recipe, with_claims
+from graphprep.subgraphs.cut_columns import column_bytes, cut_columns
+from graphprep.subgraphs.cut_edges import PieceEdges, cut_edges
+from graphprep.subgraphs.cut_splits import cut_splits
+from graphprep.subgraphs.id_set import IdSet
+from graphprep.subgraphs.piece import Piece, Rule
+from graphprep.subgraphs.reader import ParentReader
+from graphprep.version import __version__
+
+# Each has up to two files open at once.
+_MOST_AT_ONCE = 128
+
+
+def bytes_held(rule: Rule, pieces: int) -> int:
+    """By the sets of that many pieces, while they are cut and built."""
+    nodes, rows = map(IdSet.bytes_for, (rule.parent.num_nodes, int(rule.row_offsets[-1])))
+    return pieces * ((4 if rule.halo else 2) * nodes + rows) + rows
+
+
+def require_memory(held: int, budget: Budget, what: str) -> None:
+    if held > _room(budget):
+        raise LimitError(
+            f"{what} must hold {format_size(held)} in memory, which the budget does not allow",
+            remedy=f"Use --memory {memory_to_spare(held * 4 // 3 + 8)} or more.",
+        )
+
+
+def pieces_at_once(rule: Rule, budget: Budget, besides: int) -> int:
+    """How many to cut in one pass. `require_memory` has found room for one."""
+    shared = bytes_held(rule, 0)
+    fitting = (_room(budget) - besides - shared) // (bytes_held(rule, 1) - shared)
+    return min(fitting, _MOST_AT_ONCE)
+
+
+def write_pieces(
+    parent: ParentReader, pieces: Sequence[Piece], rule: Rule, besides: int
+) -> list[Manifest]:
+    """`besides` is the memory that the caller holds meanwhile."""
+
+    def cut() -> None:
+        cut_edges(parent, pieces, rule)
+        edges = sum(int(piece.edge_counts.sum()) for piece in pieces)
+        per_edge = 4 * (1 + ("edge_ids" in parent.graph)) + ("type_per_edge" in parent.graph)
+        needed = column_bytes(parent, pieces, rule) + edges * per_edge
+        require_free_space(
+            pieces[0].folder, needed, remedy="Free some space, or choose another disk."
+        )
+        cut_columns(parent, pieces, rule)
+        cut_splits(parent, pieces, rule)
+
+    for piece in pieces:
+        piece.folder.mkdir(exist_ok=True)
+    scanner = parent.scanner
+    scanner.workers.run([cut])
+    budget = _without(scanner.budget, besides + bytes_held(rule, len(pieces)))
+    # Many parts would each start the same bars again.
+    progress = scanner.progress if rule.halo is None else silent
+    builder = replace(scanner, budget=budget, scratch=scanner.scratch / "build", progress=progress)
+    manifests = []
+    for piece in pieces:
+        manifests.append(_build(parent, piece, rule, builder))
+        if part := piece.record.part:
+            scanner.progress(Progress("build parts", part.index + 1, part.of, "tasks"))
+    return manifests
+
+
+def _room(budget: Budget) -> int:
+    """The builder gets the rest."""
+    return budget.spare_bytes * 3 // 4
+
+
+def _without(budget: Budget, held: int) -> Budget:
+    left = 1 - held / budget.spare_bytes
+    return replace(
+        budget,
+        resident_bytes=int(budget.resident_bytes * left),
+        sort_bytes=int(budget.sort_bytes * left),
+    )
+
+
+def _build(parent: ParentReader, piece: Piece, rule: Rule, scanner: Scanner) -> Manifest:
+    original, edges = parent.manifest, PieceEdges(parent, piece, rule)
+    counts = np.diff(piece.new_ids.of(parent.node_offsets)).tolist()
+    sizes = map(Relation, edges.data_rows.tolist(), piece.edge_counts.tolist())
+    places = {info.key: place for place, info in enumerate(original.arrays)}
+    arrays = sorted(piece.arrays, key=lambda info: places.get(info.key, -1))
+    source = Source(
+        node_counts=dict(zip(parent.dataset.node_types, counts, strict=True)),
+        relations=dict(zip(parent.dataset.edge_types, sizes, strict=True)),
+        edge_lists=[EdgeList(tuple(parent.dataset.edge_types), edges)],
+        columns={info.key: Column(FinishedTable(piece.folder, info)) for info in arrays},
+        split_parents=original.split_parents,
+        task=original.task,
+        synthetic=original.synthetic,
+    )
+    plan = make_plan(source, Transforms(), "edge_ids" in parent.graph, scanner.budget)
+    records = scanner.scratch / "records"
+    records.mkdir(parents=True)
+    runner = Runner(scanner, Journal(records, scanner.workers))
+    built = build_dataset(source, plan, piece_recipe(rule), runner, piece.folder)
+    shutil.rmtree(scanner.scratch)
+    edges.path.unlink()
+
+    manifest = with_claims(built, rule, piece.record)
+    place = str(parent.dataset.path.resolve())
+    provenance = Provenance(tool_version=__version__, source=place, stamps={})
+    (piece.folder / PROVENANCE_NAME).write_bytes(to_json(provenance))
+    (piece.folder / MANIFEST_NAME).write_bytes(to_json(manifest))
+    return manifest

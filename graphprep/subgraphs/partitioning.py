@@ -1,0 +1,149 @@
+"""`partition`: from a dataset to its parts and their report."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import xxhash
+
+from graphprep.budget import plan_budget
+from graphprep.dtypes import Array, edge_type_dtype
+from graphprep.errors import InputError
+from graphprep.progress import OnProgress, silent
+from graphprep.store.arrays import as_bytes, npy_header
+from graphprep.store.manifest import OWNER, Manifest, Parent, Part, to_json
+from graphprep.subgraphs.cut_splits import warn_of_left_out
+from graphprep.subgraphs.cutting import bytes_held, pieces_at_once, require_memory, write_pieces
+from graphprep.subgraphs.id_set import IdSet
+from graphprep.subgraphs.methods.assign import assign
+from graphprep.subgraphs.output import PathLike, load_parent, publishing
+from graphprep.subgraphs.piece import Piece, Rule
+from graphprep.subgraphs.plugins import plugin_name
+from graphprep.subgraphs.reader import ParentReader, everything
+from graphprep.subgraphs.report import (
+    ASSIGNMENT_NAME,
+    LAYOUT_VERSION,
+    REPORT_NAME,
+    PartitionReport,
+    PartReport,
+    part_name,
+)
+
+
+@dataclass(frozen=True)
+class Partition:
+    path: Path
+    # The parts' folders, each for `graphprep.load`.
+    parts: tuple[Path, ...]
+    report: PartitionReport
+
+
+def partition(
+    dataset: PathLike,
+    output: PathLike,
+    *,
+    parts: int,
+    method: str | Callable[..., Any] = "stream",
+    halo: int = 1,
+    balance_edges: bool = False,
+    seed: int = 0,
+    memory: int | str | None = None,
+    threads: int | None = None,
+    scratch: PathLike | None = None,
+    force: bool = False,
+    progress: OnProgress = silent,
+) -> Partition:
+    """Cut `dataset` into `parts` datasets in the folder `output`, as `graphprep partition` does.
+
+    `method` is "stream", "metis", "random", `module:name`, or the function itself.
+    """
+    budget, stored = plan_budget(memory, threads), load_parent(dataset)
+    if halo < 0:
+        raise InputError(f"the depth of the halo must be 0 or more, not {halo}")
+    manifest, dtype = stored.manifest, edge_type_dtype(parts)
+    rule = Rule(manifest, np.ones(len(manifest.edge_types), bool), halo)
+    record = Parent(name=manifest.name, fingerprint=manifest.fingerprint)
+    held = manifest.num_nodes * dtype.itemsize
+    require_memory(held + bytes_held(rule, 1), budget, "cutting out the parts")
+    with publishing(stored, output, budget, scratch, force, progress) as (parent, folder):
+        warn_of_left_out(manifest)
+        owners = assign(
+            stored, parts, method=method, seed=seed, balance_edges=balance_edges, budget=budget,
+            scratch=parent.scanner.scratch, progress=progress,
+        ).astype(dtype, copy=False)  # fmt: skip
+        with (folder / ASSIGNMENT_NAME).open("wb") as file:
+            file.write(npy_header(dtype, owners.shape))
+            file.write(as_bytes(owners))
+        (tallies,) = parent.scanner.workers.run([lambda: _tally(parent, owners, parts)])
+
+        def piece(index: int) -> Piece:
+            own = msgspec.structs.replace(record, part=Part(index=index, of=parts, halo=halo))
+            nodes = _owned(owners, index, budget.chunk_bytes // 4 + 1)
+            return Piece.around(nodes, rule, folder / part_name(index), own, {OWNER: owners.take})
+
+        built, at_once = [], pieces_at_once(rule, budget, held)
+        for first in range(0, parts, at_once):
+            indexes = range(first, min(first + at_once, parts))
+            built += write_pieces(parent, list(map(piece, indexes)), rule, held)
+        each = tuple(map(_part_report, built, *tallies.tolist()))
+        cut = sum(part.cut_edges for part in each)
+        report = PartitionReport(
+            graphprep_partition=LAYOUT_VERSION,
+            parent=record,
+            method=plugin_name(method),
+            seed=int(seed),
+            balance_edges=balance_edges,
+            halo=halo,
+            assignment_hash=xxhash.xxh3_128_hexdigest(as_bytes(owners)),
+            cut_edges=cut,
+            cut_fraction=cut / max(manifest.num_edges, 1),
+            node_balance=_balance([part.owned_nodes for part in each]) or 1.0,
+            train_balance=_balance([part.train_nodes for part in each]),
+            edge_balance=_balance([part.owned_edges for part in each]),
+            halo_overhead=sum(part.halo_nodes for part in each) / manifest.num_nodes,
+            parts=each,
+        )
+        (folder / REPORT_NAME).write_bytes(to_json(report))
+    return Partition(Path(output), tuple(Path(output, part_name(p)) for p in range(parts)), report)
+
+
+def _owned(owners: Array, index: int, step: int) -> IdSet:
+    nodes = IdSet(len(owners))
+    for first in range(0, len(owners), step):
+        nodes.add(first + np.flatnonzero(owners[first : first + step] == index))
+    return nodes
+
+
+def _tally(parent: ParentReader, owners: Array, parts: int) -> Array:
+    """(3, parts): the owned nodes, the owned edges, and those of them that are cut."""
+    nodes, edges, cut = tallies = np.zeros((3, parts), np.int64)
+    for first in range(0, len(owners), parent.step):
+        nodes += np.bincount(owners[first : first + parent.step], minlength=parts)
+    for batch in parent.edges(everything, "count the cut"):
+        degrees = np.diff(batch.offsets)
+        of_columns = owners[batch.first_column :][: len(degrees)]
+        crossing = np.cumsum(owners[batch.sources] != of_columns.repeat(degrees))
+        crossing = np.diff(np.concatenate([[0], crossing])[batch.offsets])
+        for total, counts in ((edges, degrees), (cut, crossing)):
+            total += np.bincount(of_columns, counts, parts).astype(np.int64)
+    return tallies
+
+
+def _part_report(part: Manifest, owned_nodes: int, owned_edges: int, cut_edges: int) -> PartReport:
+    node_types = {entry.name for entry in part.node_types}
+    seeds = (a for a in part.arrays if (a.split, a.name) == ("train", "seeds"))
+    return PartReport(
+        owned_nodes=owned_nodes,
+        halo_nodes=part.num_nodes - owned_nodes,
+        train_nodes=sum(info.shape[0] for info in seeds if info.type in node_types),
+        owned_edges=owned_edges,
+        cut_edges=cut_edges,
+        stored_edges=part.num_edges,
+    )
+
+
+def _balance(sizes: Sequence[int]) -> float | None:
+    return max(sizes) * len(sizes) / sum(sizes) if any(sizes) else None

@@ -1,0 +1,74 @@
+"""A subset or a part while it is being cut, and the rule that all pieces of a run share."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from graphprep.dtypes import Array
+from graphprep.store.manifest import ArrayInfo, Manifest, Parent
+from graphprep.subgraphs.id_set import IdSet, Ranks
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    parent: Manifest
+    # A boolean for each edge type: whether its edges are kept.
+    kept_types: Array
+    # None for a subset.
+    halo: int | None = None
+
+    @property
+    def keeps_reverses(self) -> bool:
+        return self.halo is None
+
+    @cached_property
+    def row_owners(self) -> Array:
+        """For each edge type, the one whose rows it uses in a piece: itself, or its forward."""
+        types = self.parent.edge_types
+        places = {entry.name: place for place, entry in enumerate(types)}
+        shared = self.keeps_reverses
+        return np.array([places[(shared and t.reverse_of) or t.name] for t in types])
+
+    @cached_property
+    def row_offsets(self) -> Array:
+        """(edge types + 1,): the parent's rows of all types, numbered end to end."""
+        has_rows = self.parent.find("graph", "edge_ids") is not None
+        rows = np.array([entry.data_rows for entry in self.parent.edge_types]) * has_rows
+        return np.concatenate([[0], (rows * (self.row_owners == np.arange(len(rows)))).cumsum()])
+
+
+@dataclass(eq=False)
+class Piece:
+    """Its sets hold the parent's global IDs, and `rows` the numbers of `Rule.row_offsets`."""
+
+    folder: Path
+    record: Parent
+    owned: IdSet
+    nodes: IdSet
+    rows: IdSet
+    # Generated node columns, beside `_parent_id`: int32 values for global IDs.
+    extras: Mapping[str, Callable[[Array], Array]]
+    edge_counts: Array
+    # Columns and splits that are written.
+    arrays: list[ArrayInfo] = field(default_factory=list)
+
+    @classmethod
+    def around(
+        cls,
+        owned: IdSet,
+        rule: Rule,
+        folder: Path,
+        record: Parent,
+        extras: Mapping[str, Callable[[Array], Array]],
+    ) -> "Piece":
+        nodes, rows = owned.copy() if rule.halo else owned, IdSet(int(rule.row_offsets[-1]))
+        counts = np.zeros(len(rule.kept_types), np.int64)
+        return cls(folder, record, owned, nodes, rows, extras, counts)
+
+    @cached_property
+    def new_ids(self) -> Ranks:
+        """Only once `nodes` is complete."""
+        return Ranks(self.nodes)

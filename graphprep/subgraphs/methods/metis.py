@@ -13,7 +13,7 @@ from graphprep.errors import InputError, ResourceError
 from graphprep.progress import Progress
 from graphprep.subgraphs.methods.derive import LEAST_SORT_BYTES, one_way_edges, sorting, undirected
 from graphprep.subgraphs.methods.level import Level
-from graphprep.subgraphs.methods.loads import stored_level, total_loads
+from graphprep.subgraphs.methods.loads import part_loads, stored_level, total_loads, uneven
 from graphprep.subgraphs.methods.refine import Refiner
 from graphprep.subgraphs.methods.request import PartitionRequest
 
@@ -36,7 +36,11 @@ def metis(request: PartitionRequest) -> Array:
         level = undirected(stored_level(request), scanner)
     totals = total_loads(level)
     part = _run(level, totals, request).astype(edge_type_dtype(request.parts))
-    Refiner(request, totals, level.num_edges).balance(level, part)
+    refiner = Refiner(request, totals, level.num_edges)
+    # METIS often misses a balance of several quantities, and forcing one in a hurry cuts more.
+    if uneven(part_loads(level, part, request.parts)):
+        refiner.improve(level, part)
+        refiner.balance(level, part)
     return part
 
 

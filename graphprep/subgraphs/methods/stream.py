@@ -21,20 +21,14 @@ from graphprep.subgraphs.methods.derive import (
 )
 from graphprep.subgraphs.methods.level import Level, node_spans
 from graphprep.subgraphs.methods.loads import NODES, stored_level, total_loads
-from graphprep.subgraphs.methods.refine import CLUSTERING, Refiner, scattered
+from graphprep.subgraphs.methods.refine import CLUSTERING, PASSES_TO_COOL, Refiner, scattered
 from graphprep.subgraphs.methods.request import PartitionRequest
 
 # A cluster holds at most a 24th of a part, and clustering stops at 64 for each part.
 _CLUSTERS_IN_A_PART, _SMALL_ENOUGH = 24, 64
 _CLUSTERING_PASSES, _RESOLUTION, _WAITING_ROWS = 3, 4.0, 2**16
 _LEAST_SHRINKING = 0.85
-# A level gets as many passes as cost about this many edges, or one pass over the whole graph.
-_EFFORT, _FEWEST_PASSES, _MOST_PASSES = 30_000_000, 3, 200
-# A node costs a pass as much as this many edges.
-_NODE_COST = 8
-_ATTEMPTS, _MELTING, _WARM = 4, 0.8, 0.35
-# Fewer passes than this cannot undo all the harm of warming up.
-_PASSES_TO_COOL = 40
+_ATTEMPTS, _MELTING = 4, 0.8
 
 
 def stream(request: PartitionRequest) -> Array:
@@ -63,8 +57,7 @@ def stream(request: PartitionRequest) -> Array:
     part = _first_parts(levels[-1], refiner)
     while len(levels) > 1:
         part = _inherit(levels.pop(), levels[-1], part)
-        passes = _passes(levels[-1], refiner)
-        refiner.anneal(levels[-1], part, passes, _WARM * min(0.2 + passes / _PASSES_TO_COOL, 1))
+        refiner.improve(levels[-1], part)
     refiner.balance(finest, part)
     return part
 
@@ -95,15 +88,10 @@ def _first_parts(level: Level, refiner: Refiner) -> Array:
         return refiner.anneal(level, part, passes, _MELTING), part
 
     # A level that would not shrink is worth one longer attempt.
-    passes, attempts = _passes(level, refiner), _ATTEMPTS
-    if passes < _PASSES_TO_COOL:
+    passes, attempts = refiner.passes(level), _ATTEMPTS
+    if passes < PASSES_TO_COOL:
         passes, attempts = passes * _ATTEMPTS, 1
     return min(map(attempt, range(attempts)), key=lambda result: result[0])[1]
-
-
-def _passes(level: Level, refiner: Refiner) -> int:
-    affordable = max(_EFFORT, refiner.weight) // (level.num_edges + _NODE_COST * level.num_nodes)
-    return min(max(affordable, _FEWEST_PASSES), _MOST_PASSES)
 
 
 def _inherit(coarse: Level, fine: Level, part: Array) -> Array:

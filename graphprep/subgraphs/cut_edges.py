@@ -5,8 +5,10 @@ parent's IDs.
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
@@ -24,11 +26,13 @@ def cut_edges(parent: ParentReader, pieces: Sequence[Piece], rule: Rule) -> None
     # The nodes of one depth, whose edges are the next to be cut.
     layers = [piece.owned.copy() if rule.halo else piece.owned for piece in pieces]
     inner = [IdSet(parent.num_nodes) for _ in pieces] if rule.halo else []
-    for piece in pieces:
-        _staged_path(parent, piece).touch()
+    take = partial(_take, rule, *_record(parent, rule))
     for hop in range(rule.halo or 1):
-        batches = parent.edges(any_of(layers), f"cut edges, hop {hop + 1}" if hop else "cut edges")
-        parent.deal(batches, list(zip(pieces, layers, strict=True)), partial(_take, parent, rule))
+        step = f"cut edges, hop {hop + 1}" if hop else "cut edges"
+        with ExitStack() as stack:
+            files = [stack.enter_context(_staged_path(parent, p).open("ab")) for p in pieces]
+            takers = list(zip(pieces, layers, files, strict=True))
+            parent.deal(parent.edges(any_of(layers), step), takers, take)
         if rule.halo and not hop:
             add_link_sources(parent, pieces)
         for piece, layer, done in zip(pieces, layers, inner, strict=False):
@@ -83,13 +87,14 @@ def _staged_path(parent: ParentReader, piece: Piece) -> Path:
     return parent.scanner.scratch / f"edges-{piece.record.part.index if piece.record.part else 0}"
 
 
-def _take(parent: ParentReader, rule: Rule, batch: EdgeBatch, taker: tuple[Piece, IdSet]) -> None:
-    piece, layer = taker
+def _take(
+    rule: Rule, dtype: DType, width: int, batch: EdgeBatch, taker: tuple[Piece, IdSet, BinaryIO]
+) -> None:
+    piece, layer, file = taker
     allowed = None if rule.halo else piece.nodes
     places, destinations = batch.edges_into(layer, allowed, rule.kept_types)
     if not len(places):
         return
-    dtype, width = _record(parent, rule)
     records, sources = np.zeros((len(places), width), dtype), batch.sources[places]
     records[:, 0], records[:, 1] = sources, destinations
     if rule.halo:
@@ -102,5 +107,4 @@ def _take(parent: ParentReader, rule: Rule, batch: EdgeBatch, taker: tuple[Piece
         if batch.rows is not None:
             records[:, 3] = rows = batch.rows[places] + rule.row_offsets[rule.row_owners][types]
             piece.rows.add(rows)
-    with _staged_path(parent, piece).open("ab") as file:
-        file.write(as_bytes(records))
+    file.write(as_bytes(records))

@@ -99,7 +99,8 @@ def _grow(
         sources = batch.sources[places]
         arrays = (sources, destinations, batch.types[places], batch.first_position + places)
         taken = _ask(selector, method, Edges(hop, *map(_read_only, arrays)))
-        sources, destinations = sources[taken], destinations[taken]
+        if not taken.all():
+            sources, destinations = sources[taken], destinations[taken]
         reached.add(sources if method == "grows_in" else destinations)
         if forest is not None:
             kernels.join(forest, sources, destinations)

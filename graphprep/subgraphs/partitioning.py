@@ -1,5 +1,6 @@
 """`partition`: from a dataset to its parts and their report."""
 
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,6 +62,8 @@ def partition(
     `method` is "stream", "metis", "random", `module:name`, or the function itself.
     """
     budget, stored = plan_budget(memory, threads), load_parent(dataset)
+    # NumPy's integers cannot be written as JSON.
+    parts, halo, seed = map(operator.index, (parts, halo, seed))
     if halo < 0:
         raise InputError(f"the depth of the halo must be 0 or more, not {halo}")
     manifest, dtype = stored.manifest, edge_type_dtype(parts)
@@ -94,7 +97,7 @@ def partition(
             graphprep_partition=LAYOUT_VERSION,
             parent=record,
             method=plugin_name(method),
-            seed=int(seed),
+            seed=seed,
             balance_edges=balance_edges,
             halo=halo,
             assignment_hash=xxhash.xxh3_128_hexdigest(as_bytes(owners)),

@@ -24,6 +24,8 @@ R = TypeVar("R")
 
 # Whether anything in [start, stop) is needed.
 Wanted = Callable[[int, int], bool]
+# Enough to hide the cost of a call for each piece, and few enough to stay in cache.
+_MAX_STEP = 2**18
 _ANY_SOURCE = np.empty(0, np.uint64)
 
 
@@ -67,7 +69,7 @@ class ParentReader:
         )
         self.graph = {info.name: info for info in self.manifest.arrays if info.role == "graph"}
         # IDs in a batch of nodes, edges or rows.
-        self.step = max(scanner.budget.chunk_bytes // 16, 1)
+        self.step = min(max(scanner.budget.chunk_bytes // 4, 1), _MAX_STEP)
         self._data_rows = np.array([entry.data_rows for entry in self.manifest.edge_types])
         self._checked: set[tuple[str, int]] = set()
         self._checking = threading.Lock()

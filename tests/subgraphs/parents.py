@@ -11,8 +11,8 @@ from tests.sampling.datasets import EDGE, NODE, write_dataset
 
 RECIPE = {"recipe_version": 1, "name": "toy", "layout": "graphprep"}
 SUBJECTS = ("Theory", "Neural Networks", "Rule, Learning")
-# Batches of 8 edges, and room for few sets.
-TINY = Budget(threads=3, chunk_bytes=128, resident_bytes=2**11, sort_bytes=2**11)
+# Batches of 16 edges, and room for few sets.
+TINY = Budget(threads=3, chunk_bytes=64, resident_bytes=2**11, sort_bytes=2**11)
 
 
 def use_budget(monkeypatch, budget):

@@ -10,17 +10,17 @@ from graphprep.dtypes import Array
 from graphprep.errors import InputError
 from graphprep.sampling.keys import MAX_COUNTER
 from graphprep.store.dataset import Dataset, checked_ids, look_up
-from graphprep.subgraphs import selectors
+from graphprep.subgraphs import builtin_selectors as builtin
 from graphprep.subgraphs.id_set import IdSet
 from graphprep.subgraphs.labelling import blaming
 from graphprep.subgraphs.plugins import load_plugin, plugin_name
+from graphprep.subgraphs.protocol import Selector
 from graphprep.subgraphs.reader import ParentReader
-from graphprep.subgraphs.selector import Selector
 from graphprep.subgraphs.split_rows import SHARED_NEGATIVES, split_batches, split_groups
 from graphprep.subgraphs.where import Where
 
 Direction = Literal["in", "out", "both"]
-_HOPS = {"in": selectors.HopsIn, "out": selectors.HopsOut, "both": selectors.HopsBothWays}
+_HOPS = {"in": builtin.HopsIn, "out": builtin.HopsOut, "both": builtin.HopsBothWays}
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,15 +103,15 @@ class Criteria:
         ):
             if named:
                 kept = np.isin(np.arange(len(places)), named)
-                steps.append(selectors.NodeTypes(parent.node_offsets, kept))
+                steps.append(builtin.NodeTypes(parent.node_offsets, kept))
         steps += [Where(parent, condition) for condition in self.where]
         if self._has_seeds:
-            seeds = selectors.Seeds(self._seed_nodes(parent), self.fraction or 1.0, self.seed)
-            sampled = selectors.SampledHops(seeds, self._hops, self.fanouts, parent)
+            seeds = builtin.Seeds(self._seed_nodes(parent), self.fraction or 1.0, self.seed)
+            sampled = builtin.SampledHops(seeds, self._hops, self.fanouts, parent)
             steps.append(sampled if self.fanouts else _HOPS[self.direction](seeds, self._hops))
         if self.selector is not None:
             steps.append(_custom(self.selector, dataset))
-        return [*steps, selectors.LargestComponent()] if self.largest_component else steps
+        return [*steps, builtin.LargestComponent()] if self.largest_component else steps
 
     def _seed_nodes(self, parent: ParentReader) -> IdSet | None:
         if self.seeds is None and self.split is None:

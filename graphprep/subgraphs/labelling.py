@@ -16,8 +16,8 @@ from graphprep.errors import GraphprepError, InputError
 from graphprep.subgraphs import kernels
 from graphprep.subgraphs.id_set import IdSet
 from graphprep.subgraphs.plugins import plugin_name
+from graphprep.subgraphs.protocol import Edges, Selector
 from graphprep.subgraphs.reader import EdgeBatch, ParentReader, any_of, everything
-from graphprep.subgraphs.selector import Edges, Selector
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,10 +1,9 @@
 """`partition`: from a dataset to its parts and their report."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -20,6 +19,7 @@ from graphprep.subgraphs.cut_splits import warn_of_left_out
 from graphprep.subgraphs.cutting import bytes_held, pieces_at_once, require_memory, write_pieces
 from graphprep.subgraphs.id_set import IdSet
 from graphprep.subgraphs.methods.assign import assign
+from graphprep.subgraphs.methods.request import PartitionMethod
 from graphprep.subgraphs.output import PathLike, load_parent, publishing
 from graphprep.subgraphs.piece import Piece, Rule
 from graphprep.subgraphs.plugins import plugin_name
@@ -47,7 +47,7 @@ def partition(
     output: PathLike,
     *,
     parts: int,
-    method: str | Callable[..., Any] = "stream",
+    method: str | PartitionMethod = "stream",
     halo: int = 1,
     balance_edges: bool = False,
     seed: int = 0,

@@ -18,8 +18,8 @@ from graphprep.subgraphs.id_set import IdSet
 from graphprep.subgraphs.labelling import Selection, labelling_bytes, select
 from graphprep.subgraphs.output import PathLike, load_parent, publishing
 from graphprep.subgraphs.piece import Piece, Rule
+from graphprep.subgraphs.protocol import Selector
 from graphprep.subgraphs.reader import ParentReader
-from graphprep.subgraphs.selector import Selector
 
 
 def subset(

@@ -180,5 +180,5 @@ def test_a_parent_larger_than_the_budget_is_cut_inside_it(tmp_path, out):
     sources = np.arange(2_000_000) % nodes
     features = {("node", "feat"): np.zeros((nodes, 450), np.float32)}
     parent = write_plain(tmp_path / "parent", nodes, sources, sources * 0, node_data=features).path
-    options = {"fraction": 0.02, "hops": 0, "largest_component": True, "threads": 16}
-    assert peak_bytes(tmp_path / "jit", "subset", parent, out, **options) < 512 * MIB
+    options = {"parts": 2, "method": "random", "halo": 0, "threads": 16}
+    assert peak_bytes(tmp_path / "jit", "partition", parent, out, **options) < 512 * MIB

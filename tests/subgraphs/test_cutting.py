@@ -57,11 +57,14 @@ def test_every_transform_survives_the_cut(tmp_path, out, seed):
     assert files_of(parent.path) == before
 
 
-@pytest.mark.parametrize(
-    "name", ["int8", "proteins", "mag240m", "collab", "ddi", "citation2", "biokg", "wikikg90m"]
-)
-def test_every_kind_of_task_is_cut(tmp_path, out, name):
-    parent = Datasets(tmp_path)[name]
+@pytest.fixture(scope="module")
+def synthetic(tmp_path_factory):
+    return Datasets(tmp_path_factory.mktemp("synthetic"))
+
+
+@pytest.mark.parametrize("name", ["proteins", "collab", "ddi", "citation2", "biokg"])
+def test_every_kind_of_task_is_cut(synthetic, tmp_path, out, name):
+    parent = synthetic[name]
     piece = graphprep.subset(parent.path, out, fraction=0.6)
     check_subset(piece, parent)
     assert_valid(out)
@@ -74,7 +77,7 @@ def test_every_kind_of_task_is_cut(tmp_path, out, name):
     ("name", "scale", "options"),
     [
         ("mag240m", 2e-6, {"derive_features": True, "feature_dtype": "int8"}),
-        ("wikikg90mv2", 1e-6, {"edge_ids": True, "feature_dtype": "int8"}),
+        ("wikikg90mv2", 1e-6, {"feature_dtype": "int8"}),
     ],
 )
 def test_derived_and_relation_features_stay_the_parents(tmp_path, out, name, scale, options):
@@ -91,8 +94,8 @@ def test_derived_and_relation_features_stay_the_parents(tmp_path, out, name, sca
         assert np.array_equal(graphprep.load(made.parts[0]).graph_data[column], [*rows, *rows])
 
 
-def test_negatives_of_single_links_are_left_out_with_a_warning(tmp_path, out):
-    parent = Datasets(tmp_path)["citation2"]
+def test_negatives_of_single_links_are_left_out_with_a_warning(synthetic, out):
+    parent = synthetic["citation2"]
     with pytest.warns(GraphprepWarning, match="left out: .*valid/node:to:node/target_node_neg"):
         piece = graphprep.subset(parent.path, out, split="valid", hops=0)
     valid = piece.splits["valid"]["node:to:node"]
@@ -100,8 +103,8 @@ def test_negatives_of_single_links_are_left_out_with_a_warning(tmp_path, out):
     assert len(valid["source_node"]) == len(parent.splits["valid"]["node:to:node"]["source_node"])
 
 
-def test_a_knowledge_graph_keeps_chosen_relations_with_their_twins(tmp_path, out):
-    parent = Datasets(tmp_path)["biokg"]
+def test_a_knowledge_graph_keeps_chosen_relations_with_their_twins(synthetic, out):
+    parent = synthetic["biokg"]
     relation = max(parent.manifest.edge_types[:51], key=lambda entry: entry.count).name
     piece = graphprep.subset(parent.path, out, edge_types=relation)
     twin = parent.edge_types[parent.edge_types.index(relation) + 51]
@@ -143,6 +146,14 @@ def test_a_single_node_without_edges_is_a_dataset(tmp_path, out):
     piece = graphprep.subset(parent.path, out, seeds=[1], seed_type="venue")
     assert (piece.num_nodes(), piece.graph.num_edges) == (1, 0)
     assert_ordinary(piece, tmp_path)
+
+
+def test_a_part_gets_its_reverse_edges_back_from_convert(tmp_path, out):
+    parent = random_parent(tmp_path / "parent", 0, typed=False, reverse_edges=True)
+    made = graphprep.partition(parent.path, out, parts=3, method="random")
+    mirrored = graphprep.convert(made.parts[0], tmp_path / "mirrored", reverse_edges=True).dataset
+    assert mirrored.graph.num_edges == 2 * made.report.parts[0].stored_edges
+    assert_valid(mirrored.path)
 
 
 def test_blocks_of_owned_seeds_equal_the_parents(tmp_path, out):

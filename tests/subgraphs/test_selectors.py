@@ -17,8 +17,8 @@ from graphprep.scanning import Scanner
 from graphprep.subgraphs.criteria import Criteria
 from graphprep.subgraphs.id_set import IdSet
 from graphprep.subgraphs.labelling import select
+from graphprep.subgraphs.protocol import Edges
 from graphprep.subgraphs.reader import ParentReader
-from graphprep.subgraphs.selector import Edges
 from graphprep.workers import Workers
 from tests.sampling.datasets import write_plain
 from tests.subgraphs.parents import SUBJECTS, TINY, random_parent, with_users_columns

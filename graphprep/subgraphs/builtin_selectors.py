@@ -9,8 +9,8 @@ import numpy as np
 from graphprep.dtypes import Array
 from graphprep.sampling.keys import derive, make_key
 from graphprep.subgraphs.id_set import IdSet
+from graphprep.subgraphs.protocol import Edges
 from graphprep.subgraphs.reader import ParentReader
-from graphprep.subgraphs.selector import Edges
 
 # The first counter of their keys, apart from the samplers'.
 _FRACTION, _FANOUT = 16, 17

@@ -174,7 +174,7 @@ def _gather_features(dataset: Dataset, nodes: Array) -> int:
     for node_type, low, high in zip(dataset.node_types, offsets, offsets[1:], strict=False):
         ids = np.sort(_spread(nodes[(low <= nodes) & (nodes < high)], FEATURE_ROWS)) - low
         for name, column in dataset.node_data[node_type].items():
-            step = max(FEATURE_PIECE_BYTES // max(column[:1].nbytes, 1), 1)
+            step = max(FEATURE_PIECE_BYTES // max(np.asarray(column[:1]).nbytes, 1), 1)
             for first in range(0, len(ids), step):
                 rows += len(dataset.gather(node_type, name, ids[first : first + step]))
     return rows

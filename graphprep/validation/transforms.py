@@ -108,6 +108,11 @@ def _range_sum(subject: Subject, start: int, stop: int) -> int:
 def _check_added_rows(subject: Subject) -> None:
     for info in subject.with_role("edge_data"):
         edge_type = subject.manifest.edge_types[subject.edge_type_ids[info.type or ""]]
+        if info.encoding == "utf8":
+            start = edge_type.source_rows
+            if subject.read(subject.parts(info)["offsets"], start, start + 1)[0] != info.shape[0]:
+                raise Fault(f"{info.path}: the texts of added loops are not all empty")
+            continue
         filler, allowed = int(info.name == "weight"), info.loss.largest if info.loss else 0
         for first, stored in () if info.part else subject.scan(info, edge_type.source_rows):
             rows = subject.decoded(info, first, first + len(stored)).astype(np.float64)

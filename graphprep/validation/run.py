@@ -2,12 +2,13 @@
 
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from graphprep.budget import plan_budget
+from graphprep.budget import Budget, plan_budget
 from graphprep.disk import os_errors_as_resource_errors
 from graphprep.errors import InputError
 from graphprep.progress import OnProgress, Progress, silent
@@ -19,13 +20,16 @@ from graphprep.sources.source import Source
 from graphprep.store.dataset import load
 from graphprep.store.manifest import MANIFEST_NAME, read_manifest
 from graphprep.store.provenance import read_provenance
+from graphprep.subgraphs.report import REPORT_NAME
 from graphprep.validation import files, splits, structure
 from graphprep.validation import raw as raw_checks
+from graphprep.validation.checklist import Checklist
 from graphprep.validation.derived import check_derived
 from graphprep.validation.ogb_compare import check_ogb
 from graphprep.validation.ogb_loader import load_with_ogb, require_ogb
+from graphprep.validation.pieces.run import check_family, lone_family, validate_partition
 from graphprep.validation.raw_edges import check_raw_edges
-from graphprep.validation.report import Check, Doubt, Fault, Report
+from graphprep.validation.report import Check, Fault, Report
 from graphprep.validation.sampling_run import resolve_device, sampling_run
 from graphprep.validation.subject import Subject
 from graphprep.validation.transforms import check_transforms
@@ -48,9 +52,20 @@ def validate(
 ) -> Report:
     """Check the dataset at `path`, as `graphprep validate` does.
 
-    A damaged dataset gives a report whose `ok` is false, not an exception.
+    `path` may be a partition's folder. `parent` is the dataset that it, a part or a subset was cut
+    from. A damaged dataset gives a report whose `ok` is false, not an exception.
     """
     budget, folder, resolved = plan_budget(memory, threads), Path(path), resolve_device(device)
+    scanning = partial(_scanning, folder, budget, scratch, progress)
+    if (folder / REPORT_NAME).is_file():
+        if raw is not None or ogb:
+            cause = "a partition has no raw data of its own"
+            raise InputError(
+                cause, file=path, remedy="Check it with --parent, and that with --raw."
+            )
+        with scanning() as scanner:
+            examine = partial(_examine, device=resolved)
+            return validate_partition(folder, _open(parent, scanner), scanner, examine, _screen)
     if ogb:
         require_ogb()
     try:
@@ -65,14 +80,9 @@ def validate(
             "it was not converted from OGB's files, so --ogb cannot check it", file=path
         )
 
-    with (
-        os_errors_as_resource_errors(path),
-        tempfile.TemporaryDirectory(
-            prefix="graphprep-", dir=_scratch_parent(folder, scratch)
-        ) as temporary,
-        Workers(budget.threads) as workers,
-    ):
-        run = _Run(Subject(folder, manifest, Scanner(budget, workers, Path(temporary), progress)))
+    with scanning() as scanner:
+        run, original = _Run(Subject(folder, manifest, scanner)), _open(parent, scanner)
+        family = lone_family(run.subject, original) if original else None
         request = _request(run.subject, raw) if raw is not None or ogb else None
         source = open_source(request) if request else None
         run.check_stored()
@@ -80,11 +90,51 @@ def validate(
             run.check_against(source)
         if request and source and ogb:
             run.check("ogb", partial(_check_ogb, request=request, source=source), after="edges")
+        if family:
+            # Splits that only drew a warning are safe to read.
+            unsafe = " splits" * any(check.name == "splits" for check in run.failures)
+            check_family(run, family, _screen, after="edges" + unsafe)
+    return _with_sampling(run, resolved)
 
-    if any(check.status == "failed" for check in run.checks.values()):
+
+@contextmanager
+def _scanning(
+    folder: Path, budget: Budget, scratch: PathLike | None, progress: OnProgress
+) -> Iterator[Scanner]:
+    with (
+        os_errors_as_resource_errors(folder),
+        tempfile.TemporaryDirectory(
+            prefix="graphprep-", dir=_scratch_parent(folder, scratch)
+        ) as temporary,
+        Workers(budget.threads) as workers,
+    ):
+        yield Scanner(budget, workers, Path(temporary), progress)
+
+
+def _open(path: PathLike | None, scanner: Scanner) -> Subject | None:
+    return None if path is None else Subject(Path(path), read_manifest(Path(path)), scanner)
+
+
+def _examine(subject: Subject, device: Literal["cpu", "cuda"]) -> Report:
+    run = _Run(subject)
+    run.check_stored()
+    return _with_sampling(run, device)
+
+
+def _screen(parent: Subject) -> Report:
+    """Enough to read a parent safely, and to know that it is what its manifest describes."""
+    run = _Run(parent)
+    run.check_arrays()
+    run.check("splits", splits.check_splits, after="shapes dtypes alignment")
+    return Report(tuple(run.checks.values()))
+
+
+def _with_sampling(run: "_Run", device: Literal["cpu", "cuda"]) -> Report:
+    if run.failures:
         skipped = Check("sampling", "skipped", "kernels never run on a damaged dataset")
         return Report((*run.checks.values(), skipped))
-    sampled = sampling_run(load(folder), device=resolved, progress=progress)
+    dataset, progress = load(run.subject.path), run.subject.scanner.progress
+    sampled = sampling_run(dataset, device=device, progress=progress)
     summary = (
         f"{sampled.edges:,} edges in {sampled.batches} batches on {sampled.device}, each checked"
         + (" and equal to the CPU's" if sampled.compared_with_cpu else "")
@@ -97,13 +147,12 @@ def validate(
     return Report((*run.checks.values(), *checks), sampled.device, sampled.edges_per_second)
 
 
-class _Run:
+class _Run(Checklist):
     def __init__(self, subject: Subject) -> None:
+        super().__init__(subject.scanner.workers)
         self.subject = subject
-        self.checks: dict[str, Check] = {}
 
-    def check_stored(self) -> None:
-        manifest = self.subject.manifest
+    def check_arrays(self) -> None:
         self.check("types", files.check_types)
         self.check("shapes", files.check_shapes, after="types")
         self.check("dtypes", files.check_dtypes, after="shapes")
@@ -112,6 +161,10 @@ class _Run:
         self.check("hashes", files.check_hashes, after="sizes")
         self.check("offsets", structure.check_offsets, after="shapes dtypes alignment")
         self.check("edges", structure.check_edges, after="offsets")
+
+    def check_stored(self) -> None:
+        manifest = self.subject.manifest
+        self.check_arrays()
         if manifest.num_graphs is not None:
             self.check("graphs", structure.check_graph_bounds, after="edges")
         self.check("transforms", check_transforms, after="edges")
@@ -140,20 +193,7 @@ class _Run:
         )
 
     def check(self, name: str, function: Callable[[Subject], str], after: str = "") -> None:
-        """`after` names the checks that must have passed for this one to be safe to run."""
-        if unmet := [n for n in after.split() if self.checks[n].status != "passed"]:
-            self.checks[name] = Check(name, "skipped", f"it needs {unmet[0]} to pass")
-            return
-
-        def job() -> Check:
-            try:
-                return Check(name, "passed", function(self.subject))
-            except Doubt as doubt:
-                return Check(name, "warning", str(doubt))
-            except Fault as fault:
-                return Check(name, "failed", str(fault))
-
-        (self.checks[name],) = self.subject.scanner.workers.run([job])
+        self.run(name, partial(function, self.subject), after)
 
 
 def _scratch_parent(folder: Path, scratch: PathLike | None) -> Path | None:

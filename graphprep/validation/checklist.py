@@ -1,0 +1,32 @@
+"""Running checks in order, each only if those that it relies on have passed."""
+
+from collections.abc import Callable
+
+from graphprep.validation.report import Check, Doubt, Fault
+from graphprep.workers import Workers
+
+
+class Checklist:
+    def __init__(self, workers: Workers) -> None:
+        self._workers = workers
+        self.checks: dict[str, Check] = {}
+
+    @property
+    def failures(self) -> list[Check]:
+        return [check for check in self.checks.values() if check.status == "failed"]
+
+    def run(self, name: str, function: Callable[[], str], after: str = "") -> None:
+        """`after` names the checks that must have passed for this one to be safe to run."""
+        if unmet := [n for n in after.split() if self.checks[n].status != "passed"]:
+            self.checks[name] = Check(name, "skipped", f"it needs {unmet[0]} to pass")
+            return
+
+        def job() -> Check:
+            try:
+                return Check(name, "passed", function())
+            except Doubt as doubt:
+                return Check(name, "warning", str(doubt))
+            except Fault as fault:
+                return Check(name, "failed", str(fault))
+
+        (self.checks[name],) = self._workers.run([job])

@@ -34,7 +34,9 @@ from graphprep.subgraphs.methods.loads import QUANTITIES, sum_loads
 from graphprep.subgraphs.methods.request import PartitionRequest
 from graphprep.workers import Workers
 
-LEAST_SORT_BYTES, _USUAL_SORT_BYTES = 32 * MIB, 128 * MIB
+LEAST_SORT_BYTES = 32 * MIB
+# With less for each thread, most buckets would have to be split again on disk.
+_THREAD_BYTES = 64 * MIB
 
 
 class _Edges(Table):
@@ -61,8 +63,9 @@ def sorting(request: PartitionRequest, held_bytes: int) -> Iterator[Scanner]:
     """A scanner for the functions below, beside `held_bytes` of the caller's arrays."""
     budget = request.budget
     # More room saves little time, so a generous budget is left unused.
-    room = min(budget.spare_bytes - held_bytes, max(_USUAL_SORT_BYTES, held_bytes))
-    budget = replace(budget, resident_bytes=room // 2, sort_bytes=room // 2)
+    room = min(budget.spare_bytes - held_bytes, max(2 * _THREAD_BYTES, held_bytes))
+    threads = min(budget.threads, max(room // _THREAD_BYTES, 1))
+    budget = replace(budget, threads=threads, resident_bytes=room // 2, sort_bytes=room // 2)
     with Workers(budget.threads) as workers:
         yield Scanner(budget, workers, request.scratch, request.progress)
 

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from graphprep.errors import InputError
+
 
 def _folder(help: str) -> object:
     return typer.Option(metavar="DIR", help=help)
@@ -47,3 +49,10 @@ Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="Of text. Def
 EdgesIn = Annotated[
     str | None, typer.Option(metavar="rows|columns", help="Of an array whose shape does not tell.")
 ]
+
+
+def integers(text: str, option: str) -> list[int]:
+    try:
+        return [int(item) for item in text.split(",")]
+    except ValueError:
+        raise InputError(f"{option} takes integers separated by commas, not {text!r}") from None

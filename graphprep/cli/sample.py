@@ -6,9 +6,8 @@ from typing import Annotated
 import typer
 
 import graphprep
-from graphprep.cli.options import Debug, Json, Seed, Stored
+from graphprep.cli.options import Debug, Json, Seed, Stored, integers
 from graphprep.cli.output import command
-from graphprep.errors import InputError
 
 
 def sample(
@@ -32,16 +31,9 @@ def sample(
             dataset,
             dataset.local_ids(node_type, next(csv.reader([seeds]), []))
             if original_ids
-            else _integers(seeds, "--seeds"),
-            fanouts=_integers(fanouts, "--fanouts"),
+            else integers(seeds, "--seeds"),
+            fanouts=integers(fanouts, "--fanouts"),
             node_type=node_type,
             seed=seed,
         )
         output.result(sample_document(dataset, blocks), sample_tree(dataset, blocks))
-
-
-def _integers(text: str, option: str) -> list[int]:
-    try:
-        return [int(item) for item in text.split(",")]
-    except ValueError:
-        raise InputError(f"{option} takes integers separated by commas, not {text!r}") from None

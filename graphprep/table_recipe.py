@@ -105,6 +105,8 @@ class NodeTable(TableSpec, frozen=True, kw_only=True):
         _at_most_one(self, "type", "type_column")
         if self.id is None and self.type_column is not None:
             raise ValueError("`type_column` needs `id`")
+        if LABEL in self.columns and self.column_specs[LABEL].kind == "text":
+            raise ValueError(f"`{LABEL}` is numbers or a category, not text")
         specs = self.column_specs.values()
         in_a_table = any(ref is not None for ref in self.key_columns())
         if not self.files and (in_a_table or not all(spec.file for spec in specs)):

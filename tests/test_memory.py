@@ -6,8 +6,11 @@ import subprocess
 import sys
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 import torch
+from pyarrow import parquet
 
 import graphprep
 from graphprep.budget import available_memory, plan_budget
@@ -99,3 +102,16 @@ def test_a_cgroup_limit_is_found(tmp_path, membership, file):
 def test_the_default_is_half_of_what_is_available(monkeypatch):
     monkeypatch.setattr("graphprep.budget.available_memory", lambda: 6 * GIB)
     assert plan_budget(None, 2) == plan_budget("3GiB", 2)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_ids_of_more_bytes_than_the_budget_fit_in_512_mib(tmp_path, out):
+    nodes = 1_500_000
+    numbers = pa.array(np.random.default_rng(0).permutation(nodes)).cast(pa.string())
+    ids = pc.binary_join_element_wise("https://example.org/" + "long/" * 70, numbers, "")
+    parquet.write_table(pa.table({"src": ids[:-1], "dst": ids[1:]}), tmp_path / "path.parquet")
+    assert ids.nbytes > 512 * MIB
+    assert peak_bytes(tmp_path / "cache", "convert", tmp_path / "path.parquet", out) < 512 * MIB
+    dataset = graphprep.load(out)
+    assert np.array_equal(dataset.graph.indices, np.arange(nodes - 1))
+    assert dataset.original_ids()[-1] == ids[-1].as_py()

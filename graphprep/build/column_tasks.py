@@ -77,9 +77,7 @@ def _column(
     scanner: Scanner,
 ) -> Outcome:
     if column.table.dtype == np.dtype(object):
-        return _outcome(
-            key, column.table, write_text(key, column.table, scanner, root, added_rows), root
-        )
+        return _outcome(key, column.table, write_text(key, column.table, scanner, root), root)
     try:
         built = write_column(
             key, column, scanner, root, added_rows, floats=not is_quantised(column, target)

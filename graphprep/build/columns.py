@@ -68,30 +68,18 @@ def write_split(
         return BuiltColumn([writer.finish(split.ids.dtype or np.int64)])
 
 
-def write_text(
-    key: ArrayKey, table: Table, scanner: Scanner, root: Path, added_rows: int
-) -> BuiltColumn:
+def write_text(key: ArrayKey, table: Table, scanner: Scanner, root: Path) -> BuiltColumn:
     with (
         ArrayWriter(root, key, np.uint8) as data,
         ArrayWriter(root, key.with_part("offsets"), np.int64) as offsets,
     ):
         offsets.append(np.zeros(1))
-        for ends, content in scanner.scan(table, key.label(), lambda rows, _: _utf8(rows)):
-            offsets.append(data.rows + ends)
-            data.append(np.frombuffer(content, np.uint8))
-        for rows in filler_rows(key.with_part("offsets"), added_rows, (), offsets.dtype, scanner):
-            offsets.append(np.full_like(rows, data.rows))
+        for texts in scanner.scan(table, key.label(), lambda rows, _: [t.encode() for t in rows]):
+            offsets.append(data.rows + np.cumsum(list(map(len, texts))))
+            data.append(np.frombuffer(b"".join(texts), np.uint8))
         return BuiltColumn(
             [msgspec.structs.replace(data.finish(), encoding="utf8"), offsets.finish()]
         )
-
-
-def _utf8(texts: Array) -> tuple[Array, bytes]:
-    """Where each string ends, and their bytes."""
-    strings = texts.tolist()
-    joined = "".join(strings)
-    sized = strings if joined.isascii() else map(str.encode, strings)
-    return np.fromiter(map(len, sized), np.int64, len(strings)).cumsum(), joined.encode()
 
 
 def write_column(
@@ -147,19 +135,22 @@ def _write(
         convert = partial(_convert, column, guess)
         for chunk in scanner.scan(table, key.label(), convert, floats=floats):
             writer.append(chunk.values)
+            last = chunk.values[-1:]
             has_nan, has_minus_one = has_nan or chunk.has_nan, has_minus_one or chunk.has_minus_one
             top_class, missing = max(top_class, chunk.top_class), missing + chunk.missing
         if has_minus_one and not has_nan and guess.minus_one != -1:
             raise _WrongGuess(replace(guess, minus_one=-1))
-        for rows in filler_rows(key, added_rows, table.row_shape, dtype, scanner):
-            writer.append(rows)
+        # An added loop's text is empty: no more bytes, and the last offset again.
+        added = 0 if column.encoding == "utf8" else added_rows
+        for rows in filler_rows(key, added, table.row_shape, dtype, scanner):
+            writer.append(last.repeat(len(rows)) if key.part == "offsets" else rows)
         info = writer.finish(guess.source)
     replaced = {"nan": -1} | ({"-1": -2} if has_minus_one else {}) if has_nan else {}
-    info = msgspec.structs.replace(info, replaced=replaced, vocabulary=column.vocabulary)
+    info = msgspec.structs.replace(
+        info, replaced=replaced, encoding=column.encoding, vocabulary=column.vocabulary
+    )
     if stored := column.stored:
-        info = msgspec.structs.replace(
-            info, encoding=stored.encoding, loss=stored.loss, replaced=stored.replaced
-        )
+        info = msgspec.structs.replace(info, loss=stored.loss, replaced=stored.replaced)
     warnings = [f"{table.name} has {missing:,} empty or NaN fields, stored as NaN"] * bool(missing)
     if added_rows and key.name == "reltype":
         warnings.append(

@@ -94,7 +94,7 @@ def make_plan(source: Source, transforms: Transforms, edge_ids: bool, budget: Bu
     key = _key_layout(offsets[-1], len(edge_types), sum(t.count for t in edge_types), budget)
     if transforms.self_loops == "add":
         for array, column in source.columns.items():
-            if array.role == "edge_data" and column.stored and column.stored.encoding != "plain":
+            if array.role == "edge_data" and column.encoding not in ("plain", "utf8"):
                 cause = "loops cannot be added to encoded edge features"
                 raise InputError(
                     cause, file=column.table.name, remedy="Convert the raw data instead."

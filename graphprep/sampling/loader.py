@@ -19,6 +19,7 @@ from graphprep.sampling.tensors import block_tensors, feature_tensor, label_tens
 from graphprep.sampling.topology import type_offsets
 from graphprep.sizes import parse_size
 from graphprep.store.dataset import Dataset, look_up
+from graphprep.store.encodings import TextColumn
 
 BATCHES_AHEAD = 2
 
@@ -164,6 +165,10 @@ def _columns_by_type(dataset: Dataset, features: Sequence[str]) -> dict[str, lis
             raise InputError(
                 f"{name!r} is not a node column; there are: {', '.join(known) or 'none'}",
                 remedy="Name the columns to gather with `features`, or pass features=[].",
+            )
+        if any(isinstance(columns.get(name), TextColumn) for columns in dataset.node_data.values()):
+            raise InputError(
+                f"{name!r} is text, which a batch cannot hold", remedy="Use Dataset.gather."
             )
     return {
         node_type: [name for name in dict.fromkeys(features) if name in columns]

@@ -70,7 +70,9 @@ class Column:
     classes: ClassLabels | None = None
     # Labels are never quantised.
     is_label: bool = False
-    # Set where it comes from a graphprep dataset, whose encoding it keeps.
+    # That its values are in already. Its parts are columns of their own.
+    encoding: str = "plain"
+    # Set where it comes from a graphprep dataset.
     stored: ArrayInfo | None = None
     # The words that its integers stand for.
     vocabulary: tuple[str, ...] | None = None

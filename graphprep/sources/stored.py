@@ -87,11 +87,9 @@ def open_stored(request: Request) -> Source:
     forward = {entry.name: entry for entry in manifest.edge_types if not entry.reverse_of}
 
     def table(info: ArrayInfo) -> Table:
-        rows = (
-            forward[info.type or ""].source_rows
-            if info.role == "edge_data" and not info.part
-            else None
-        )
+        rows = None
+        if info.role == "edge_data" and info.encoding != "utf8" and info.part in (None, "offsets"):
+            rows = forward[info.type or ""].source_rows + (info.part == "offsets")
         return _StoredTable(root, manifest.hash_block_size, info, rows)
 
     tables = {info.key: table(info) for info in manifest.arrays}
@@ -141,7 +139,12 @@ def _column(info: ArrayInfo, table: Table) -> Column:
     is_label = info.role == "split" or info.name.rpartition(":")[2] in ("label", "labels")
     store_as = info.dtype if np.dtype(info.dtype).kind in "iu" else None
     return Column(
-        table, store_as=store_as, is_label=is_label, stored=info, vocabulary=info.vocabulary
+        table,
+        store_as=store_as,
+        is_label=is_label,
+        encoding=info.encoding,
+        stored=info,
+        vocabulary=info.vocabulary,
     )
 
 

@@ -68,8 +68,12 @@ def check_raw_columns(subject: Subject, source: Source) -> str:
         floats = column.table.dtype or np.dtype(column.text_float)
         if np.dtype(info.dtype).kind == "f" and info.dtype != floats and not info.loss:
             raise Fault(f"{info.path} is {info.dtype}, and the source {floats}")
-        # A graphprep source gives codes, not values; they must have been copied as they are.
-        copied = column.stored is not None and column.stored.loss == info.loss
+        # Such a source gives codes, not values; they must have been copied as they are.
+        copied = column.encoding == "utf8" or bool(
+            column.stored and column.stored.loss == info.loss
+        )
+        if (copied and info.encoding != column.encoding) or info.vocabulary != column.vocabulary:
+            raise Fault(f"{info.path} does not have the source's encoding and vocabulary")
         plain = msgspec.structs.replace(info, encoding="plain", loss=None, replaced={})
         _compare(subject, plain if copied else info, column.table, column.table.row_shape, floats)
     for file in subject.manifest.files:

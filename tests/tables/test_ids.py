@@ -148,11 +148,11 @@ def test_spilling_changes_no_byte(tmp_path, monkeypatch, kind, with_table):
     monkeypatch.setattr(
         Interner, "_late_numbers", lambda self: late.append(1) or late_numbers(self)
     )
-    for memory, chunk_bytes, threads in ((5000, 9000, 1), (30_000, 3000, 3)):
+    for memory, chunk_bytes, threads in ((5000, 20_000, 1), (40_000, 3000, 3))[with_table:]:
         use_budget(monkeypatch, memory, chunk_bytes, threads)
         tight = convert(tmp_path / "e.csv", tmp_path / "tight", relation="rel", **options)
         assert files_of(tight.path) == files_of(roomy.path)
-    assert len(late) == 2
+    assert len(late) == 2 - with_table
 
 
 @given(

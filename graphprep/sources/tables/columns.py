@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ from graphprep.dtypes import Array, DType
 from graphprep.errors import InputError, warn
 from graphprep.sources.source import ClassLabels, Column
 from graphprep.sources.table import Chunk, Reading, Table
-from graphprep.sources.tables.arrow import Values, items, text_buffers, texts, to_arrow, to_numpy
+from graphprep.sources.tables.arrow import Values, items, text_buffers, texts, to_numpy
 from graphprep.sources.tables.fields import Field
 from graphprep.sources.tables.ids.numbering import OriginalIds
 from graphprep.sources.tables.names import NO_NAME, Coded, Names
@@ -24,8 +24,9 @@ from graphprep.store.arrays import as_bytes
 MAX_CLASSES = 2**17
 # Above this float32 skips whole numbers, as in timestamps; below the other it loses digits.
 _FLOAT32_RANGE = (2.0**-126, 2.0**24)
-# What a short string costs as a Python object.
-_BYTES_PER_STRING = 64
+
+# A column under None, and what else its encoding needs under the name of that part.
+Parts = dict[str | None, Column]
 
 
 class NumberTable(Table):
@@ -66,28 +67,46 @@ class NumberTable(Table):
         self.digest = digest.hexdigest()
 
 
-class WordTable(Table):
-    """Strings, in chunks of dtype object. A missing one is empty."""
+class TextPart(Table):
+    """The bytes of a text column or, without `text_bytes`, its offsets. Missing text is empty."""
 
-    def __init__(self, name: str, placed: Placed, size: int) -> None:
-        self.name, self.rows, self.size, self._placed = name, placed.rows, size, placed
-        self.dtype, self.row_shape = np.dtype(object), ()
+    def __init__(self, name: str, placed: Placed, text_bytes: int | None) -> None:
+        self.name, self._placed, self._is_offsets = name, placed, text_bytes is None
+        self.dtype, self.row_shape = np.dtype(np.int64 if self._is_offsets else np.uint8), ()
+        self.rows = placed.rows + 1 if text_bytes is None else text_bytes
+        self.size = self.rows * self.dtype.itemsize
 
     def _chunks(self, reading: Reading) -> Iterator[Chunk]:
-        lengths, content, empty = xxhash.xxh3_128(), xxhash.xxh3_128(), texts([""])
-        for window, rows, values in _windows(
-            self._placed, max(reading.chunk_bytes // _BYTES_PER_STRING, 1)
-        ):
-            if len(rows) < len(window) or values.null_count:
-                chosen = np.zeros(len(window), np.int64)
-                chosen[rows] = 1 + np.arange(len(rows))
-                joined = pa.concat_arrays([empty, *[values] * bool(len(rows))])
-                values = pc.coalesce(joined.take(to_arrow(chosen)), empty[0])
-            offsets, data = text_buffers(values)
-            lengths.update(as_bytes(np.diff(offsets)))
-            content.update(data[offsets[0] : offsets[-1]].data)
-            yield Chunk.of(window.start, values.to_numpy(zero_copy_only=False))
-        self.digest = lengths.hexdigest() + content.hexdigest()
+        digest, first = xxhash.xxh3_128(), 0
+        for piece in self._pieces(max(reading.chunk_bytes // 8, 1)):
+            if len(piece):
+                digest.update(as_bytes(piece))
+                yield Chunk.of(first, piece)
+                first += len(piece)
+        self.digest = digest.hexdigest()
+
+    def _pieces(self, step: int) -> Iterator[Array]:
+        ends = np.zeros(1, np.int64)
+        if self._is_offsets:
+            yield ends
+        for window, rows, values in _windows(self._placed, step):
+            present = values.drop_null() if len(rows) else texts([])
+            offsets, data = text_buffers(present)
+            if not self._is_offsets:
+                yield data[offsets[0] : offsets[-1]]
+                continue
+            lengths = np.zeros(len(window), np.int64)
+            if len(present):
+                lengths[rows[to_numpy(values.is_valid())]] = np.diff(offsets)
+            ends = ends[-1] + np.cumsum(lengths)
+            yield ends
+
+
+def _text(name: str, placed: Placed, facts: "_Facts") -> Parts:
+    return {
+        None: Column(TextPart(name, placed, facts.text_bytes), store_as="uint8", encoding="utf8"),
+        "offsets": Column(TextPart(name, placed, None), store_as="int64"),
+    }
 
 
 def _windows(placed: Placed, step: int) -> Iterator[tuple[range, Array, Values]]:
@@ -103,7 +122,7 @@ def _windows(placed: Placed, step: int) -> Iterator[tuple[range, Array, Values]]
         yield range(first, min(first + step, placed.rows)), np.empty(0, np.int64), None
 
 
-def original_id_column(type: str, ids: OriginalIds) -> Column:
+def original_id_column(type: str, ids: OriginalIds) -> Parts:
     name, rows = f"the IDs of {type}", ids.stop - ids.start
     placed = Placed(
         ids.spool,
@@ -114,8 +133,8 @@ def original_id_column(type: str, ids: OriginalIds) -> Column:
         cast=None if ids.kind == "str" else ids.kind,
     )
     if ids.kind == "str":
-        return Column(WordTable(name, placed, _Facts.of(placed).text_bytes))
-    return Column(NumberTable(name, placed, (), np.dtype(ids.kind)), store_as=ids.kind)
+        return _text(name, placed, _Facts.of(placed))
+    return {None: Column(NumberTable(name, placed, (), np.dtype(ids.kind)), store_as=ids.kind)}
 
 
 @dataclass
@@ -138,7 +157,7 @@ class _Facts:
             facts.present += len(present)
             facts.missing += items(values).null_count
             if pa.types.is_string(values.type):
-                facts.text_bytes += int(np.ptp(text_buffers(values)[0]))
+                facts.text_bytes += int(np.ptp(text_buffers(present)[0]))
             elif len(present):
                 facts._add(to_numpy(present))
         return facts
@@ -168,7 +187,7 @@ def columns_of(
     *,
     is_label: bool,
     classes: bool | None,
-) -> dict[int, Column]:
+) -> dict[int, Parts]:
     """A group in which every value is missing gets no column. `classes` is None if not stated."""
     vocabulary = _vocabulary(kept, groups) if kept.kind == "category" else None
     columns = {}
@@ -177,14 +196,15 @@ def columns_of(
             continue
         name = f"{kept.name} of {names[group]}"
         if kept.kind == "text":
-            columns[group] = Column(WordTable(name, placed, facts.text_bytes))
+            columns[group] = _text(name, placed, facts)
         elif vocabulary is not None:
             table = NumberTable(name, placed, (), np.dtype(np.int32), NO_NAME, NO_NAME, vocabulary)
-            columns[group] = Column(table, vocabulary=vocabulary, is_label=is_label)
-            if is_label:
-                columns[group] = replace(columns[group], classes=ClassLabels(len(vocabulary)))
+            labels = ClassLabels(len(vocabulary)) if is_label else None
+            columns[group] = {
+                None: Column(table, classes=labels, is_label=is_label, vocabulary=vocabulary)
+            }
         else:
-            columns[group] = _numbers(kept, name, placed, facts, is_label, classes)
+            columns[group] = {None: _numbers(kept, name, placed, facts, is_label, classes)}
     return columns
 
 

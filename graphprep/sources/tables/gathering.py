@@ -1,7 +1,7 @@
 """The columns of several tables, joined by name and divided among the types that own their rows."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ from graphprep.dtypes import Array
 from graphprep.errors import InputError, LimitError, warn
 from graphprep.sources.npy_table import NpyTable
 from graphprep.sources.source import Column
-from graphprep.sources.tables.columns import columns_of
+from graphprep.sources.tables.columns import Parts, columns_of
 from graphprep.sources.tables.fields import Field
 from graphprep.sources.tables.opened import Opened, spooled
 from graphprep.sources.tables.placing import Places, place
@@ -34,6 +34,10 @@ class Owner(NamedTuple):
             raise LimitError(cause, remedy=f"The limit is {_LONGEST_FILE_NAME} bytes.")
         return key
 
+    def keyed(self, name: str, parts: Parts) -> dict[ArrayKey, Column]:
+        key = self.key(name)
+        return {key.with_part(part) if part else key: column for part, column in parts.items()}
+
 
 def gather_columns(
     tables: Sequence[tuple[Opened[Any], Staged, Places]], owners: Sequence[Owner], offsets: Array,
@@ -45,45 +49,43 @@ def gather_columns(
         for kept, values in (staged.values | table.arrays).items():
             pieces[replace(kept, columns=())].append((places, values))
     columns: dict[ArrayKey, Column] = {}
-    for kept, parts in pieces.items():
+    for kept, given in pieces.items():
         is_label = kept.name == LABEL and owners[0].role == "node_data"
-        found = None if is_label or kept.dtype else _in_place(parts, offsets)
+        found = None if is_label or kept.dtype else _in_place(given, offsets)
         if found is None:
-            spools = [(p, v if isinstance(v, Spool) else spooled(v, scratch)) for p, v in parts]
+            spools = [(p, v if isinstance(v, Spool) else spooled(v, scratch)) for p, v in given]
             groups = place(spools, offsets, scratch)
             names = {group: owners[group].type for group in groups}
             found = columns_of(kept, groups, names, is_label=is_label, classes=classes)
         if not found:
             warn(f"the column {kept.name} has no values, so it is left out")
-        for group, column in found.items():
+        for group, parts in found.items():
             owner = owners[group]
             if owner.split and (kept.kind == "text" or kept.name in LINK_KEYS):
                 warn(f"the {owner.split} split cannot hold the column {kept.name}, so it lacks it")
-            else:
-                add_column(
-                    columns,
-                    owner.key(kept.name),
-                    replace(column, is_label=column.is_label or bool(owner.split)),
-                )
+                continue
+            if owner.split:
+                parts = {None: replace(parts[None], is_label=True)}
+            add_columns(columns, owner.keyed(kept.name, parts))
     return columns
 
 
-def add_column(columns: dict[ArrayKey, Column], key: ArrayKey, column: Column) -> None:
-    if key in columns:
+def add_columns(columns: dict[ArrayKey, Column], more: Mapping[ArrayKey, Column]) -> None:
+    for key in columns.keys() & more.keys():
         raise InputError(
             f"two tables give {key.type} a column {key.name}",
             remedy="Rename one, or give both the same kind, dtype and width if their rows differ.",
         )
-    columns[key] = column
+    columns |= more
 
 
 def _in_place(
     parts: Sequence[tuple[Places, Spool | NpyTable]], offsets: Array
-) -> dict[int, Column] | None:
+) -> dict[int, Parts] | None:
     """An array whose rows are in order already is read from where it lies."""
     (places, values), *others = parts
     for group in range(len(offsets) - 1) if isinstance(values, NpyTable) and not others else ():
         if places and places == range(offsets[group], offsets[group + 1]):
             assert isinstance(values, NpyTable)
-            return {group: Column(values)}
+            return {group: {None: Column(values)}}
     return None

@@ -12,7 +12,7 @@ from graphprep.sources.table import Reading, Table
 from graphprep.sources.tables.arrow import narrowed, to_numpy
 from graphprep.sources.tables.columns import NumberTable, original_id_column
 from graphprep.sources.tables.fractions import Cuts, mixed
-from graphprep.sources.tables.gathering import Owner, add_column, gather_columns
+from graphprep.sources.tables.gathering import Owner, add_columns, gather_columns
 from graphprep.sources.tables.ids.numbering import NO_NODE
 from graphprep.sources.tables.names import NO_NAME
 from graphprep.sources.tables.placing import Placed, as_range, place, place_arrays
@@ -24,17 +24,15 @@ from graphprep.table_recipe import Splits
 
 def node_columns(read: Read, classes: bool | None, scratch: Scratch) -> dict[ArrayKey, Column]:
     owners = [Owner("node_data", type) for type in read.numbered.counts]
-    columns = {
-        Owner("node_data", type).key(ORIGINAL_ID): original_id_column(type, ids)
-        for type, ids in read.numbered.originals.items()
-    }
+    columns: dict[ArrayKey, Column] = {}
+    for type, ids in read.numbered.originals.items():
+        columns |= Owner("node_data", type).keyed(ORIGINAL_ID, original_id_column(type, ids))
     for table, staged in (*read.declaring, *read.adding):
         staged.nodes = as_range(staged.nodes)
         found = gather_columns(
             [(table, staged, staged.nodes)], owners, read.numbered.offsets, scratch, classes
         )
-        for key, column in found.items():
-            add_column(columns, key, column)
+        add_columns(columns, found)
     return columns
 
 
@@ -69,7 +67,7 @@ class NodeSplits:
         """Of the nodes that have a label, or of all if there are no labels."""
 
         def eligible() -> Iterator[Array]:
-            if labels is None or labels.table.dtype == np.dtype(object):
+            if labels is None:
                 yield from place_arrays(range(self._read.numbered.counts[type]))
                 return
             for chunk in labels.table.chunks(Reading(2**20)):

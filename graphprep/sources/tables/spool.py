@@ -45,6 +45,8 @@ class Spool:
         self.extend(pa.RecordBatch.from_arrays(arrays, list(columns)))
 
     def extend(self, records: Records) -> None:
+        if not len(records):
+            return
         with self._path.open("ab") as file:
             for segment in segments(records):
                 with pa.ipc.new_stream(file, segment.schema) as stream:
@@ -118,7 +120,8 @@ class Scratch:
             spool.delete()
             return
         low, high = bounds
-        shift = max((high - low).bit_length() - _FAN_OUT_BITS, 0)
+        bits = min((spool.nbytes // self._piece_bytes).bit_length() + 1, _FAN_OUT_BITS)
+        shift = max((high - low).bit_length() - bits, 0)
         parts = [self.spool() for _ in range(((high - low) >> shift) + 1)]
         for records in self._slabs(spool):
             distances = (to_numpy(records["key"]) - np.int64(low)).view(np.uint64)

@@ -104,7 +104,7 @@ def draft_columns(
 
 
 def _name(rows: Rows, column: int, only: bool) -> str:
-    name = re.sub(r"\W+", "_", words.folded(rows.names[column])).strip("_") if rows.names else ""
+    name = re.sub(r"[\W_]+", "_", words.folded(rows.names[column])).strip("_") if rows.names else ""
     return name or ("weight" if only else f"column_{column}")
 
 

@@ -106,16 +106,22 @@ def _hash(address: Any, length: Any, type: Any) -> Any:
 
 
 @inline
-def _home(slots: Array, hash: Any) -> Any:
-    return np.int64(multiply_high(hash, u64(len(slots))))
+def _home(size: int, hash: Any) -> Any:
+    return np.int64(multiply_high(hash, u64(size)))
 
 
 @inline
-def _candidate(slots: Array, slot: int, hash: Any) -> Any:
-    """The next slot that is free or has this hash's tag."""
-    while slots[slot] and slots[slot] >> u64(_PLACE_BITS) != hash & u64(_TAG_MASK):
-        slot = slot + 1 if slot + 1 < len(slots) else 0
-    return slot
+def _candidate(slots: Any, size: int, slot: int, hash: Any) -> Any:
+    """The next slot that is free or has this hash's tag.
+
+    `slots` is an address, because numba would count references to an array on every call.
+    """
+    while True:
+        slot = slot if slot < size else 0
+        held = word_at(slots + 8 * slot)
+        if held == 0 or held >> u64(_PLACE_BITS) == hash & u64(_TAG_MASK):
+            return slot
+        slot += 1
 
 
 @inline
@@ -145,20 +151,20 @@ def _look_up(
 ) -> tuple[int, int]:  # fmt: skip
     """Returns the new `count` and `used`. The K keys are in 2^shift columns. Costs O(bytes)."""
     start, total, first = np.int64(data.ctypes.data), len(hashes), count
-    rows = total >> shift
+    table, size, rows = np.int64(slots.ctypes.data), len(slots), total >> shift
     for place in range(total):
         far, near = place + 2 * _AHEAD, place + _AHEAD
         if far < total:
-            prefetch(slots, _home(slots, hashes[(far & shift) * rows + (far >> shift)]))
+            prefetch(slots, _home(size, hashes[(far & shift) * rows + (far >> shift)]))
         if near < total:
             hash = hashes[(near & shift) * rows + (near >> shift)]
-            entry = _place(slots[_candidate(slots, _home(slots, hash), hash)])
+            entry = _place(slots[_candidate(table, size, _home(size, hash), hash)])
             prefetch(arena, entry)
             prefetch(arena, entry + 2)
         key = (place & shift) * rows + (place >> shift)
         address, length, hash = start + offsets[key], offsets[key + 1] - offsets[key], hashes[key]
         kind = u64(length) << u64(TYPE_BITS) | u64(types[key] * typed)
-        slot, number = _candidate(slots, _home(slots, hash), hash), MISSED
+        slot, number = _candidate(table, size, _home(size, hash), hash), MISSED
         while slots[slot]:
             entry = _place(slots[slot])
             same, at = arena[entry] & u64(2**32 - 1) == kind, 0
@@ -168,7 +174,7 @@ def _look_up(
             if same:
                 number = _number(arena[entry])
                 break
-            slot = _candidate(slots, slot + 1 if slot + 1 < len(slots) else 0, hash)
+            slot = _candidate(table, size, slot + 1, hash)
         if number == MISSED and adding:
             slots[slot] = (hash & u64(_TAG_MASK)) << u64(_PLACE_BITS) | u64(used)
             arena[used] = u64(count) << u64(32) | kind
@@ -183,7 +189,7 @@ def _look_up(
 @kernel
 def _refill(arena: Array, used: int, slots: Array) -> None:
     """Put every entry into `slots`, which are zeros. Costs O(used)."""
-    start, entry = np.int64(arena.ctypes.data), 1
+    start, size, entry = np.int64(arena.ctypes.data), len(slots), 1
     entries, hashes = np.empty(_AHEAD, np.int64), np.empty(_AHEAD, u64)
     while entry < used:
         waiting = 0
@@ -192,10 +198,10 @@ def _refill(arena: Array, used: int, slots: Array) -> None:
             length = kind >> TYPE_BITS
             entries[waiting] = entry
             hashes[waiting] = _hash(start + 8 * (entry + 1), length, kind & 2**TYPE_BITS - 1)
-            prefetch(slots, _home(slots, hashes[waiting]))
+            prefetch(slots, _home(size, hashes[waiting]))
             waiting, entry = waiting + 1, entry + 1 + (length + 7 >> 3)
         for at in range(waiting):
-            slot = _home(slots, hashes[at])
+            slot = _home(size, hashes[at])
             while slots[slot]:
-                slot = slot + 1 if slot + 1 < len(slots) else 0
+                slot = slot + 1 if slot + 1 < size else 0
             slots[slot] = (hashes[at] & u64(_TAG_MASK)) << u64(_PLACE_BITS) | u64(entries[at])

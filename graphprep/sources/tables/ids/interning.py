@@ -17,6 +17,7 @@ from graphprep.sources.tables.spool import Scratch, Spool, Taker
 
 # Beside its share of the budget, a partition's table always has room for one segment's worst case.
 _SEGMENT_ROOM = 8 * MIB
+_ODD = np.uint64(0xD6E8FEB86659FD93)
 
 
 class Interner:
@@ -34,7 +35,8 @@ class Interner:
         self._record(self.distinct, keys, new, self.seen + new)
         if numbers.min(initial=0) == MISSED:
             missed = np.flatnonzero(numbers == MISSED)
-            hashes = keys.hashes[keys.indices(missed)].view(np.int64)
+            # Mixed again, or a partition's IDs would all want the same few slots of its table.
+            hashes = (keys.hashes[keys.indices(missed)] * _ODD).view(np.int64)
             self._record(self._missed, keys, missed, self.seen + missed, key=hashes)
         self.seen += len(numbers)
         return numbers

@@ -60,6 +60,18 @@ def test_format_1_with_many_graphs_and_text_opens_whole():
     assert graphprep.validate(folder, device="cpu").ok
 
 
+def test_format_1_from_tables_and_a_part_of_it_open_whole():
+    folder, part = FORMAT_1.with_name("format-1-tables"), FORMAT_1.with_name("format-1-parts")
+    ds = graphprep.load(folder)
+    assert list(ds.original_ids("user")) == ["007", "NA", "größe"]
+    assert ds.original_ids("item").tolist() == [5, 2**64 - 1]
+    assert ds.local_ids("user", ["NA"]).tolist() == [1]
+    assert [ds.vocabulary("user")[c] for c in ds.node_data["user"]["label"]] == ["b", "a", "b"]
+    assert list(ds.edge_data["user:to:item"]["note"]) == ["gift", "", "x"]
+    assert graphprep.validate(folder, device="cpu").ok
+    assert graphprep.validate(part, parent=folder, device="cpu").ok
+
+
 def edited(out, change):
     shutil.copytree(FORMAT_1, out)
     manifest = json.loads((out / "manifest.json").read_text())

@@ -11,6 +11,7 @@ import numpy as np
 
 import graphprep
 from tests.sampling.datasets import write_dataset, write_library
+from tests.tables import helpers as tables
 
 CHECKOUT = Path(__file__).parents[1]
 # Beyond ASCII, and beyond 16 bits.
@@ -46,6 +47,11 @@ class Datasets(dict):
             edges = {f"{BUYER}:buys:item": ([0, 2, 2, 1], [1, 0, 1, 1])}
             splits = {("train", "item"): [1, 0], ("valid", "item"): []}
             self[name] = write_dataset(out, {BUYER: 3, "item": 2}, edges, splits=splits)
+        elif name == "tables":
+            self[name] = tables.convert(_write_tables(self.folder), out, reverse_edges=True)
+        elif name == "part":
+            graphprep.partition(self["tables"].path, out, parts=2, method="random")
+            self[name] = graphprep.load(out / "part-1")
         else:
             recipe, scale, options = SYNTHETIC[name]
             graphprep.synth(recipe, self.folder / f"{name}.zip", scale=scale, feature_width=8)
@@ -60,6 +66,32 @@ class Datasets(dict):
             archive.extractall(root / "unpacked")
         (folder,) = (root / "unpacked").iterdir()
         return ogb_root(folder, recipe, root)
+
+
+def _write_tables(folder):
+    """Text IDs and 64-bit ones, a text column, text classes and seeded splits."""
+    text = """
+        splits.fractions = { train = 0.5, valid = 0.25, test = 0.25 }
+        [[node_tables]]
+        files = "papers.csv"
+        type = "paper"
+        id = 0
+        columns = { feat = { first = 1, last = 2 }, label = 3, title = 4 }
+        [[edge_tables]]
+        files = "writes.csv"
+        src_type = "author"
+        dst_type = "paper"
+        columns.weight = 2
+    """
+    papers = "".join(f"p{n},{n},{n / 2},{'ab'[n % 2]},On {n}\n" for n in range(40))
+    writes = "".join(f"{2**64 - 1 - n % 23},p{n % 40},{n / 4}\n" for n in range(100))
+    files = {"papers_csv": f"id,f0,f1,class,title\n{papers}", "writes_csv": f"src,dst,w\n{writes}"}
+    return tables.recipe(folder, text, **files)
+
+
+def tensor_columns(columns):
+    """The names of those that trainers get."""
+    return [n for n, c in columns.items() if isinstance(c, np.ndarray) and n != "_original_id"]
 
 
 def ogb_root(folder, recipe, root):

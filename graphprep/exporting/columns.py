@@ -16,7 +16,7 @@ from graphprep.errors import InputError, warn
 from graphprep.store.arrays import DATA_OFFSET, BlockHasher, as_bytes, locate, read_rows, scan_rows
 from graphprep.store.dataset import Dataset
 from graphprep.store.encodings import decode, parts_of
-from graphprep.store.manifest import HASH_ALGORITHM, ArrayInfo, Manifest, Role
+from graphprep.store.manifest import HASH_ALGORITHM, ORIGINAL_ID, ArrayInfo, Manifest, Role
 
 # Of one read. Work on a chunk holds about a dozen such, which the least budget allows.
 CHUNK_BYTES = 8 * 2**20
@@ -113,13 +113,22 @@ def columns_of(dataset: Dataset, role: Role, type: str | None) -> dict[str, Colu
     return {
         info.name: Column(dataset, info)
         for info in dataset.manifest.arrays
-        if (info.role, info.type, info.part) == (role, type, None) and info.encoding != "utf8"
+        if (info.role, info.type, info.part) == (role, type, None)
+        and _fits_a_tensor(info)
+        and info.name != ORIGINAL_ID
     }
 
 
-def warn_of_text(manifest: Manifest) -> None:
-    if names := [info.label() for info in manifest.arrays if info.encoding == "utf8"]:
-        warn(f"tensors cannot hold text, so these are left out: {', '.join(names)}")
+def _fits_a_tensor(info: ArrayInfo) -> bool:
+    return info.encoding != "utf8" and info.dtype != "uint64"
+
+
+def warn_of_left_out(manifest: Manifest) -> None:
+    """Original IDs are no feature, so nobody misses them."""
+    if names := [
+        a.label() for a in manifest.arrays if not _fits_a_tensor(a) and a.name != ORIGINAL_ID
+    ]:
+        warn(f"tensors cannot hold text or uint64, so these are left out: {', '.join(names)}")
 
 
 def is_typed(manifest: Manifest) -> bool:

@@ -10,7 +10,7 @@ import torch
 from graphprep.dtypes import Array
 from graphprep.errors import InputError
 from graphprep.exporting import graphbolt, item_sets
-from graphprep.exporting.columns import CHUNK_BYTES, Column, is_typed, topology, warn_of_text
+from graphprep.exporting.columns import CHUNK_BYTES, Column, is_typed, topology, warn_of_left_out
 from graphprep.store.dataset import Dataset
 
 
@@ -19,7 +19,7 @@ class MappedDataset:
 
     def __init__(self, dataset: Dataset) -> None:
         graphbolt.require_supported(dataset.manifest)
-        warn_of_text(dataset.manifest)
+        warn_of_left_out(dataset.manifest)
         self.dataset_name = dataset.manifest.name
         self.graph = _graph(dataset)
         self.feature = gb.BasicFeatureStore(

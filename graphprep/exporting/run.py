@@ -10,7 +10,7 @@ from graphprep.build.workspace import Workspace, open_workspace
 from graphprep.disk import os_errors_as_resource_errors, require_free_space, sync
 from graphprep.errors import InputError
 from graphprep.exporting import graphbolt, graphbolt_folder
-from graphprep.exporting.columns import CHUNK_BYTES, warn_of_text
+from graphprep.exporting.columns import CHUNK_BYTES, warn_of_left_out
 from graphprep.exporting.record import LAYOUT_VERSION, RECORD_NAME, Record, files_in, require_free
 from graphprep.exporting.relations import Relations
 from graphprep.progress import OnProgress, silent
@@ -48,7 +48,7 @@ def export(
         raise InputError("the export must lie outside the dataset", file=output)
     if to == "graphbolt":
         graphbolt.require_supported(stored.manifest)
-        warn_of_text(stored.manifest)
+        warn_of_left_out(stored.manifest)
     elif stored.manifest.num_graphs is not None:
         raise InputError("a set of graphs needs no export", remedy="Call Dataset.to_pyg().")
     relations = Relations(stored)

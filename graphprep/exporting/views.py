@@ -8,7 +8,7 @@ from typing import Any
 from graphprep.budget import available_memory
 from graphprep.errors import InputError, LimitError, ResourceError
 from graphprep.exporting import pyg
-from graphprep.exporting.columns import warn_of_text
+from graphprep.exporting.columns import warn_of_left_out
 from graphprep.sizes import format_size, parse_size
 from graphprep.store.dataset import Dataset
 
@@ -44,7 +44,7 @@ def to_pyg(
             file=dataset.path,
             remedy="Leave out in_memory=True to get stores over the mapped arrays.",
         )
-    warn_of_text(dataset.manifest)
+    warn_of_left_out(dataset.manifest)
     cscs = pyg.relation_cscs(
         dataset, None if exported is None else Path(exported), allowed - needed
     )

@@ -17,9 +17,20 @@ import graphprep
 from examples import sage_graphbolt
 from tests.raw_data import files_of
 from tests.sampling.datasets import DTYPES, write_library
-from tests.trainer_data import edges_by_type, mapped_file, run_example
+from tests.trainer_data import edges_by_type, mapped_file, run_example, tensor_columns
 
-GRAPHS = ["arxiv", "int8", "proteins", "collab", "library", "bipartite", "mag240m", "biokg"]
+GRAPHS = [
+    "arxiv",
+    "int8",
+    "proteins",
+    "collab",
+    "library",
+    "bipartite",
+    "mag240m",
+    "biokg",
+    "tables",
+    "part",
+]
 
 
 def exported(ds, out, **options):
@@ -47,7 +58,7 @@ def full_batch(ds, data, node_type, hops):
     node_keys, edge_keys = list(ds.node_data[node_type]), list(ds.edge_data[ds.edge_types[0]])
     if data.graph.node_type_to_id:
         items = gb.HeteroItemSet({node_type: items})
-        node_keys = {type: list(columns) for type, columns in ds.node_data.items()}
+        node_keys = {type: tensor_columns(columns) for type, columns in ds.node_data.items()}
         edge_keys = {type: list(columns) for type, columns in ds.edge_data.items()}
     # One for each type: under a single fanout DGL 2.3.0 mixes up types, in its own graphs too.
     fanout = torch.full((len(ds.edge_types),), -1)
@@ -114,7 +125,9 @@ def test_wide_dtypes(tmp_path, opened, dtypes):
         assert next(iter(pipe)).seeds["paper"].dtype == getattr(torch, dtypes[1])
 
 
-@pytest.mark.parametrize("name", ["int8", "proteins", "collab", "library", "mag240m"])
+@pytest.mark.parametrize(
+    "name", ["int8", "proteins", "collab", "library", "mag240m", "tables", "part"]
+)
 def test_every_fetched_row_belongs_to_its_node_or_edge(datasets, opened, name):
     ds = datasets[name]
     node_type = "paper" if "paper" in ds.node_types else "node"

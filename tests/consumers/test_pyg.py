@@ -17,7 +17,7 @@ import graphprep
 from examples import classify_molecules, sage_pyg
 from tests.raw_data import real
 from tests.sampling.datasets import write_example
-from tests.trainer_data import edges_by_type, mapped_file, ogb_root, run_example
+from tests.trainer_data import edges_by_type, mapped_file, ogb_root, run_example, tensor_columns
 
 NAMES = {"node": {"feat": "x", "label": "y"}, "edge": {"feat": "edge_attr"}}
 
@@ -43,7 +43,7 @@ def is_typed(ds):
 
 
 def assert_rows(ds, kind, type, columns, storage, ids):
-    for name in columns:
+    for name in tensor_columns(columns):
         expected = ds.gather(type, name, ids)
         rows = storage[NAMES[kind].get(name, f"{kind}_{name}")]
         assert_array_equal(rows.reshape(expected.shape), expected)
@@ -69,7 +69,19 @@ def checked_edges(ds, batch):
 
 
 @pytest.mark.parametrize(
-    "name", ["int8", "proteins", "collab", "ddi", "library", "bipartite", "mag240m", "biokg"]
+    "name",
+    [
+        "int8",
+        "proteins",
+        "collab",
+        "ddi",
+        "library",
+        "bipartite",
+        "mag240m",
+        "biokg",
+        "tables",
+        "part",
+    ],
 )
 def test_a_batch_has_every_edge_of_its_seeds_and_the_right_rows(datasets, opened, name):
     ds = datasets[name]

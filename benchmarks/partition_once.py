@@ -30,7 +30,7 @@ def metis(dataset: Path, parts: int, seed: int) -> np.ndarray:
         np.load(dataset / f"graph/{name}.npy").astype(pymetis.zero_copy_dtype())
         for name in ("indptr", "indices")
     )
-    options = pymetis.Options(ufactor=50, seed=seed)
+    options = pymetis.Options(ufactor=50, seed=seed + 1)  # C's srand takes 0 for 1.
     adjacency = pymetis.CSRAdjacency(indptr, indices)
     return np.asarray(pymetis.part_graph(parts, adjacency, recursive=False, options=options)[1])
 

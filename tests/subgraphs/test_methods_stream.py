@@ -1,6 +1,5 @@
 """`stream`: its levels against scipy, its cuts against METIS, and its memory."""
 
-import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -19,6 +18,7 @@ from graphprep.subgraphs.methods.request import PartitionRequest
 from tests.raw_data import real
 from tests.sampling.datasets import write_library, write_plain
 from tests.subgraphs.test_methods import assert_balanced, communities, run
+from tests.subgraphs.test_parent import allocating_under
 
 # The sort splits its buckets, so that repeats of one edge span several slices.
 SPILLING = Budget(threads=1, chunk_bytes=2**12, resident_bytes=2**14, sort_bytes=2**14)
@@ -53,7 +53,7 @@ def cut(pairs, part):
 
 def cut_of_metis(pairs, parts, seed):
     adjacency = pymetis.CSRAdjacency(pairs.indptr.astype(np.int64), pairs.indices.astype(np.int64))
-    options = pymetis.Options(ufactor=50, seed=seed)
+    options = pymetis.Options(ufactor=50, seed=seed + 1)
     found = pymetis.part_graph(parts, adjacency, recursive=False, options=options)
     return cut(pairs, np.asarray(found.vertex_part))
 
@@ -164,10 +164,6 @@ def test_nothing_is_held_for_each_edge(tmp_path, monkeypatch):
     destinations[-300_000:] = 29_999
     dataset = write_plain(tmp_path / "large", 30_000, sources, destinations)
     run(communities(tmp_path / "small", 6000), 2)  # Compiling is not to be measured.
-    tracemalloc.start()
-    try:
+    with allocating_under(10 * MIB):
         part = run(dataset, 4, Budget(1, 256 * KIB, 3 * MIB, 3 * MIB, bucket_records=2**14))
-        assert tracemalloc.get_traced_memory()[1] < 10 * MIB
-    finally:
-        tracemalloc.stop()
     assert_balanced(dataset, part, 4)

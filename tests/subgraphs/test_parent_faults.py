@@ -10,7 +10,7 @@ import xxhash
 import graphprep
 from graphprep.store.arrays import npy_header
 from tests.subgraphs.parents import random_parent, with_users_columns
-from tests.subgraphs.test_parent import TINY, use_budget
+from tests.subgraphs.test_parent import TINY, skip_sampling, use_budget
 from tests.test_faults import INDICES, INDPTR, ROWS, TYPES, Victim
 from tests.trainer_data import Datasets
 
@@ -28,6 +28,11 @@ PARTITIONS = {
     "triples": ("wikikg90m", {}),
 }
 FAULTS = {}
+
+
+@pytest.fixture(autouse=True)
+def without_sampling(monkeypatch):
+    skip_sampling(monkeypatch)
 
 
 @pytest.fixture(scope="module")

@@ -50,7 +50,8 @@ def _run(level: Level, totals: Array, request: PartitionRequest) -> Array:
     np.save(loads, level.loads(0, level.num_nodes)[:, totals >= request.parts])
     files = [level.root / level.indptr.path, level.root / level.indices.path, loads, result]
     script = Path(__file__).with_name("metis_process.py")
-    command = [sys.executable, "-P", script, *files, request.parts, request.seed % 2**31]
+    seed = request.seed % (2**31 - 1) + 1  # C's srand takes 0 for 1.
+    command = [sys.executable, "-P", script, *files, request.parts, seed]
     request.progress(Progress("run METIS", 0, None, "tasks"))
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
     if done.returncode:

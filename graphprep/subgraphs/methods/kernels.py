@@ -1,4 +1,7 @@
-"""The loops that touch every edge. Chunks are `Columns`; C counts the balanced quantities."""
+"""The loops that touch every edge. Chunks are `Columns`; C counts the balanced quantities.
+
+An unsigned index spares numba its test for a negative one.
+"""
 
 import numpy as np
 
@@ -10,6 +13,40 @@ from graphprep.subgraphs.methods.loads import TRAINING
 
 # Quantiles of the Gumbel distribution: the best score after adding one is a softmax draw.
 _NOISE = -np.log(-np.log((np.arange(256) + 0.5) / 256))
+
+
+@inline
+def _tie_break(salt: np.uint64, cluster: int) -> float:
+    """Less than half an edge."""
+    return float(derive(salt, cluster) & u64(1023)) / 2048
+
+
+@inline
+def _merge_votes(
+    found: Array, ties: Array, count: int, slots: Array, homes: Array, sizes: Array
+) -> int:
+    """Sum `ties` by `found`, in place, and return how many are distinct.
+
+    `slots` is a hash table, empty before and after. Few votes use only its start, to stay in cache.
+    """
+    distinct, mask = 0, 3
+    while mask < 4 * count and 2 * mask < len(slots):
+        mask = 2 * mask + 1
+    for item in range(count):
+        cluster, weight = found[item], ties[item]
+        slot = (np.int64(cluster) * 0x9E3779B1 >> 20) & mask
+        while slots[u64(slot)] >= 0 and found[u64(slots[u64(slot)])] != cluster:
+            slot = (slot + 1) & mask
+        if slots[u64(slot)] >= 0:
+            ties[u64(slots[u64(slot)])] += weight
+            continue
+        prefetch(sizes, np.int64(cluster))
+        slots[u64(slot)], homes[u64(distinct)] = distinct, slot
+        found[u64(distinct)], ties[u64(distinct)] = cluster, weight
+        distinct += 1
+    for item in range(distinct):
+        slots[u64(homes[item])] = -1
+    return distinct
 
 
 @kernel
@@ -31,43 +68,39 @@ def join_clusters(
     they would have joined, and isolated nodes with each other.
     """
     first, offsets, neighbours, weights, loads = chunk
-    # A hash table of the clusters around one node. Few edges use only its start, to stay in cache.
-    most = np.max(offsets[1:] - offsets[:-1])
-    slots = np.full(4 << int(np.log2(most + 1)), -1, np.int32)
+    most = np.max(offsets[1:] - offsets[:-1]) + 1
     found, ties = np.empty(most, clusters.dtype), np.empty(most, np.int64)
-    homes = np.empty(most, np.int32)
+    slots, homes = np.full(4 << int(np.log2(most)), -1, np.int32), np.empty(most, np.int32)
     for at in range(len(loads)):
-        node, count, degree, mask = first + at, 0, 0, 3
-        while mask < 4 * (offsets[at + 1] - offsets[at]) and 2 * mask < len(slots):
-            mask = 2 * mask + 1
-        for edge in range(offsets[at], offsets[at + 1]):
-            prefetch(clusters, np.int64(neighbours[min(edge + AHEAD, len(neighbours) - 1)]))
-            if neighbours[edge] == node:
-                continue
-            cluster, weight = clusters[u64(neighbours[edge])], weights[edge] if len(weights) else 1
-            slot = (np.int64(cluster) * 0x9E3779B1 >> 20) & mask
-            while slots[slot] >= 0 and found[slots[slot]] != cluster:
-                slot = (slot + 1) & mask
-            if slots[slot] < 0:
-                prefetch(sizes, np.int64(cluster))
-                slots[slot], found[count], homes[count], ties[count] = count, cluster, slot, 0
-                count += 1
-            ties[slots[slot]] += weight
-            degree += weight
-
+        node, count, inside, degree = first + at, 0, 0, 0
         own, size = clusters[node], 0.0
+        for edge in range(offsets[at], offsets[at + 1]):
+            prefetch(clusters, np.int64(neighbours[u64(min(edge + AHEAD, len(neighbours) - 1))]))
+            neighbour = neighbours[u64(edge)]
+            weight = (weights[u64(edge)] if len(weights) else 1) * (neighbour != node)
+            cluster = clusters[u64(neighbour)]
+            found[u64(count)], ties[u64(count)] = cluster, weight
+            count += cluster != own
+            inside += weight * (cluster == own)
+            degree += weight
         for quantity in range(len(scales)):
             size += loads[at, quantity] * scales[quantity]
-        sizes[own] -= size
-        best, best_score, favourite, strongest, salt = own, 0.0, -1, 0, derive(key, node)
-        for item in range(count):
-            slots[homes[item]], cluster = -1, found[item]
-            if ties[item] > strongest:
-                favourite, strongest = cluster, ties[item]
-            if ties[item] + 1 > best_score and (cluster == own or sizes[cluster] + size <= limit):
-                score = ties[item] - resolution * degree * sizes[cluster]
-                score += draw(salt, item, 1024) / 2048  # breaks ties
-                if score > best_score:
+        salt, others = derive(key, node), sizes[own] - size
+        best, best_score = own, 0.0
+        if inside:
+            best_score = inside - resolution * degree * others + _tie_break(salt, own)
+        # After the first pass most nodes end here: all their other edges could not outvote it.
+        if best_score > degree - inside + 0.5:
+            continue
+
+        sizes[own], favourite, strongest = others, -1, 0
+        for item in range(_merge_votes(found, ties, count, slots, homes, sizes)):
+            cluster, tie = found[item], ties[item]
+            if tie > strongest:
+                favourite, strongest = cluster, tie
+            if tie + 0.5 > best_score and sizes[u64(cluster)] + size <= limit:
+                score = tie - resolution * degree * sizes[u64(cluster)] + _tie_break(salt, cluster)
+                if score > max(best_score, 0):
                     best, best_score = cluster, score
         if len(waiting) and best == own and sizes[own] < 1e-3 * size:
             row = waiting[(favourite + 1) % len(waiting)]
@@ -80,12 +113,16 @@ def join_clusters(
 
 @kernel
 def number_clusters(clusters: Array) -> int:
-    """Renumber (N,) in place, from 0 in order of first appearance. Returns how many; O(N)."""
-    numbers, count = np.full_like(clusters, -1), 0
+    """Renumber (N,) in place, from 0 and in the same order. Returns how many; O(N).
+
+    By first appearance, the largest clusters would all fall into the sort's first bucket.
+    """
+    numbers, count = np.zeros_like(clusters), 0
     for node in range(len(clusters)):
-        if numbers[clusters[node]] < 0:
-            numbers[clusters[node]] = count
-            count += 1
+        numbers[clusters[node]] = 1
+    for name in range(len(clusters)):
+        numbers[name], count = count, count + numbers[name]
+    for node in range(len(clusters)):
         clusters[node] = numbers[clusters[node]]
     return count
 
@@ -146,10 +183,11 @@ def move_nodes(
     for at in range(len(loads)):
         node, count, degree, squares = first + at, 0, 0, 0.0
         for edge in range(offsets[at], offsets[at + 1]):
-            prefetch(part, np.int64(neighbours[min(edge + AHEAD, len(neighbours) - 1)]))
-            if neighbours[edge] != node:
-                other, weight = part[u64(neighbours[edge])], weights[edge] if len(weights) else 1
-                near[count] = other
+            prefetch(part, np.int64(neighbours[u64(min(edge + AHEAD, len(neighbours) - 1))]))
+            neighbour = neighbours[u64(edge)]
+            if neighbour != node:
+                other, weight = part[u64(neighbour)], weights[u64(edge)] if len(weights) else 1
+                near[u64(count)] = other
                 count += ties[other] == 0
                 ties[other] += weight
                 degree += weight

@@ -15,7 +15,7 @@ from measure import machine, measure
 
 HERE = Path(__file__).parent
 REAL, SYNTHETIC = ("ca_hepph", "wikipedia_squirrel"), ("grid", "planted")
-# The most that stream may have of METIS's figure.
+# The most that stream may have of METIS's figure, at 8 parts and full size.
 TARGETS = {name: {"cut": 1.1} for name in REAL}
 TARGETS["planted"] = {"cut": 1.25, "time": 1 / 3, "memory": 0.1}
 
@@ -61,7 +61,8 @@ def main() -> None:
             )
         for figure in ("cut", "time", "memory"):
             ratio = max(r[figure] for r in ours) / median(r[figure] for r in theirs)
-            target = TARGETS.get(name, {}).get(figure)
+            applies = options.parts == 8 and (name in REAL or options.scale == 1)
+            target = TARGETS.get(name, {}).get(figure) if applies else None
             verdict = (
                 f" (at most {target:.2f}: {'met' if ratio <= target else 'MISSED'})"
                 if target

@@ -30,7 +30,7 @@ from graphprep.cli.text import literal
 from graphprep.recipe import NO_PCQM4MV2, builtin_recipes
 from graphprep.sizes import format_size
 from graphprep.store.manifest import read_manifest
-from graphprep.subgraphs.report import REPORT_NAME, read_report
+from graphprep.store.partition import REPORT_NAME, read_report
 
 
 class Device(StrEnum):

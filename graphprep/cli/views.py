@@ -15,7 +15,7 @@ from graphprep.cli.text import literal
 from graphprep.recipe import Recipe
 from graphprep.sizes import format_size
 from graphprep.store.manifest import ArrayInfo, Manifest, item_size
-from graphprep.subgraphs.report import PartitionReport, part_name
+from graphprep.store.partition import PartitionReport, part_name
 from graphprep.validation.report import Report
 
 if TYPE_CHECKING:

@@ -12,8 +12,8 @@ from graphprep.errors import InputError
 from graphprep.progress import OnProgress
 from graphprep.scanning import Scanner
 from graphprep.store.dataset import Dataset, load
+from graphprep.store.partition import ASSIGNMENT_NAME, REPORT_NAME, part_name, read_report
 from graphprep.subgraphs.reader import ParentReader
-from graphprep.subgraphs.report import ASSIGNMENT_NAME, REPORT_NAME, part_name, read_report
 from graphprep.workers import Workers
 
 PathLike = str | os.PathLike[str]

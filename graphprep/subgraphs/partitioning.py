@@ -15,6 +15,14 @@ from graphprep.errors import InputError
 from graphprep.progress import OnProgress, silent
 from graphprep.store.arrays import as_bytes, npy_header
 from graphprep.store.manifest import OWNER, Manifest, Parent, Part, to_json
+from graphprep.store.partition import (
+    ASSIGNMENT_NAME,
+    LAYOUT_VERSION,
+    REPORT_NAME,
+    PartitionReport,
+    PartReport,
+    part_name,
+)
 from graphprep.subgraphs.cut_splits import warn_of_left_out
 from graphprep.subgraphs.cutting import bytes_held, pieces_at_once, require_memory, write_pieces
 from graphprep.subgraphs.id_set import IdSet
@@ -24,14 +32,6 @@ from graphprep.subgraphs.output import PathLike, load_parent, publishing
 from graphprep.subgraphs.piece import Piece, Rule
 from graphprep.subgraphs.plugins import plugin_name
 from graphprep.subgraphs.reader import ParentReader, everything
-from graphprep.subgraphs.report import (
-    ASSIGNMENT_NAME,
-    LAYOUT_VERSION,
-    REPORT_NAME,
-    PartitionReport,
-    PartReport,
-    part_name,
-)
 
 
 @dataclass(frozen=True)

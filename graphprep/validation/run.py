@@ -19,8 +19,8 @@ from graphprep.sources.origin import open_source, recipe_of, tree_of
 from graphprep.sources.source import Source
 from graphprep.store.dataset import load
 from graphprep.store.manifest import MANIFEST_NAME, read_manifest
+from graphprep.store.partition import REPORT_NAME
 from graphprep.store.provenance import read_provenance
-from graphprep.subgraphs.report import REPORT_NAME
 from graphprep.validation import files, splits, structure
 from graphprep.validation import raw as raw_checks
 from graphprep.validation.checklist import Checklist

@@ -150,5 +150,4 @@ def test_the_verifier_shares_no_code_with_what_it_checks(tmp_path, out):
     )
     modules = json.loads(subprocess.check_output([sys.executable, "-c", script, out, parent]))
     writers = [name for name in modules if name.startswith(("graphprep.build", "graphprep.subg"))]
-    # The report's module holds only its types.
-    assert set(writers) <= {"graphprep.subgraphs", "graphprep.subgraphs.report"}
+    assert not writers

@@ -196,3 +196,13 @@ def test_sorting_on_disk_is_stable(tmp_path_factory, keys, memory):
     assert rows == sorted(zip(keys, range(len(keys)), strict=True))
     assert scratch.keys_at(spools[1], range(0, len(keys), 3)) == sorted(keys)[::3]
     assert not any(scratch.folder.iterdir())
+
+
+@pytest.mark.parametrize("formats", ["%.18e", "%f", ["%d", "%.1f"]])
+def test_whole_numbers_that_a_program_wrote_as_floats(tmp_path, out, formats):
+    np.savetxt(tmp_path / "e.txt", [(2, 0), (10, 1), (1, 2)], formats)
+    assert edges_of(convert(tmp_path / "e.txt", out)) == [("1", "2"), ("10", "1"), ("2", "0")]
+    assert convert(tmp_path / "e.txt", out, num_nodes=12).graph.indices.tolist() == [2, 10, 1]
+    np.savetxt(tmp_path / "e.txt", [(2, 0), (1, 2**60)], formats)
+    with pytest.raises(InputError, match=r"line 2: .* too large for its floats"):
+        convert(tmp_path / "e.txt", out)

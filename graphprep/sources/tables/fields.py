@@ -1,5 +1,6 @@
 """The columns that a recipe keeps of a table: which of the file's each is, and what it holds."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -127,9 +128,9 @@ def kind_of(
 
 
 def _is_code(cell: str) -> bool:
-    """As a postcode with a leading zero is."""
+    """As a postcode with a leading zero is, or digits in groups, which are no list."""
     if not cell.isdecimal():
-        return False
+        return re.fullmatch(r"\d{1,3}( 0\d\d)+", cell) is not None
     return (len(cell) > 1 and cell[0] == "0") or len(cell) > _MOST_DIGITS or int(cell) >= 2**63
 
 

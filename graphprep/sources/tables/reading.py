@@ -216,6 +216,7 @@ class TableReader:
         fields = table.fields if table else ()
         roles |= {f"{what}s": name.column for what, name in names.items()}
         uses = [f"{role} in {rows.label(at)}" for role, at in roles.items() if at is not None]
+        uses += ["IDs such as 7.0 are integers"] * any(rows.float_spelling(e.column) for e in ends)
         uses += [kept.describe(rows) for kept in fields]
         used = {
             *roles.values(),

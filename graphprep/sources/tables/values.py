@@ -1,6 +1,7 @@
 """The cells of a batch as IDs, words or numbers. Each error names the line and the value."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -55,7 +56,7 @@ def ids_of(rows: Rows, batch: Batch, column: int, what: str = "ID") -> Values:
     if pa.types.is_floating(batch.columns[column].type):
         values = integers_of(rows, batch, column).cast(pa.string())
     else:
-        values = _as_text(rows, batch, column)
+        values = _id_text(rows, batch, column)
     lengths = np.diff(text_buffers(values)[0])
     if values.null_count or not lengths.all():
         row = int(((lengths == 0) | to_numpy(values.is_null())).argmax())
@@ -71,7 +72,7 @@ def ids_of(rows: Rows, batch: Batch, column: int, what: str = "ID") -> Values:
 def integers_of(rows: Rows, batch: Batch, column: int) -> Values:
     values = batch.columns[column]
     if not (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
-        values = _as_text(rows, batch, column)
+        values = _id_text(rows, batch, column)
     if pa.types.is_floating(values.type):
         # Beyond this, neighbouring IDs have been rounded into one.
         exact = 2.0 ** (np.finfo(to_numpy(values).dtype).nmant + 1)
@@ -87,6 +88,16 @@ def integers_of(rows: Rows, batch: Batch, column: int) -> Values:
         row = first_failure(values, pa.int64())
     cause = f"expected a whole number in {rows.label(column)}, not {values[row].as_py()!r:.60}"
     raise batch.error(row, cause)
+
+
+def _id_text(rows: Rows, batch: Batch, column: int) -> Values:
+    values = _as_text(rows, batch, column)
+    if (spelling := rows.float_spelling(column)) is None:
+        return values
+    is_float = pc.match_substring_regex(values, f"^{spelling}$")
+    floats = pc.if_else(is_float, values, _NULL).cast(pa.float64())
+    whole = replace(batch, columns={column: pc.coalesce(floats, to_arrow(np.zeros(1))[0])})
+    return pc.if_else(is_float, integers_of(rows, whole, column).cast(pa.string()), values)
 
 
 def _as_text(rows: Rows, batch: Batch, column: int) -> Values:

@@ -10,7 +10,7 @@ import numpy as np
 from graphprep.dtypes import Array, edge_type_dtype
 from graphprep.store.arrays import DATA_OFFSET, hash_span, npy_header
 from graphprep.store.manifest import OWNER, Part
-from graphprep.subgraphs.report import (
+from graphprep.store.partition import (
     ASSIGNMENT_NAME,
     REPORT_NAME,
     PartitionReport,

@@ -9,7 +9,7 @@ from graphprep.dtypes import edge_type_dtype
 from graphprep.errors import InputError
 from graphprep.scanning import Scanner
 from graphprep.store.manifest import read_manifest
-from graphprep.subgraphs.report import ASSIGNMENT_NAME, PartitionReport, part_name, read_report
+from graphprep.store.partition import ASSIGNMENT_NAME, PartitionReport, part_name, read_report
 from graphprep.validation.checklist import Checklist
 from graphprep.validation.pieces import nodes, records
 from graphprep.validation.pieces.columns import check_parent_columns

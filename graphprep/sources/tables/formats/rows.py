@@ -62,6 +62,10 @@ class Rows(ABC):
     def batches(self, wanted: Sequence[int], chunk_bytes: int) -> Iterator[Callable[[], Batch]]:
         """Reading is serial; each batch is then decoded on any thread."""
 
+    def float_spelling(self, column: int) -> str | None:
+        """A pattern, if a program wrote the column's whole numbers as floats in text."""
+        return None
+
     def check_whole(self) -> None:  # noqa: B027
         """Called once every batch is decoded, for a format that states its own length."""
 

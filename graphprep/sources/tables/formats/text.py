@@ -1,5 +1,6 @@
 """CSV, TSV and whitespace-separated text."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -23,6 +24,9 @@ from graphprep.sources.tables.formats.rows import Batch, Rows, require_width
 from graphprep.sources.tables.words import counted, folded, is_number
 from graphprep.table_recipe import Spelling
 
+# Of pandas, of `%f` and of `numpy.savetxt`. Each spells a number in one way, so no two IDs merge.
+_FLOAT_SPELLINGS = (r"(0|-?[1-9]\d*)\.0", r"(0|-?[1-9]\d*)\.0{6}", r"-?\d\.\d{18}e\+\d\d")
+
 
 @dataclass(frozen=True)
 class _Shard:
@@ -40,6 +44,7 @@ class TextRows(Rows):
     def __init__(self, files: Sequence[Path], spelling: Spelling, asked: Sequence[str]) -> None:
         super().__init__(files)
         self._spelling = spelling
+        self._float_spellings: dict[int, str | None] = {}
         self._first, lines, records = self._first_rows()
         require_width(usual_width([record.cells for record in records]), self._first)
         top = find_top(records, spelling, asked, self._first)
@@ -76,6 +81,15 @@ class TextRows(Rows):
                 in_file = {position: shard.order[position] for position in wanted}
                 for block in splitter.blocks(text, shard.skip + 1, chunk_bytes):
                     yield partial(_decode, splitter, block, in_file, path, file.tell())
+
+    def float_spelling(self, column: int) -> str | None:
+        if column not in self._float_spellings:
+            cells = self.sample[column].to_pylist()
+            fitting = (s for s in _FLOAT_SPELLINGS if all(re.fullmatch(s, cell) for cell in cells))
+            found = next(fitting, None) if len(cells) > 1 else None
+            is_whole = found and all(float(cell).is_integer() for cell in cells)
+            self._float_spellings[column] = found if is_whole else None
+        return self._float_spellings[column]
 
     def _lines(self, path: Path) -> list[str]:
         with open_text(path, self._spelling.encoding) as (text, _):

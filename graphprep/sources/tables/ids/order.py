@@ -16,7 +16,7 @@ from graphprep.errors import warn
 from graphprep.sources.tables.arrow import Records, Values, narrowed, to_arrow, to_numpy
 from graphprep.sources.tables.ids.numbering import EXAMPLES, NO_NODE, Numbered, OriginalIds
 from graphprep.sources.tables.spool import Scratch, Spool
-from graphprep.sources.tables.words import counted, excerpt, is_number
+from graphprep.sources.tables.words import counted, excerpt
 
 # `007`, `+7` and `7.0` are text, so that they stay apart from `7`.
 _INTEGER = r"^(0|-?[1-9][0-9]{0,19})$"
@@ -40,15 +40,15 @@ class _Facts:
     # While all are integers: their bounds.
     bounds: list[int] | None = field(default_factory=list)
     digits_only: int = 0
-    not_numbers: list[str] = field(default_factory=list)
+    not_integers: list[str] = field(default_factory=list)
 
     def add(self, ids: Values) -> None:
         self.count += len(ids)
         digits = pc.ascii_is_decimal(ids)
         self.digits_only += digits.true_count
-        if len(self.not_numbers) < EXAMPLES:
+        if len(self.not_integers) < EXAMPLES:
             words = ids.filter(pc.invert(digits))[:EXAMPLES].to_pylist()
-            self.not_numbers += [word for word in words if not is_number(word)]
+            self.not_integers += [word for word in words if not word.removeprefix("-").isdecimal()]
         if self.bounds is not None:
             found = _integer_bounds(ids)
             self.bounds = found and [min(self.bounds + found), max(self.bounds + found)]
@@ -152,8 +152,8 @@ class Order:
                 originals[name] = OriginalIds(ids, start, start + facts.count, facts.kind)
             start += facts.count
             notes.append(f"{name}: {self._describe(type)}")
-            if facts.not_numbers and 100 * facts.digits_only >= 99 * facts.count:
-                shown = ", ".join(map(excerpt, facts.not_numbers[:EXAMPLES]))
+            if facts.not_integers and 100 * facts.digits_only >= 99 * facts.count:
+                shown = ", ".join(map(excerpt, facts.not_integers[:EXAMPLES]))
                 warn(f"nearly all IDs of {name} are integers, but these are nodes too: {shown}")
         examples = [id for _, id in self._stray_examples]
         strays = self._distinct.rows - start

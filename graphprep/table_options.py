@@ -1,6 +1,7 @@
 """The options of `convert` that are about users' own tables."""
 
 import os
+from collections.abc import Sequence
 from typing import Any, Literal, TypedDict
 
 import msgspec
@@ -10,7 +11,17 @@ from graphprep.recipe import Recipe
 from graphprep.table_recipe import Dangling, DuplicateNodes, Spelling
 
 # These describe one edge table and one node table. A recipe describes its tables itself.
-DESCRIBING = ("src", "dst", "relation", "nodes", "node_id", "num_nodes")
+DESCRIBING = (
+    "src",
+    "dst",
+    "relation",
+    "src_type",
+    "dst_type",
+    "ignore",
+    "nodes",
+    "node_id",
+    "num_nodes",
+)
 
 
 class TableOptions(TypedDict, total=False):
@@ -19,6 +30,9 @@ class TableOptions(TypedDict, total=False):
     src: str | int | None
     dst: str | int | None
     relation: str | int | None
+    src_type: str | None
+    dst_type: str | None
+    ignore: Sequence[str] | None
     nodes: str | os.PathLike[str] | None
     node_id: str | int | None
     num_nodes: int | None

@@ -98,7 +98,7 @@ class NodeTable(TableSpec, frozen=True, kw_only=True):
     id: Ref | None = None
     type: Name | None = None
     type_column: Ref | None = None
-    count: Count | None = None
+    count: Annotated[int, msgspec.Meta(ge=0, le=2**40)] | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -104,6 +104,14 @@ def convert(
     src: Annotated[str | None, _column("The edges' sources. Positions count from 0.")] = None,
     dst: Annotated[str | None, _column("The edges' destinations.")] = None,
     relation: Annotated[str | None, _column("The edges' relations.")] = None,
+    src_type: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The sources' node type.")
+    ] = None,
+    dst_type: Annotated[str | None, typer.Option(metavar="NAME", help="The destinations'.")] = None,
+    ignore: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A column to leave out; may be repeated."),
+    ] = None,
     nodes: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A node table, or a .npy of features.")
     ] = None,
@@ -152,6 +160,9 @@ def convert(
             "src": src,
             "dst": dst,
             "relation": relation,
+            "src_type": src_type,
+            "dst_type": dst_type,
+            "ignore": ignore or None,
             "nodes": nodes,
             "node_id": node_id,
             "num_nodes": num_nodes,

@@ -112,3 +112,34 @@ def test_init_prints_a_recipe_for_arrays(tmp_path, out, monkeypatch):
     assert dataset.node_data["node"]["feat"].shape == (4, 4)
     assert dataset.splits["train"]["node"]["seeds"].tolist() == [3, 1]
     assert "none of the files looks like" in run("init", "x.npy", status=2).stderr
+
+
+def test_init_joins_shards_arrays_and_masks_to_their_tables(tmp_path, out):
+    data = write(
+        tmp_path / "data",
+        edges_csv="src,dst\n1,2\n0,1\n",
+        nodes_0_csv="id,age\n2,20\n",
+        nodes_1_csv="id,age\n0,0\n1,10\n",
+        train_neg_csv="src,dst\n0,2\n",
+    ).parent
+    arrays = {
+        "features": [[20], [0], [10]],
+        "edge_attr": [[7, 7], [8, 8]],
+        "train_mask": [False, True, True],
+    }
+    for name, array in arrays.items():
+        np.save(data / name, array)
+    dataset = drafted(tmp_path, out, data)
+    assert by_id(dataset, "feat") == {"0": [0], "1": [10], "2": [20]}
+    assert edges_of(dataset, "feat") == [("0", "1", [8, 8]), ("1", "2", [7, 7])]
+    assert dataset.splits["train"]["node"]["seeds"].tolist() == [1, 2]
+
+
+def test_init_keeps_users_and_movies_apart(tmp_path, out):
+    data = write(
+        tmp_path / "data",
+        ratings_csv="userId,movieId,rating\n1,1,4.5\n1,2,3.0\n",
+        movies_csv="movieId,studio_id,title\n1,7,Up\n2,7,Heat\n",
+    ).parent
+    dataset = drafted(tmp_path, out, data)
+    assert (dataset.edge_types, dataset.num_nodes()) == (["user:to:movies"], 3)

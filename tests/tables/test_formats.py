@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import uuid
 
 import numpy as np
 import pandas as pd
@@ -233,3 +234,24 @@ def test_other_formats_are_named(tmp_path, out):
         convert("missing.csv", out)
     with pytest.raises(InputError, match="no such file"):
         convert(tmp_path / "part-*.csv", out)
+
+
+def test_parquet_strings_stay_text_and_uuids_are_ids(tmp_path, out):
+    ids = [uuid.UUID(int=n) for n in (1, 2)]
+    ends = pa.array([id.bytes for id in ids], pa.uuid())
+    parquet.write_table(
+        pa.table({"src": ends, "dst": ends.take([1, 0]), "v": ["1.10", "1.1"]}), tmp_path / "e"
+    )
+    first, second = map(str, ids)
+    assert edges_of(convert(tmp_path / "e", out), "v") == [
+        (first, second, "1.10"),
+        (second, first, "1.1"),
+    ]
+
+
+def test_shards_that_count_time_in_different_units_are_refused(tmp_path, out):
+    for unit in ("ms", "us"):
+        table = pa.table({"src": [1], "dst": [2], "at": pa.array([5], pa.timestamp(unit))})
+        parquet.write_table(table, tmp_path / f"e-{unit}.parquet")
+    with pytest.raises(InputError, match=r"'at' is timestamp\[us\], and timestamp\[ms\]"):
+        convert(tmp_path / "e-*", out)

@@ -106,7 +106,7 @@ def test_a_count_keeps_the_numbers_of_ids_with_gaps(tmp_path, out):
     edges = write(tmp_path, e_csv="0,4\n4,2\n")
     assert convert(edges, out).num_nodes() == 3
     assert originals(convert(edges, out, num_nodes=6)) == list("012345")
-    with pytest.raises(InputError, match=r"dangling IDs in 2 rows.*: '4'"):
+    with pytest.raises(InputError, match=r"1 dangling ID in 2 rows.*: '4'"):
         convert(edges, out, num_nodes=4)
     assert originals(convert(edges, out, num_nodes=2, dangling="add")) == list("0142")
 
@@ -206,3 +206,26 @@ def test_whole_numbers_that_a_program_wrote_as_floats(tmp_path, out, formats):
     np.savetxt(tmp_path / "e.txt", [(2, 0), (1, 2**60)], formats)
     with pytest.raises(InputError, match=r"line 2: .* too large for its floats"):
         convert(tmp_path / "e.txt", out)
+
+
+PEOPLE = pd.DataFrame({"age": [2, 0, 1], "user": [1, 2, 0]})
+NODE_FILES = {
+    "n.parquet": lambda path: PEOPLE.set_index("user").to_parquet(path),
+    "unnamed.parquet": lambda path: PEOPLE.set_index("user").rename_axis(None).to_parquet(path),
+    "counter.csv": lambda path: PEOPLE[["user", "age"]].to_csv(path),
+    "index.csv": lambda path: PEOPLE.set_index("user").rename_axis(None).to_csv(path),
+    "neo4j.csv": lambda path: PEOPLE.to_csv(path, index=False, header=["age", "who:ID(Person)"]),
+}
+
+
+@pytest.mark.parametrize("name", NODE_FILES)
+def test_the_ids_are_found_where_programs_write_them(tmp_path, out, name):
+    NODE_FILES[name](tmp_path / name)
+    dataset = convert(write(tmp_path, e_csv="1,0\n"), out, nodes=tmp_path / name)
+    assert by_id(dataset, "age") == {"1": 2, "2": 0, "0": 1}
+
+
+def test_a_node_table_without_rows_declares_no_nodes(tmp_path, out):
+    edges = write(tmp_path, e_csv="1,0\n", n_csv="id,age\n")
+    with pytest.raises(InputError, match=r"2 dangling IDs(.|\n)*--node-id"):
+        convert(edges, out, nodes=tmp_path / "n.csv")

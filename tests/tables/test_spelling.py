@@ -117,11 +117,22 @@ def test_compressed_text(tmp_path, out, clean, suffix):
         ("a,b\n1,2\n", [("1", "2")]),
         ("ann,1\n2,3\n3,4\n", [("2", "3"), ("3", "4"), ("ann", "1")]),
         ("ann,bob\nbob,cy\n", [("ann", "bob"), ("bob", "cy")]),
-        ("user,item\nann,book\n", [("ann", "book")]),
+        ("follower,followee\nann,book\n", [("ann", "book")]),
         ("user1,item7\nuser2,item8\n", [("user1", "item7"), ("user2", "item8")]),
         ("user1,user2\nann,bob\n", [("ann", "bob")]),
-        ("who,what\nu1,i7\nu2,i8\nu3,i8\n", [("u1", "i7"), ("u2", "i8"), ("u3", "i8")]),
-        ("head,tail\ntail,leg\n", [("head", "tail"), ("tail", "leg")]),
+        ("admin,u9\nu1,u2\n", [("admin", "u9"), ("u1", "u2")]),
+        ("ann,bob,?\ncy,dan,1\n", [("ann", "bob"), ("cy", "dan")]),
+        ("protein1 protein2\n9606.E1 9606.E2\n", [("9606.E1", "9606.E2")]),
+        ('"V1","V2"\n"ann","bob"\n', [("ann", "bob")]),
+        ("_c0,_c1\nann,bob\n", [("ann", "bob")]),
+        ("0,1\nann,bob\n", [("ann", "bob")]),
+        (",0,1\n0,5,6\n1,6,7\n", [("5", "6"), ("6", "7")]),
+        ("0,1\n1,2\n", [("0", "1"), ("1", "2")]),
+        ("%wa,ann\nann,bob\n", [("%wa", "ann"), ("ann", "bob")]),
+        ("user1,user2,start,end\n1,2,2001,2005\n", [("1", "2")]),
+        ("subject,from,to\nhi,ann,bob\n", [("ann", "bob")]),
+        ("u,v,start_pos,end_pos\n1,2,3,4\n", [("1", "2")]),
+        ("from,to,ip\n1,2,192.168.100.200\n", [("1", "2")]),
         ("from,to\nNew York,Los Angeles\n", [("New York", "Los Angeles")]),
         ("from\tto\nDoe, Jo\tRoe, Al\n", [("Doe, Jo", "Roe, Al")]),
         ('from,to\n5" disk,"a ""b"", c"\n', [('5" disk', 'a "b", c')]),
@@ -129,7 +140,7 @@ def test_compressed_text(tmp_path, out, clean, suffix):
         ("1 2\t7\n2 3\t8\n", [("1", "2"), ("2", "3")]),
         ("1 2 {}\n2 3 {}\n", [("1", "2"), ("2", "3")]),
         ("#1 2\n3 4\n#5 6\n", [("3", "4")]),
-        ("from,to\né,e\u0301\n\ufeffa,a\n", [("é", "e\u0301"), ("\ufeffa", "a")]),
+        ("from,to\né,e\u0301\n\ufeffa,a\n", [("a", "a"), ("é", "e\u0301")]),
     ],
 )
 def test_headers_and_values_are_told_apart(tmp_path, out, text, edges):
@@ -205,6 +216,57 @@ def test_a_mark_that_could_group_thousands_is_not_guessed(tmp_path, out):
         convert(path, out)
     assert edges_of(convert(path, out, decimal="."), "weight")[1][2] == 1234
     assert edges_of(convert(path, out, decimal=","), "weight")[1][2] == pytest.approx(1.234)
+
+
+@pytest.mark.parametrize(
+    ("text", "warning", "edges"),
+    [
+        ("EGFR,KRAS\nZNF1,SLC1A1\nZNF2,SLC2\n", "line 1 is read as a row", 3),
+        ("ann,bob\ncy,dan\n1,2\n2,3\n3,4\n", "line 1 is read as a row", 5),
+        ("Paris,France\nRome,Italy\nEast End,South Head\nBern,Swiss\n", "as a row", 4),
+        ("source,target\nsource,sink\n", "line 1 is read as a header", 1),
+        ("0,1,2\n5,6,0.5\n6,7,1.5\n", "line 1 is read as a header", 2),
+        ("Exported by,Jo\nsource,target\n1,2\n", "before line 2 are taken for a title", 1),
+        ("a,b,from,to\n1,2,2001,2005\n", "from 'from' to 'to', and not from 'a' to 'b'", 1),
+        ("userId,movieId\n1,1\n", "--src-type user --dst-type movie", 1),
+        ("% bip unweighted\n1 1\n", "--src-type left", 1),
+        ("a b {'weight': 4, 'color': 'red'}\nb c {}\n", "attributes are left out", 2),
+        ("from,to\n1,2\nTotal,3\n", "ends in a row 'Total'", 2),
+    ],
+)
+def test_a_doubt_is_never_silent(tmp_path, out, text, warning, edges):
+    with pytest.warns(graphprep.GraphprepWarning, match=warning):
+        assert convert(write(tmp_path, edges_csv=text), out).graph.num_edges == edges
+
+
+def test_options_for_what_cannot_be_guessed(tmp_path, out):
+    path = write(tmp_path, edges_csv="\ufeffuserId,movieId,Rating\n1,1,2\n")
+    dataset = convert_quietly(
+        path, out, src_type="u", dst_type="m", ignore=["Rating"], encoding="utf-8"
+    )
+    assert (dataset.num_nodes(), dataset.edge_data) == (2, {"u:to:m": {}})
+    with pytest.raises(InputError, match="no column 'x' to ignore; there are: rating"):
+        convert(path, out, ignore=["x"])
+    path = write(tmp_path, edges_csv="a,b\nadmin,root\nu1,u2\n")
+    assert len(edges_of(convert_quietly(path, out, header=True))) == 2
+    for matrix in ("1 0 2 3 4\n1 2 3 4 0\n", "0,1,1,0,0,0,0,0,1\n" * 9):
+        with pytest.raises(InputError, match=r"like a matrix.*\n.*--src 0 --dst 1"):
+            convert(write(tmp_path, edges_csv=matrix), out)
+
+
+@pytest.mark.parametrize("last", ["1.5", "-0", "9" * 20, "x" * 600_000], ids=range(4))
+def test_neither_result_nor_refusal_depends_on_the_chunks(tmp_path, out, monkeypatch, last):
+    rows = "src,dst,rel,w\n1,2,r,0.5\n"
+    rows += "1,2,s,1700000000123456789\n" * 1100 + f"1,2,r,{last}\n"
+    outcomes = []
+    for chunk_bytes in (2000, 2**21):
+        use_budget(monkeypatch, 2**22, chunk_bytes)
+        try:
+            outcomes.append(arrays_of(convert(write(tmp_path, e_csv=rows), out, relation="rel")))
+        except InputError as error:
+            outcomes.append(str(error))
+    assert outcomes[0] == outcomes[1]
+    assert isinstance(outcomes[0], str) == (len(last) > 3)
 
 
 def test_a_first_row_that_could_be_a_header_is_kept_with_a_warning(tmp_path, out):

@@ -115,6 +115,9 @@ def test_node_splits_from_files(tmp_path, out):
         "valid": [30],
     }
     assert_valid(dataset, path)
+    recipe(tmp_path, NODES + splits, train_txt=",id\n0,n50\n1,n30\n")
+    with pytest.raises(InputError, match="the splits list 1 node more than once: 'n30'"):
+        convert(path, out)
     recipe(tmp_path, NODES + splits, train_txt="n50\nn999\n")
     with pytest.raises(InputError, match=r"train\.txt: 1 dangling ID in 1 row.*'n999'"):
         convert(path, out, dangling="add")

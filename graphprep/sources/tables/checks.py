@@ -6,6 +6,7 @@ import numpy as np
 
 from graphprep.errors import InputError, warn
 from graphprep.recipe import Recipe
+from graphprep.sources.splits import SPLIT_NAMES
 from graphprep.sources.tables.arrow import to_numpy
 from graphprep.sources.tables.ids.numbering import EXAMPLES, NO_NODE, Numbered
 from graphprep.sources.tables.placing import place_arrays, sorted_marking_firsts
@@ -33,6 +34,19 @@ def check_duplicates(read: Read, recipe: Recipe, scratch: Scratch) -> None:
                 remedy += " If types share IDs, give every edge table src_type and dst_type."
             raise InputError(cause, file=names, remedy=remedy)
         warn(f"{names}: {cause}; the first row of each is kept")
+
+
+def check_split_lists(read: Read, scratch: Scratch) -> None:
+    """A split of another name, such as a small training set, may overlap the usual three."""
+    lists = [staged for name, staged in read.split_lists.items() if name in SPLIT_NAMES]
+    _, ids, examples = _repeats(lists, scratch)
+    if ids:
+        shown = _listed([read.numbered.original(node) for node in examples], ids)
+        raise InputError(
+            f"the splits list {counted(ids, 'node')} more than once: {shown}",
+            file=" and ".join(staged.name for staged in lists),
+            remedy="Each file must list IDs, or be a .npy mask of booleans.",
+        )
 
 
 def _repeats(tables: Sequence[Staged], scratch: Scratch) -> tuple[int, int, list[int]]:
@@ -77,13 +91,15 @@ def check_dangling(read: Read, recipe: Recipe) -> None:
         remedy += ". To add the nodes, the recipe must give their type."
     else:
         remedy += ", or --dangling add to add the nodes, with zeros for features."
+        if sum(s.dangling for s in affected) * 2 > sum(s.rows for s in affected):
+            remedy += " If the nodes' IDs are in another column, name it with --node-id."
     raise InputError(cause, file=names, remedy=remedy)
 
 
 def _dangling(numbered: Numbered, rows: int, has_table: bool) -> str:
-    ids = counted(numbered.strays, "dangling ID") if numbered.strays else "dangling IDs"
+    ids = counted(numbered.strays, "dangling ID")
     where = "node table" if has_table else "graph"
-    shown = _listed(numbered.stray_examples, numbered.strays or 0)
+    shown = _listed(numbered.stray_examples, numbered.strays)
     return f"{ids} in {counted(rows, 'row')}, missing from the {where}: {shown}"
 
 

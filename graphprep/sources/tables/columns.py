@@ -1,6 +1,7 @@
 """Placed values as the columns of a source: their dtypes, vocabularies and missing rows."""
 
 import math
+import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -18,6 +19,7 @@ from graphprep.sources.tables.fields import Field
 from graphprep.sources.tables.ids.numbering import OriginalIds
 from graphprep.sources.tables.names import NO_NAME, Coded, Names
 from graphprep.sources.tables.placing import Placed
+from graphprep.sources.tables.values import OTHERWISE
 from graphprep.sources.tables.words import counted, excerpt
 from graphprep.store.arrays import as_bytes
 
@@ -146,6 +148,7 @@ class _Facts:
     dtypes: set[DType] = field(default_factory=set)
     low: float = math.inf
     high: float = -math.inf
+    has_zero: bool = False
     has_fractions: bool = False
     beyond_float32: bool = False
 
@@ -164,6 +167,7 @@ class _Facts:
 
     def _add(self, numbers: Array) -> None:
         self.dtypes.add(numbers.dtype)
+        self.has_zero |= not numbers.all()
         if numbers.dtype.kind == "f":
             self.nans += int(np.count_nonzero(np.isnan(numbers)))
             self.has_fractions |= bool(
@@ -218,6 +222,10 @@ def _numbers(
     if is_label and classes:
         if facts.has_fractions or facts.low < -1:
             raise InputError(f"{name} holds classes, which must be whole numbers from 0 up, or -1")
+        if (facts.low, facts.high, facts.has_zero) == (-1, 1, False):
+            warn(
+                f'{name} is 1 or -1, and -1 means no label; for two classes give it kind = "category"'
+            )
         table = NumberTable(name, placed, kept.row_shape, np.dtype(np.int64), -1, -1)
         return Column(table, classes=ClassLabels(), is_label=True, store_as=_stated_integer(kept))
     needs_nan = bool(facts.missing or facts.nans or (is_label and lacking))
@@ -264,8 +272,9 @@ def _require_fit(name: str, dtype: DType, found: DType, facts: _Facts, needs_nan
     if facts.low < low or facts.high > high:
         worst = facts.low if facts.low < low else facts.high
         why = ", which its missing values need" * needs_nan
-        remedy = 'Give it another dtype, or kind = "text", in a recipe.'
-        raise InputError(f"{name} holds {worst}, which does not fit in {dtype}{why}", remedy=remedy)
+        raise InputError(
+            f"{name} holds {worst}, which does not fit in {dtype}{why}", remedy=OTHERWISE
+        )
 
 
 def _vocabulary(kept: Field, groups: Mapping[int, Placed]) -> tuple[str, ...]:
@@ -274,6 +283,12 @@ def _vocabulary(kept: Field, groups: Mapping[int, Placed]) -> tuple[str, ...]:
         for _, values in placed.read():
             found.codes(Coded.of(values))
     if kept.vocabulary is None:
+        spellings: dict[str, str] = {}
+        for word in sorted(found.numbers):
+            plain = unicodedata.normalize("NFKC", word).casefold().strip(". ")
+            if (other := spellings.setdefault(plain, word)) != word:
+                warn(f"{kept.name} has both {excerpt(other)} and {excerpt(word)}, as two classes")
+                break
         return tuple(sorted(found.numbers))
     if unknown := sorted(found.numbers.keys() - set(kept.vocabulary)):
         shown = ", ".join(map(excerpt, unknown[:5]))

@@ -12,6 +12,7 @@ from graphprep.sources.tables.arrow import Values
 from graphprep.sources.tables.formats.rows import Batch, Rows
 from graphprep.sources.tables.values import (
     as_lists,
+    holds_numbers,
     is_list,
     list_width,
     lists_of,
@@ -65,7 +66,7 @@ def field_of(name: str, spec: ColumnSpec, rows: Rows) -> Field:
     kind = spec.kind or ("category" if spec.vocabulary else "number" if is_matrix else None)
     sample = rows.sample[columns[0]]
     if kind is None:
-        found = kind_of(sample)
+        found = kind_of(rows, columns[0])
         if spec.dtype or (found == "mostly numbers" and name != LABEL):
             found = "list" if found == "list" else "number"
         kind = (
@@ -104,15 +105,16 @@ def _positions(name: str, spec: ColumnSpec, rows: Rows) -> Sequence[int]:
 
 
 def kind_of(
-    sample: Values,
+    rows: Rows, column: int
 ) -> Literal["number", "mostly numbers", "list", "text", "empty", "other"]:
     """By a column's first rows."""
+    sample = rows.sample[column]
     if is_list(sample):
         return "list" if _are_lists_of_numbers(sample) else "other"
-    if pa.types.is_nested(sample.type) or "binary" in str(sample.type):
-        return "other"
     if not pa.types.is_string(sample.type):
-        return "number"
+        return "number" if holds_numbers(sample.type) else "other"
+    if rows.decimal is None:
+        return "text"
     cells = {cell for cell in sample.unique().to_pylist() if cell}
     present = [cell for cell in cells if not is_missing(cell)]
     if not present:
@@ -128,10 +130,10 @@ def kind_of(
 
 
 def _is_code(cell: str) -> bool:
-    """As a postcode with a leading zero is, or digits in groups, which are no list."""
-    if not cell.isdecimal():
-        return re.fullmatch(r"\d{1,3}( 0\d\d)+", cell) is not None
-    return (len(cell) > 1 and cell[0] == "0") or len(cell) > _MOST_DIGITS or int(cell) >= 2**63
+    """As a postcode with a leading zero, an IP address or digits in groups are."""
+    if re.fullmatch(r"\+?0\d+|\d+(\.\d+){3}|\d{1,3}( 0\d\d)+", cell):
+        return True
+    return cell.isdecimal() and (len(cell) > _MOST_DIGITS or int(cell) >= 2**63)
 
 
 def _are_lists_of_numbers(sample: Values) -> bool:
@@ -141,8 +143,4 @@ def _are_lists_of_numbers(sample: Values) -> bool:
         return False
     if pa.types.is_string(flat.type):
         return all(is_number(c) or is_missing(c) for c in flat[:1000].to_pylist() if c is not None)
-    return bool(
-        pa.types.is_integer(flat.type)
-        or pa.types.is_floating(flat.type)
-        or pa.types.is_boolean(flat.type)
-    )
+    return holds_numbers(flat.type)

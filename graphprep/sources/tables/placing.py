@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 
 from graphprep.dtypes import Array
-from graphprep.errors import InputError
 from graphprep.sources.tables.arrow import Records, Values, dtype_of, items, to_arrow, to_numpy
 from graphprep.sources.tables.spool import Scratch, Spool, Taker
 
@@ -98,10 +97,8 @@ def _keyed(pieces: Sequence[tuple[Places, Spool]], scratch: Scratch) -> Spool:
         taker = Taker(place_arrays(places))
         for records in values.read():
             keys = taker.take(len(records))
-            try:
-                column = records["value"].cast(common)
-            except pa.ArrowInvalid as error:
-                raise InputError(f"its floats cannot hold all of its integers: {error}") from error
+            # Integers among floats are rounded as those were.
+            column = records["value"].cast(common, safe=False)
             if (nowhere := keys < 0).any():
                 keys, column = keys[~nowhere], column.filter(to_arrow(~nowhere))
             keyed.append(key=keys, value=column)

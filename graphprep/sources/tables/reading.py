@@ -13,7 +13,8 @@ from graphprep.sources.tables.ids.numbering import Numbered, Numbering
 from graphprep.sources.tables.ids.positions import Positions
 from graphprep.sources.tables.locate import TableFiles
 from graphprep.sources.tables.names import Names, type_name
-from graphprep.sources.tables.opened import Opened, end_columns, open_table
+from graphprep.sources.tables.opened import Opened, open_table
+from graphprep.sources.tables.roles import end_columns, id_column
 from graphprep.sources.tables.spool import Scratch, Spool
 from graphprep.sources.tables.staging import End, NameColumn, Staged, Stager
 from graphprep.sources.tables.words import counted, split_name
@@ -55,7 +56,7 @@ class TableReader:
         self._read = Read(typed=self._is_typed())
         numbering: Numbering = IdMapping(scratch, self._read.typed, recipe.dangling == "add")
         if self._are_positions():
-            numbering = Positions()
+            numbering = Positions(scratch)
             self._nodes.sort(key=lambda table: type_name(self._declared_type(table.spec)))
         self._numbering = numbering
         self._stager = Stager(numbering, scratch, request.budget, request.progress)
@@ -110,11 +111,9 @@ class TableReader:
                 elif type and counts[type] not in (None, size):
                     cause = (
                         f"it has the shape {table.rows.shape}, but there "
-                        f"are {counts[type]:,} {type} nodes"
+                        f"are {counts[type]:,} nodes of type {type}"
                     )
-                    remedy = (
-                        "A matrix that is not square needs two node types, src_type and dst_type."
-                    )
+                    remedy = "Give its rows and columns types of their own: src_type and dst_type."
                     raise InputError(cause, file=table.rows.name, remedy=remedy)
         return implied
 
@@ -172,7 +171,7 @@ class TableReader:
                 f"it has {staged.rows:,} rows, but its count is {spec.count:,}", file=staged.name
             )
         table.require_rows(staged.rows, staged.name)
-        if column is None:
+        if column is None or (type and not staged.rows and not self._numbering.is_declared(type)):
             staged.nodes = self._numbering.declare_rows(self._declared_type(spec), staged.rows)
         return staged
 
@@ -202,7 +201,8 @@ class TableReader:
             if self._read.typed and (type is None or not self._numbering.is_declared(type)):
                 raise InputError("the splits' files need task.node_type to name a node type")
             rows = open_rows(self._files.of(files), recipe.splits)
-            lists[split_name(name)] = self._stage(rows, {name: 0}, [End(0, type)], {}, None)
+            end = End(id_column(rows), type)
+            lists[split_name(name)] = self._stage(rows, {name: end.column}, [end], {}, None)
         return lists
 
     def _stage(
@@ -234,6 +234,8 @@ class TableReader:
         self._request.note(f"  {counted(staged.rows, 'row')}{skipped}")
         if not staged.rows:
             warn(f"{rows.name} has no rows")
+        if staged.last_id.lower() in ("total", "totals", "grand total", "sum"):
+            warn(f"{rows.name} ends in a row {staged.last_id!r}, which is read like the others")
         return staged
 
 

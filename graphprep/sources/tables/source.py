@@ -11,7 +11,7 @@ from graphprep.recipe import Recipe
 from graphprep.sources.contents import Request
 from graphprep.sources.source import Column, Source
 from graphprep.sources.splits import SPLIT_NAMES, checked_splits
-from graphprep.sources.tables.checks import check_dangling, check_duplicates
+from graphprep.sources.tables.checks import check_dangling, check_duplicates, check_split_lists
 from graphprep.sources.tables.edges import Edges
 from graphprep.sources.tables.names import type_name
 from graphprep.sources.tables.nodes import NodeSplits, node_columns
@@ -30,6 +30,7 @@ def open_tables(request: Request) -> Source:
     read = TableReader(request, scratch).read()
     check_duplicates(read, recipe, scratch)
     check_dangling(read, recipe)
+    check_split_lists(read, scratch)
 
     counts = dict(read.numbered.counts)
     classes = {"multiclass": True, "regression": False}.get(stated.kind) if stated else None

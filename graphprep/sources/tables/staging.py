@@ -50,6 +50,7 @@ class Staged:
     skipped: Counter[str] = field(default_factory=Counter)
     # Rows with an ID that names no node.
     dangling: int = 0
+    last_id: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +61,7 @@ class _Decoded:
     ids: Any
     names: Sequence[Coded]
     values: Sequence[Values]
+    last_id: str = ""
 
 
 @dataclass(frozen=True)
@@ -134,7 +136,10 @@ class Stager:
             )
             for what, n in names.items()
         ]
-        return _Decoded(*facts, ids, coded, [kept.decode(rows, batch) for kept in fields])
+        values = [kept.decode(rows, batch) for kept in fields]
+        return _Decoded(
+            *facts, ids, coded, values, str(batch.columns[ends[0].column][-1]) if ends else ""
+        )
 
     def _keep(
         self, decoded: _Decoded, staged: Staged, nodes: Spool, names: Mapping[str, NameColumn]
@@ -142,7 +147,7 @@ class Stager:
         staged.skipped += decoded.skipped
         if not decoded.rows:
             return
-        staged.rows += decoded.rows
+        staged.rows, staged.last_id = staged.rows + decoded.rows, decoded.last_id
         if decoded.ids is not None:
             nodes.append(nodes=narrowed(self.numbering.add(decoded.ids)))
         for (what, name), coded in zip(names.items(), decoded.names, strict=True):

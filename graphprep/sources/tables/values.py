@@ -18,11 +18,13 @@ from graphprep.sources.tables.words import MISSING, excerpt, is_number
 MAX_ID_BYTES = 2**16
 _EMPTY, _NULL = texts([""])[0], pa.nulls(1, pa.string())[0]
 _MISSING, _BOOLEANS = texts(MISSING), texts(["true", "false"])
-_AS_TEXT = 'If the column is not numbers, give it kind = "text" in a recipe (see `graphprep init`).'
+_ZERO = to_arrow(np.zeros(1))[0]
+_TOO_LONG = "is not an integer of 64 bits"
+OTHERWISE = 'Leave the column out with --ignore, or give it kind = "text" or a dtype in a recipe.'
 
 
 class _BadValue(Exception):
-    def __init__(self, index: int, fault: str, remedy: str | None = _AS_TEXT) -> None:
+    def __init__(self, index: int, fault: str, remedy: str | None = OTHERWISE) -> None:
         self.index, self.fault, self.remedy = index, fault, remedy
 
 
@@ -42,6 +44,12 @@ def first_failure(values: Values, target: pa.DataType) -> int:
 def is_list(values: Values) -> bool:
     kinds = (pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list)
     return any(kind(values.type) for kind in kinds)
+
+
+def holds_numbers(kind: pa.DataType) -> bool:
+    is_time = pa.types.is_temporal(kind) and not pa.types.is_interval(kind)
+    others = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal)
+    return is_time or any(test(kind) for test in others)
 
 
 def words_of(rows: Rows, batch: Batch, column: int) -> Values:
@@ -96,12 +104,16 @@ def _id_text(rows: Rows, batch: Batch, column: int) -> Values:
         return values
     is_float = pc.match_substring_regex(values, f"^{spelling}$")
     floats = pc.if_else(is_float, values, _NULL).cast(pa.float64())
-    whole = replace(batch, columns={column: pc.coalesce(floats, to_arrow(np.zeros(1))[0])})
+    whole = replace(batch, columns={column: pc.coalesce(floats, _ZERO)})
     return pc.if_else(is_float, integers_of(rows, whole, column).cast(pa.string()), values)
 
 
 def _as_text(rows: Rows, batch: Batch, column: int) -> Values:
     values = batch.columns[column]
+    if pa.types.is_fixed_size_binary(getattr(values.type, "storage_type", values.type)):
+        # UUIDs, and hashes in hexadecimal.
+        found = values.to_pylist()
+        return texts(v.hex() if isinstance(v, bytes) else str(v or "") for v in found)
     try:
         return values.cast(pa.string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
@@ -195,13 +207,11 @@ def _typed(rows: Rows, values: Values, first: int, decimal: str | None = None) -
             return _numbers(rows, values.cast(pa.string()), decimal)
         except _BadValue as bad:
             raise _BadValue(first + bad.index, bad.fault, bad.remedy) from None
+    if not holds_numbers(kind):
+        raise _BadValue(first, f"is not a number, but {kind}", None)
     if pa.types.is_temporal(kind):
         return values.view(pa.int64() if kind.bit_width == 64 else pa.int32())
-    if pa.types.is_decimal(kind):
-        return values.cast(pa.float64())
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
-        return values
-    raise _BadValue(first, f"is not a number, but {kind}", None)
+    return values.cast(pa.float64()) if pa.types.is_decimal(kind) else values
 
 
 def _numbers(rows: Rows, values: Values, decimal: str | None = None) -> Values:
@@ -224,10 +234,19 @@ def _numbers(rows: Rows, values: Values, decimal: str | None = None) -> Values:
         others.remove(ord(grouping))
     if others:
         pointed = pc.replace_substring(values, ",", ".") if mark == "," else values
-        return _cast(pointed, pa.float64(), "is not a number")
-    integers = _cast(values, pa.int64(), "is not an integer of 64 bits")
+        return _floats(pointed)
+    integers = _cast(values, pa.int64(), _TOO_LONG)
     reach: Array = np.array([bound.as_py() or 0 for bound in pc.min_max(integers).values()])
     return integers.cast(pa.from_numpy_dtype(narrowed(reach).dtype))
+
+
+def _floats(values: Values) -> Values:
+    """An integer among them gives what it would in a batch of integers, so batches do not matter."""
+    floats = _cast(values, pa.float64(), "is not a number")
+    if (abs(to_numpy(floats)) >= 2.0**63).any():
+        is_integer = pc.match_substring_regex(values, r"^-?\d+$")
+        _cast(pc.if_else(is_integer, values, _NULL), pa.int64(), _TOO_LONG)
+    return pc.add(floats, _ZERO)  # -0 is 0
 
 
 def _beside_digits(values: Values) -> set[int]:

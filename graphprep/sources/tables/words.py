@@ -7,8 +7,18 @@ def _set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-SOURCES = _set("src source from head start subject origin citing")
-TARGETS = _set("dst dest destination target to tail end object cited")
+# For a source and a destination, the surest first.
+END_PAIRS = tuple(
+    pair.split("/")
+    for pair in """
+        src/dst src/dest src/target src/tgt source/target source/destination source/dest from/to
+        head/tail origin/destination origin/dest subject/object start/end
+    """.split()
+)
+ENTITIES = _set("""
+    account actor airport artist author book customer disease drug gene item movie page paper person
+    product protein song tag user
+""")
 IDS = _set("id node vertex idx index nid vid")
 RELATIONS = _set("relation relationship rel predicate etype")
 LABELS = _set("label class class_label category target_class")
@@ -25,10 +35,10 @@ EDGE_FILES = _set("edge edges edgelist rel rels relationships link links cites t
 NODE_FILES = _set("node nodes vertices content label labels feat feats feature features target x y")
 FILE_WORDS = EDGE_FILES | NODE_FILES | set(SPLITS)
 SUFFIXES = _set("csv tsv txt gz gzip bz xz zst zip parquet snappy npy npz mtx")
-HEADINGS = (SOURCES | TARGETS | IDS | RELATIONS | LABELS) | _set("""
-    account actor author buyer child code customer date edge entity employee followee follower
-    friend gene item key left manager movie name page paper parent person product protein rating
-    receiver recipient right score seller sender split time timestamp type user value weight
+HEADINGS = IDS.union(*END_PAIRS, ENTITIES, RELATIONS, LABELS) | _set("""
+    buyer child cited citing code date edge employee entity followee follower friend key left
+    manager name parent rating receiver recipient right score seller sender split time timestamp
+    type value weight
 """)
 
 # In a column of numbers, in any letter case. Anywhere else these are words.

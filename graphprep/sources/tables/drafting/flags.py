@@ -3,11 +3,11 @@
 import os
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import msgspec
+from msgspec.structs import replace
 
 from graphprep.errors import GraphprepWarning, InputError, warn
 from graphprep.recipe import RECIPE_VERSION, Recipe
@@ -15,53 +15,98 @@ from graphprep.sources.tables import words
 from graphprep.sources.tables.drafting.tables import (
     called,
     draft_columns,
-    id_column,
     looks_like_triples,
     ref_of,
     split_column,
 )
+from graphprep.sources.tables.formats.arrays import ArrayRows
 from graphprep.sources.tables.formats.detect import format_of, open_rows
 from graphprep.sources.tables.formats.files import expand
 from graphprep.sources.tables.formats.rows import Rows
 from graphprep.sources.tables.locate import folder_of, relative_to
-from graphprep.sources.tables.opened import end_columns
+from graphprep.sources.tables.roles import end_columns, end_entities, id_column
 from graphprep.table_options import TableOptions, spelling_of, with_options
 from graphprep.table_recipe import ColumnSpec, EdgeTable, NodeTable, Ref, Spelling
 
 # The node types of a matrix that is not square.
-ROW_TYPE, COLUMN_TYPE = "row", "column"
+_MATRIX_TYPES = ("row", "column")
+# A wider table without a header is more often a matrix than edges with features.
+_WIDEST_BARE_EDGES = 8
 
 
 def recipe_from_flags(paths: Sequence[Path], options: TableOptions) -> tuple[Recipe, Path]:
     """With the folder that its paths start from."""
-    folder, spelling = folder_of(paths[0]), spelling_of(options)
-    patterns = tuple(relative_to(folder, path) for path in paths)
-    src, dst, relation = options.get("src"), options.get("dst"), options.get("relation")
-    rows = peek(folder, patterns, spelling, [src, dst, relation])
-    _warn_of_unlike_names(rows.files)
-    if (src, dst, relation) == (None, None, None) and not rows.names and looks_like_triples(rows):
-        warn(f"{rows.name} looks like head, relation and tail; if it is, pass --relation 1")
-    edges = draft_edges(
-        rows, patterns, *(None if r is None else rows.position(r) for r in (src, dst, relation))
-    )
-    nodes, count = [], options.get("num_nodes")
-    if (path := options.get("nodes")) is not None:
-        table = draft_nodes(folder, relative_to(folder, path), spelling, options.get("node_id"))
-        nodes.append(msgspec.structs.replace(table, count=count))
-    elif options.get("node_id") is not None:
-        raise InputError("--node-id names a column of --nodes, which is not given")
-    elif count is not None:
-        nodes.append(NodeTable(count=count))
-    if nodes and edges.src_type:
+    folder = folder_of(paths[0])
+    edges = _edges(folder, tuple(relative_to(folder, path) for path in paths), options)
+    nodes = _nodes(folder, options)
+    if nodes and edges.src_type != edges.dst_type:
         remedy = "Use a recipe, from `graphprep init`, to say which the node table is for."
+        raise InputError("its edges join two node types", file=paths[0], remedy=remedy)
+    ignore = options.get("ignore") or ()
+    ignored = {words.folded(name) for name in ([ignore] if isinstance(ignore, str) else ignore)}
+    kept = [name for table in (edges, *nodes) for name in table.columns]
+    for name in sorted(ignored.difference(kept)):
         raise InputError(
-            "a matrix that is not square has two node types", file=rows.name, remedy=remedy
+            f"there is no column {name!r} to ignore; there are: {', '.join(kept) or 'none'}"
         )
+
+    def without_ignored(table: Any) -> Any:
+        return replace(table, columns={n: c for n, c in table.columns.items() if n not in ignored})
+
     recipe = Recipe(
         recipe_version=RECIPE_VERSION, name=name_for(paths[0]), layout="tables",
-        node_tables=tuple(nodes), edge_tables=(edges,),
+        node_tables=tuple(map(without_ignored, nodes)), edge_tables=(without_ignored(edges),),
     )  # fmt: skip
     return with_options(recipe, options), folder
+
+
+def _edges(folder: Path, patterns: tuple[str, ...], options: TableOptions) -> EdgeTable:
+    refs = [options.get("src"), options.get("dst"), options.get("relation")]
+    rows = peek(folder, patterns, spelling_of(options), refs)
+    _warn_of_unlike_names(rows.files)
+    if refs.count(None) == len(refs) and not rows.names:
+        if looks_like_triples(rows):
+            warn(f"{rows.name} looks like head, relation and tail; if it is, pass --relation 1")
+        if rows.width > (4 if len(rows.sample[0]) == 2 else _WIDEST_BARE_EDGES) and not isinstance(
+            rows, ArrayRows
+        ):
+            raise InputError(
+                f"it has {rows.width:,} columns and no header, like a "
+                "matrix, and not an edge in each row",
+                file=rows.name,
+                remedy="If its first two columns are the ends, pass --src 0 --dst 1. Otherwise "
+                "save it with numpy.save (an edge index) or scipy.sparse.save_npz (an adjacency).",
+            )
+    src, dst, relation = (None if ref is None else rows.position(ref) for ref in refs)
+    table = draft_edges(rows, patterns, src, dst, relation)
+    types = options.get("src_type"), options.get("dst_type")
+    if types.count(None) == 1:
+        raise InputError("--src-type and --dst-type go together")
+    if all(types):
+        return replace(table, src_type=types[0], dst_type=types[1])
+    kinds = end_entities(rows, rows.position(table.src or 0), rows.position(table.dst or 0))
+    if kinds := kinds or (rows.is_bipartite and ("left", "right")):
+        warn(
+            f"{rows.name} seems to join two kinds of node, but an ID names one node in either "
+            f"column; to keep them apart, pass --src-type {kinds[0]} --dst-type {kinds[1]}"
+        )
+    return table
+
+
+def _nodes(folder: Path, options: TableOptions) -> list[NodeTable]:
+    path, id, count = options.get("nodes"), options.get("node_id"), options.get("num_nodes")
+    if path is None:
+        if id is not None:
+            raise InputError("--node-id names a column of --nodes, which is not given")
+        return [] if count is None else [NodeTable(count=count)]
+    pattern, spelling = relative_to(folder, path), spelling_of(options)
+    first = expand(folder, [pattern])[0]
+    format = format_of(first, spelling.encoding)
+    if format in ("scipy", "Matrix Market") or first.suffix.lower() == ".npz":
+        raise InputError("node features must be a table or a dense .npy", file=first)
+    if format == "NumPy" and id in (None, "none"):
+        return [NodeTable(columns={"feat": ColumnSpec(file=pattern)}, count=count)]
+    return [replace(draft_nodes(peek(folder, [pattern], spelling, [id]), pattern, id), count=count)]
 
 
 def name_for(path: Path) -> str:
@@ -74,7 +119,7 @@ def peek(
     folder: Path, patterns: Sequence[str], spelling: Spelling, refs: Sequence[Ref | None] = ()
 ) -> Rows:
     """Without warnings: the conversion opens the files again, and gives them then."""
-    asked = [ref for ref in refs if isinstance(ref, str) and not ref.isdecimal()]
+    asked = [ref for ref in refs if isinstance(ref, str) and not ref.isdecimal() and ref != "none"]
     with warnings.catch_warnings(action="ignore", category=GraphprepWarning):
         return open_rows(expand(folder, patterns), spelling, asked)
 
@@ -89,44 +134,38 @@ def draft_edges(
 ) -> EdgeTable:
     """`more` has further columns of `EdgeTable`."""
     src, dst = end_columns(rows, src, dst, [relation, *more.values()])
-    positions = {"src": src, "dst": dst, "relation_column": relation, **more}
-    keys: dict[str, Any] = {
-        key: ref_of(rows, at) for key, at in positions.items() if at is not None
-    }
+    keys = _keys(
+        rows, {"src": src, "dst": dst, "relation_column": relation, **more}, of_nodes=False
+    )
     if rows.shape and rows.shape[0] != rows.shape[1]:
-        keys["src_type"], keys["dst_type"] = (ROW_TYPE, COLUMN_TYPE)[:: 1 if src == 0 else -1]
-    columns = draft_columns(rows, set(positions.values()), of_nodes=False)
-    return EdgeTable(files=patterns[0] if len(patterns) == 1 else patterns, columns=columns, **keys)
+        keys["src_type"], keys["dst_type"] = _MATRIX_TYPES[:: 1 if src == 0 else -1]
+    return EdgeTable(files=patterns[0] if len(patterns) == 1 else patterns, **keys)
 
 
-def draft_nodes(
-    folder: Path, pattern: str, spelling: Spelling, id: Ref | None, typed: bool = False
-) -> NodeTable:
-    if format_of(expand(folder, [pattern])[0], spelling.encoding) == "NumPy" and id is None:
-        return NodeTable(columns={"feat": ColumnSpec(file=pattern)})
-    rows = peek(folder, [pattern], spelling, [id])
+def draft_nodes(rows: Rows, pattern: str, id: Ref | None, typed: bool = False) -> NodeTable:
     positions = {
         "id": id_column(rows) if id is None else None if id == "none" else rows.position(id)
     }
     if typed:
         positions["type_column"] = called(rows, words.NODE_TYPES, positions.values())
     positions["split_column"] = split_column(rows, positions.values())
+    return NodeTable(files=pattern, **_keys(rows, positions, of_nodes=True))
+
+
+def _keys(rows: Rows, positions: Mapping[str, int | None], *, of_nodes: bool) -> dict[str, Any]:
+    """Those of a table whose other columns are all kept."""
     keys: dict[str, Any] = {
         key: ref_of(rows, at) for key, at in positions.items() if at is not None
     }
-    return NodeTable(
-        files=pattern, columns=draft_columns(rows, set(positions.values()), of_nodes=True), **keys
-    )
+    return keys | {"columns": draft_columns(rows, set(positions.values()), of_nodes=of_nodes)}
 
 
 def _warn_of_unlike_names(files: Sequence[Path]) -> None:
-    """Shards differ in a number, a hash or a few letters."""
-    stems = {
-        frozenset(words.tokens(path.name.split(".")[0])) & words.FILE_WORDS: path for path in files
-    }
+    """Shards differ in a number, a hash or a few letters, and not as `train` does from `test`."""
+    stems = {words.FILE_WORDS.intersection(words.tokens(path.name)): path for path in files}
     if len(stems) > 1:
         first, second, *_ = sorted(path.name for path in stems.values())
         warn(
-            f"{first} and {second} are read as parts of one edge table; `graphprep "
-            "init` drafts a recipe that tells them apart"
+            f"{first} and {second} are read as parts of one edge table; "
+            "`graphprep init` drafts a recipe that tells them apart"
         )

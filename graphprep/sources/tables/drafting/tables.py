@@ -8,7 +8,7 @@ from graphprep.errors import warn
 from graphprep.sources.tables import words
 from graphprep.sources.tables.fields import kind_of
 from graphprep.sources.tables.formats.rows import Rows
-from graphprep.sources.tables.opened import has_values
+from graphprep.sources.tables.roles import cells, has_values
 from graphprep.table_recipe import LABEL, ColumnSpec, Ref
 
 # Beyond this many, numeric columns are one matrix whatever their names.
@@ -24,24 +24,10 @@ def ref_of(rows: Rows, column: int) -> Ref:
     return column
 
 
-def cells(rows: Rows, column: int) -> list[str]:
-    return [str(cell) for cell in rows.sample[column].to_pylist() if cell not in (None, "")]
-
-
 def called(rows: Rows, names: Collection[str], taken: Collection[int | None] = ()) -> int | None:
     """The first column with one of these names, spelled as `words.folded` does."""
     found = (at for at, name in enumerate(rows.names or ()) if words.folded(name) in names)
     return next((at for at in found if at not in taken), None)
-
-
-def id_column(rows: Rows) -> int:
-    free = [at for at in range(rows.width) if has_values(rows, at)] or [0]
-    plain = (at for at in free if rows.names and {*words.tokens(rows.names[at])} <= words.IDS)
-    named = [at for at in plain if rows.names and words.tokens(rows.names[at])]
-    # pandas writes its index under no name, and that is where people keep IDs.
-    is_index = bool(rows.names) and free[0] == 1 and bool(cells(rows, 0))
-    ends_in_id = bool(rows.names) and words.tokens((rows.names or [""])[free[0]])[-1:] == ["id"]
-    return named[0] if named else 0 if is_index and not ends_in_id else free[0]
 
 
 def split_column(rows: Rows, taken: Collection[int | None]) -> int | None:
@@ -52,7 +38,7 @@ def split_column(rows: Rows, taken: Collection[int | None]) -> int | None:
 
 def looks_like_triples(rows: Rows) -> bool:
     """Head, relation and tail: the middle column has a few words that the others lack."""
-    if rows.width != 3 or rows.shape or kind_of(rows.sample[1]) != "text":
+    if rows.width != 3 or rows.shape or kind_of(rows, 1) != "text":
         return False
     heads, middles, tails = (set(cells(rows, at)) for at in range(3))
     return not middles & (heads | tails) and (bool(heads & tails) or 4 * len(middles) < len(tails))
@@ -63,7 +49,7 @@ def draft_columns(
 ) -> dict[str, Ref | ColumnSpec]:
     """Every other column that can be stored."""
     kinds = {
-        at: kind_of(rows.sample[at])
+        at: kind_of(rows, at)
         for at in range(rows.width)
         if at not in taken and has_values(rows, at)
     }

@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 
 from graphprep.sources.tables.drafting.graph import Draft
-from graphprep.sources.tables.drafting.tables import cells
 from graphprep.sources.tables.formats.rows import Rows
+from graphprep.sources.tables.roles import cells
 from graphprep.table_recipe import LABEL, EdgeTable, TableSpec
 
 _INTRODUCTION = """\
@@ -64,7 +64,9 @@ def _table(table: TableSpec, draft: Draft) -> Iterator[str]:
         yield _line(key, value, note)
     for name, spec in columns.items():
         ref = spec.get("from") if isinstance(spec, dict) else spec
-        yield f"columns.{_line(name, spec, _examples(rows, ref))}"
+        follows_rows = rows is not None and isinstance(spec, dict) and "file" in spec
+        note = "row i belongs to row i of the table" if follows_rows else _examples(rows, ref)
+        yield f"columns.{_line(name, spec, note)}"
     yield f"{_EDGE_HINT if is_edges else _NODE_HINT}\n"
 
 

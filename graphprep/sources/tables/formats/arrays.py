@@ -21,7 +21,7 @@ MATRIX_NAMES = ("row", "column", "weight")
 
 
 class ArrayRows(Rows):
-    """(E, 2) or (2, E), perhaps with a few more values for each edge."""
+    """(E, 2) or (2, E), perhaps with more values for each edge. A mask lists its true rows."""
 
     def __init__(self, files: Sequence[Path], edges_in: str | None) -> None:
         super().__init__(files)
@@ -38,10 +38,12 @@ class ArrayRows(Rows):
         chunks = (chunk for table in tables for chunk in table.chunks(Reading(2**16)))
         if (first := next(chunks, None)) is None:
             raise InputError("it has no rows", file=self.name)
+        self._is_mask = tables[0].dtype == bool and not tables[0].row_shape
         rows = first.decode()[:SAMPLE_ROWS]
         self.sample = [to_arrow(column) for column in rows.reshape(len(rows), -1).T]
         along = "column" if self._transposed else "row"
-        self.description = f"{tables[0].dtype} array of shape {shapes[0]}, one edge a {along}"
+        self.description = f"{tables[0].dtype} array of shape {shapes[0]}"
+        self.description += f", read by {along}" * bool(tables[0].row_shape)
 
     def batches(self, wanted: Sequence[int], chunk_bytes: int) -> Iterator[Callable[[], Batch]]:
         for path, array in zip(self.files, self._arrays, strict=True):
@@ -49,6 +51,8 @@ class ArrayRows(Rows):
             for chunk in table.chunks(Reading(chunk_bytes)):
                 done = size * (chunk.first_row + chunk.rows) // (table.rows or 1)
                 columns = chunk.decode().reshape(chunk.rows, -1).T
+                if self._is_mask:
+                    columns = chunk.first_row + np.flatnonzero(columns)[None]
                 yield partial(_batch, columns, wanted, path, chunk.first_row, done)
 
 

@@ -17,8 +17,18 @@ from pyarrow import csv
 from graphprep.errors import InputError
 from graphprep.sources.table import MAX_ROW_BYTES
 from graphprep.sources.tables.arrow import Values, text_buffers
-from graphprep.sources.tables.formats.dialect import WHITESPACE, Dialect, Record, read_line
+from graphprep.sources.tables.formats.dialect import (
+    ATTRIBUTES,
+    BYTE_ORDER_MARK,
+    WHITESPACE,
+    Dialect,
+    Record,
+    read_line,
+    too_long,
+)
 from graphprep.sources.tables.words import excerpt
+
+_MARK = BYTE_ORDER_MARK.encode()
 
 
 @dataclass(frozen=True)
@@ -54,7 +64,7 @@ class Splitter:
             if dialect.quote
             else rf"[{between} \t]+"
         )
-        repeated = f"|(?P<header>(?:\ufeff)?{re.escape(header)})" if header else ""
+        repeated = f"|(?P<header>{re.escape(header)})" if header else ""
         self._not_a_row = rf"\n(?:(?P<comment>{comment})|{blank}{repeated})(?=\n)"
         self._quoted_field = rf"(?<=[{between}\n]){pad}(?P<quoted>{quoted})"
 
@@ -64,6 +74,11 @@ class Splitter:
             lines = rest.count(b"\n") + int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10))
             end = read_line(text, self._path, first_line + lines).encode().removesuffix(b"\n")
             data, rest = b"".join((rest, data, end, b"\n")), b""
+            self._require_short_lines(data, first_line)
+            if _MARK[:1] in data:
+                data = data.removeprefix(_MARK).replace(b"\n" + _MARK, b"\n")
+            if self._dialect.has_attributes:
+                data = re.sub(ATTRIBUTES.encode(), b"", data)
             if self._quote and self._quote in data and not _matches(data, rf"\A(?:{self._row})*\z"):
                 whole = re.match(f"(?:{self._row})*+".encode(), data)
                 assert whole is not None
@@ -110,6 +125,13 @@ class Splitter:
                     remedy="Pass --comment '#' to skip such lines, or --comment none to read them.",
                 )
 
+    def _require_short_lines(self, data: bytes, first_line: int) -> None:
+        """A line beyond the limit covers one of these places, wherever the block began."""
+        for place in range(0, len(data), MAX_ROW_BYTES // 2):
+            start = data.rfind(b"\n", 0, place) + 1
+            if data.index(b"\n", place) - start >= MAX_ROW_BYTES - 1:
+                raise too_long(self._path, first_line + data.count(b"\n", 0, start))
+
     def _needs_tidying(self, data: bytes) -> bool:
         if self._comment and self._comment in data:
             return True
@@ -149,8 +171,7 @@ class Splitter:
         names = [self._names[position] for position in wanted]
         try:
             table = csv.read_csv(
-                # pyarrow would take a U+FEFF that starts a block for a byte-order mark.
-                pa.BufferReader(b"\n" + data if data[:1] in (b"", b"\xef") else data),
+                pa.BufferReader(data or b"\n"),
                 csv.ReadOptions(
                     use_threads=False, block_size=len(data) + 2, column_names=self._names
                 ),
@@ -193,7 +214,8 @@ class Splitter:
             f"a quoted field is not closed, or has text after its end: {shown}",
             file=self._path,
             place=f"line {line:,}",
-            remedy="If quotes are part of the values, pass --quote none.",
+            remedy="If quotes are part of the values, pass --quote none. "
+            'Inside a quoted field, a quote must be written "" and not \\".',
         )
 
 

@@ -40,7 +40,7 @@ def format_of(path: Path, encoding: str | None = None) -> Format:
             remedy = "graphprep reads CSV and other text, Parquet, .npy, .npz and Matrix Market."
             raise InputError(f"it is {what}", file=path, remedy=remedy)
     with open_text(path, encoding) as (text, _):
-        return "Matrix Market" if text.read(len(BANNER)).lower() == BANNER else "text"
+        return "Matrix Market" if BANNER.match(text.read(16)) else "text"
 
 
 def open_rows(files: Sequence[Path], spelling: Spelling, asked: Sequence[str] = ()) -> Rows:

@@ -19,7 +19,10 @@ from graphprep.table_recipe import Spelling
 
 # As a separator it stands for any run of spaces and tabs.
 WHITESPACE = " "
+# It may start any line, where files were joined.
+BYTE_ORDER_MARK = "\ufeff"
 SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "whitespace": WHITESPACE}
+ATTRIBUTES = r"(?m) \{.*\}$"
 _FEWEST_LINES, _USUAL_SAMPLE, _LARGEST_SAMPLE = 40, 256 * KIB, 4 * MIB
 _DECIMAL_COMMA = re.compile(r"[+-]?\d[\d.]*,\d+([eE][+-]?\d+)?")
 _DECIMAL_POINT = re.compile(r"[+-]?(\d[\d,]*)?\.\d+([eE][+-]?\d+)?")
@@ -41,6 +44,8 @@ class Dialect:
     # Empty where there is none.
     quote: str
     comment: str
+    # Lines end in networkx's dictionary of attributes, which is no field.
+    has_attributes: bool = False
 
     @property
     def name(self) -> str:
@@ -52,6 +57,8 @@ class Dialect:
             for line in lines[skip:]:
                 if self.comment and line.lstrip(" \t").startswith(self.comment):
                     yield "\n"
+                elif self.has_attributes:
+                    yield re.sub(ATTRIBUTES, "", line)
                 elif self.separator == WHITESPACE:
                     yield line.replace("\t", " ").strip(" \n") + "\n"
                 else:
@@ -72,9 +79,13 @@ class Dialect:
 def read_line(text: TextIO, path: Path, number: int) -> str:
     line = text.readline(MAX_ROW_BYTES)
     if len(line) == MAX_ROW_BYTES:
-        cause = f"the line is longer than the limit of {format_size(MAX_ROW_BYTES)}"
-        raise LimitError(cause, file=path, place=f"line {number:,}")
+        raise too_long(path, number)
     return line
+
+
+def too_long(path: Path, number: int) -> LimitError:
+    cause = f"the line is longer than the limit of {format_size(MAX_ROW_BYTES)}"
+    return LimitError(cause, file=path, place=f"line {number:,}")
 
 
 def first_lines(text: TextIO, path: Path, spelling: Spelling) -> list[str]:
@@ -88,7 +99,7 @@ def first_lines(text: TextIO, path: Path, spelling: Spelling) -> list[str]:
             break
         if not lines and "\0" in line:
             raise not_text(path, "text, or Parquet, .npy or .npz")
-        lines.append(line)
+        lines.append(line.removeprefix(BYTE_ORDER_MARK))
         size += len(line)
         rows += rows < 0 or line[0] not in "#%\n"
     return lines
@@ -98,7 +109,7 @@ def lines_to_skip(lines: Sequence[str], spelling: Spelling) -> int:
     """Before any title: Excel's `sep=;`, and the `%` lines of KONECT and Matrix Market."""
     skip = spelling.skip_rows or 0
     if spelling.skip_rows is None and spelling.comment is None:
-        while skip < len(lines) and re.match(r'%(?![0-9A-F]{2})|"?sep=."?$', lines[skip]):
+        while skip < len(lines) and re.match(r'%[\s%]|"?sep=."?$', lines[skip]):
             skip += 1
     return skip
 
@@ -116,6 +127,8 @@ def find_dialect(lines: Sequence[str], spelling: Spelling, path: Path) -> Dialec
             raise InputError(cause, file=path)
         return Dialect(separator, quote, comment)
     skip = lines_to_skip(lines, spelling)
+    if all(re.fullmatch(r"#.*|\S+ \S+ \{('.*)?\}|", line.rstrip()) for line in lines[skip:]):
+        return Dialect(WHITESPACE, "", comment, has_attributes=True)
     parsed = {
         separator: [r.cells for r in Dialect(separator, quote, comment).records(lines, skip)]
         for separator in SEPARATORS.values()

@@ -1,9 +1,12 @@
-"""Where the rows of a text table begin: after titles, and after a header if it has one."""
+"""Where the rows of a text table begin: after titles, and after a header if it has one.
+
+A line is left out in silence only where the evidence is plain. Any doubt gives a warning.
+"""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from pathlib import Path
 
 from graphprep.errors import InputError, warn
@@ -12,9 +15,17 @@ from graphprep.sources.tables.formats.dialect import Record, usual_width
 from graphprep.sources.tables.words import excerpt, folded, is_missing, is_number, tokens
 from graphprep.table_recipe import Spelling
 
+Cells = Sequence[str]
 _MOST_TITLES = 30
 # Of a wide table, the columns that are looked at.
 _TELLING_COLUMNS = 32
+
+
+class Verdict(Enum):
+    HEADER = auto()
+    LIKELY_HEADER = auto()
+    LIKELY_ROW = auto()
+    ROW = auto()
 
 
 @dataclass(frozen=True)
@@ -35,158 +46,164 @@ class Top:
         return cells + [""] * (self.width - len(cells))
 
 
-def find_top(
-    records: Sequence[Record], spelling: Spelling, asked: Sequence[str], path: Path
-) -> Top:
+def find_top(records: Sequence[Record], spelling: Spelling, asked: Cells, path: Path) -> Top:
     """`asked` are names that the header must have."""
-    sample = _Sample(records)
-    leading = range(min(len(records), _MOST_TITLES if spelling.skip_rows is None else 1))
-    header = None if spelling.header is False else sample.header_among(leading, asked)
-    first = next((at for at in leading if sample.fits(records[at].cells)), 0)
-    if header is None and spelling.header:
-        header = first
-    if header is not None:
-        return Top(records[:header], records[header], records[header + 1 :], sample.width)
-
-    # With no header to end them, titles could as well be rows that lack a field.
-    titles = records[:first]
-    for title in titles:
-        if is_number(title.cells[0]) or sample.recurs(title.cells):
+    rows = [record.cells for record in records]
+    width = usual_width(rows)
+    leading = _wide_enough(rows, width, _MOST_TITLES if spelling.skip_rows is None else 1) or [0]
+    at, verdict = _candidate(rows, leading, spelling.header, asked)
+    if verdict in (Verdict.LIKELY_HEADER, Verdict.LIKELY_ROW):
+        taken, other = ("a header", "a row")[:: 1 if verdict is Verdict.LIKELY_HEADER else -1]
+        warn(
+            f"{path}: line {records[at].start + 1} is read as {taken}, but could be {other}: "
+            f"{excerpt(', '.join(rows[at]))}; --header or --no-header settles it"
+        )
+    if verdict in (Verdict.HEADER, Verdict.LIKELY_HEADER):
+        top = Top(records[:at], records[at], records[at + 1 :], width)
+        doubtful = [t for t in top.titles if len(t.cells) == width and all(t.cells)]
+    else:
+        at = next((at for at in leading if len(rows[at]) == width), at)
+        top = Top(records[:at], None, records[at:], width)
+        doubtful = list(top.titles)
+    for title in doubtful if top.header is None else ():
+        if is_number(title.cells[0]) or _recurs(title.cells, rows[at:]):
             raise InputError(
-                f"expected {sample.width} fields, as in the rows below: "
-                f"{excerpt(' '.join(title.cells))}",
+                f"expected {width} fields, as in the rows below: {excerpt(' '.join(title.cells))}",
                 file=path,
                 place=f"line {title.start + 1}",
-                remedy=f"If the table begins later, pass --skip-rows {records[first].start}.",
+                remedy=f"If the table begins later, pass --skip-rows {records[at].start}.",
             )
-    if titles:
+    if doubtful:
         warn(
-            f"{path}: the lines before line {records[first].start + 1} are taken for a title; "
+            f"{path}: the lines before line {records[at].start + 1} are taken for a title; "
             "--skip-rows says how many to skip"
         )
-    if spelling.header is None and sample.may_be_names(records[first].cells):
-        warn(
-            f"{path}: line {records[first].start + 1} is read as a row, but could be a header: "
-            f"{excerpt(', '.join(records[first].cells))}; --header or --no-header settles it"
+    return top
+
+
+def _wide_enough(rows: Sequence[Cells], width: int, among: int) -> list[int]:
+    """A header may lack one name, and a spreadsheet pads a title with empty cells."""
+    filled = min(2, *(sum(map(bool, row)) for row in rows[len(rows) // 2 :]))
+    return [
+        at
+        for at, row in enumerate(rows[:among])
+        if len(row) >= width - 1 and not any(row[width:]) and sum(map(bool, row)) >= filled
+    ]
+
+
+def _candidate(
+    rows: Sequence[Cells], leading: Sequence[int], stated: bool | None, asked: Cells
+) -> tuple[int, Verdict]:
+    """The header, or else the first row."""
+    first = leading[0]
+    if stated is False:
+        return first, Verdict.ROW
+    for at in leading if asked else ():
+        if set(map(folded, asked)) <= set(map(folded, rows[at])):
+            return at, Verdict.HEADER
+    verdict = judge(rows[first], rows[first + 1 :])
+    if stated:
+        # The flag may be meant for the command's other table.
+        only_numbers = all(map(is_number, rows[first])) and not _counts_up(rows[first])
+        return first, Verdict.LIKELY_HEADER if only_numbers else Verdict.HEADER
+    # Below lines such as `Exported,2024`, only a row of nothing but headings is a header.
+    for above, at in zip(leading, leading[1:], strict=False):
+        if _recurs(rows[above], rows[at:]) or is_number(rows[above][0]):
+            break
+        if is_all_headings(rows[at][:2]) and judge(rows[at], rows[at + 1 :]) is Verdict.HEADER:
+            if not is_all_headings(rows[first][:2]) or len(set(rows[first])) < len(rows[first]):
+                return at, Verdict.HEADER
+    return first, verdict
+
+
+def judge(cells: Cells, below: Sequence[Cells]) -> Verdict:
+    """Whether `cells` name the columns of the rows below."""
+    width = usual_width(below)
+    body = [row for row in below if len(row) == width and row != cells]
+    padding = [""] * (width - len(cells))
+    aligned = [*padding, *cells] if any(row[-1] for row in body) else [*cells, *padding]
+    columns = [
+        (cell, [row[at] for row in body if not is_missing(row[at])])
+        for at, cell in enumerate(aligned[: min(width, _TELLING_COLUMNS)])
+    ]
+    if _counts_up(cells):
+        return _judge_numbering(cells, columns)
+    if any(map(is_number, cells)) or _is_like(cells, body):
+        return Verdict.ROW
+    over_numbers = any(_is_name(c) and rest and all(map(is_number, rest)) for c, rest in columns)
+    if is_all_headings(cells[:2]) or _is_numbered_names(cells):
+        return (
+            Verdict.LIKELY_HEADER if _recurs(cells, body) and not over_numbers else Verdict.HEADER
         )
-    return Top(titles, None, records[first:], sample.width)
+    if _recurs(cells, body):
+        return Verdict.LIKELY_ROW if over_numbers else Verdict.ROW
+    if over_numbers or _has_headings(cells):
+        return Verdict.HEADER
+    return Verdict.LIKELY_ROW if all(map(_is_name, cells)) else Verdict.ROW
 
 
-def has_header(records: Sequence[Record]) -> bool:
-    return _Sample(records).header_among(range(1), ()) is not None
-
-
-def is_heading(cells: Sequence[str]) -> bool:
-    """Whether these are words that head columns. `user1,user2` could also be a row."""
-    named = [cell for cell in cells if cell and not is_number(cell)]
-    known = [cell for cell in named if words.HEADINGS.intersection(tokens(cell))]
-    return bool(known) and (2 * len(known) > len(named) or len(known) > 1 or _names_ids(named[0]))
-
-
-def _names_ids(cell: str) -> bool:
-    return tokens(cell)[-1:] == ["id"]
-
-
-def _shape(cell: str) -> str:
-    """`user_17` and `user_4` have one shape, and `user_id` another."""
-    return "9" if re.search(r"\d", cell) else "a" if re.fullmatch(r"[\w ~:.()-]*", cell) else "/"
-
-
-class _Sample:
-    def __init__(self, records: Sequence[Record]) -> None:
-        self._rows = [record.cells for record in records]
-        self.width = usual_width(self._rows)
-        full = [row for row in self._rows if len(row) == self.width]
-        # The later half stands for the table's body, whatever is above it.
-        body = full[len(full) // 2 :] if len(full) > 1 else []
-        self._columns = [
-            [row[at] for row in body if not is_missing(row[at])]
-            for at in range(min(self.width, _TELLING_COLUMNS))
-        ]
-        self._numeric = [
-            at
-            for at, cells in enumerate(self._columns)
-            if 2 * sum(map(is_number, cells)) > len(cells)
-        ]
-        self._fewest_cells = min(2, *(sum(map(bool, row)) for row in body)) if body else 1
-        distinct_rows = {tuple(row[:3]) for row in full}
-        self._occurrences = Counter(cell for row in distinct_rows for cell in set(row))
-
-    def fits(self, cells: Sequence[str], missing: int = 0) -> bool:
-        """A spreadsheet pads its title to the table's width."""
-        wide_enough = len(cells) >= self.width - missing and not any(cells[self.width :])
-        return wide_enough and sum(map(bool, cells)) >= self._fewest_cells
-
-    def recurs(self, cells: Sequence[str]) -> bool:
-        own = len(cells) == self.width
-        return any(c and not is_number(c) and self._occurrences[c] > own for c in cells[:3])
-
-    def header_among(self, leading: range, asked: Sequence[str]) -> int | None:
-        fitting = [at for at in leading if self.fits(self._rows[at], missing=1)]
-        for at in fitting if asked else ():
-            if set(map(folded, asked)) <= set(map(folded, self._rows[at])):
-                return at
-        headings, unlike = [], []
-        for at in fitting:
-            cells = self._rows[at]
-            if self.recurs(cells):
-                break
-            if is_heading(cells) and not self._is_like_body(cells):
-                headings.append(at)
-                if not self._numeric:
-                    break
-            elif self._has_numbers(cells):
-                break
-            elif self._is_unlike_body(cells):
-                unlike.append(at)
-            elif not self._numeric and self.fits(cells) and not self._ends_follow(at, fitting):
-                break
-        return next(reversed(headings or unlike), None)
-
-    def may_be_names(self, cells: Sequence[str]) -> bool:
-        plain_words = all(cell and _shape(cell) == "a" for cell in cells)
-        return plain_words and not self._numeric and not self.recurs(cells)
-
-    def _ends_follow(self, at: int, fitting: Sequence[int]) -> bool:
-        """Whether a later row names a source and a destination, so that this one is a title."""
-        later = (
-            {t for cell in self._rows[other] for t in tokens(cell)}
-            for other in fitting
-            if other > at
+def _judge_numbering(cells: Cells, columns: Sequence[tuple[str, Cells]]) -> Verdict:
+    """pandas numbers the columns that it has no names for, but `0,1` is a common first edge too."""
+    numbered = [rest for cell, rest in columns if cell.isdecimal() and rest]
+    if not cells[0].isdecimal():
+        has_company = any(rest and _is_like(cells[:1], [rest]) for _, rest in columns[:1])
+        return (
+            Verdict.ROW
+            if has_company
+            else Verdict.HEADER
+            if not cells[0] or _has_headings(cells)
+            else Verdict.LIKELY_ROW
         )
-        return any(found & words.SOURCES and found & words.TARGETS for found in later)
+    if any(not any(map(is_number, rest)) for rest in numbered):
+        return Verdict.HEADER
+    if any(not any(map(str.isdecimal, rest)) for rest in numbered):
+        return Verdict.LIKELY_HEADER
+    return Verdict.LIKELY_ROW if len(cells) > 2 else Verdict.ROW
 
-    def _has_numbers(self, cells: Sequence[str]) -> bool:
-        ours = [cells[at] for at in self._numeric if at < len(cells)]
-        return any(map(is_number, ours)) and all(is_number(c) or is_missing(c) for c in ours)
 
-    def _is_like_body(self, cells: Sequence[str]) -> bool:
-        """As `user1,item7` is, or `alice,user,0.5`."""
-        if self._numeric:
-            # pandas numbers the columns that it has no names for: id,0,1,2.
-            numbers = [cell for cell in cells if is_number(cell)]
-            counts_up = len(numbers) > 1 and numbers == list(map(str, range(len(numbers))))
-            return not counts_up and (self._has_numbers(cells) or not self._names_numbers(cells))
-        return not self._differing(cells) and any(
-            _shape(cell) != "a" and (not column or _shape(cell) in map(_shape, column))
-            for cell, column in zip(cells, self._columns, strict=False)
-        )
+def _counts_up(cells: Cells) -> bool:
+    numbers = [cell for cell in cells if is_number(cell)]
+    return len(numbers) > 1 and numbers == list(map(str, range(len(numbers))))
 
-    def _names_numbers(self, cells: Sequence[str]) -> bool:
-        return any(at < len(cells) and not is_missing(cells[at]) for at in self._numeric)
 
-    def _is_unlike_body(self, cells: Sequence[str]) -> bool:
-        if any(map(is_number, cells)):
-            return False
-        if self._numeric:
-            return self._names_numbers(cells)
-        return self.fits(cells) and self._differing(cells)
+def is_all_headings(cells: Cells) -> bool:
+    """As `source`, `node1` and `FromNodeId` are."""
+    found = [set(tokens(cell)) for cell in cells if cell]
+    return bool(found) and all(own and own <= words.HEADINGS for own in found)
 
-    def _differing(self, cells: Sequence[str]) -> bool:
-        """Whether some column has plain words here and nowhere in the body."""
-        return any(
-            len(column) > 1
-            and _shape(cell) == "a"
-            and all(_shape(other) != "a" for other in column)
-            for cell, column in zip(cells, self._columns, strict=False)
-        )
+
+def _has_headings(cells: Cells) -> bool:
+    named = [tokens(cell) for cell in cells if cell and not is_number(cell)]
+    known = sum(bool(words.HEADINGS.intersection(own)) for own in named)
+    return 2 * known > len(named) or known > 1 or any(own[-1:] == ["id"] for own in named)
+
+
+def _is_numbered_names(cells: Cells) -> bool:
+    """As R's `V1,V2` and Spark's `_c0,_c1`."""
+    named = [cell for cell in cells if cell]
+    prefix = named[0][:-1]
+    counts = ([f"{prefix}{n + first}" for n in range(len(named))] for first in (0, 1))
+    return (
+        prefix.lower() in ("v", "x", "_c", "col", "column") and len(named) > 1 and named in counts
+    )
+
+
+def _is_name(cell: str) -> bool:
+    return re.fullmatch(r"[~:]?[^\W\d][\w ~:.()/%\[\]-]*", cell) is not None and not is_missing(
+        cell
+    )
+
+
+def _is_like(cells: Cells, body: Sequence[Cells]) -> bool:
+    """Whether an ID differs from some below only in its digits, as `user1` from `user22`."""
+    patterns = {re.sub(r"\d+", "0", cell) for cell in cells[:2] if re.search(r"\d", cell)}
+    return (
+        any(re.sub(r"\d+", "0", cell) in patterns for row in body for cell in row[:2])
+        if patterns
+        else False
+    )
+
+
+def _recurs(cells: Cells, body: Sequence[Cells]) -> bool:
+    names = {cell for cell in cells[:3] if cell and not is_number(cell)}
+    return any(not names.isdisjoint(row[:3]) for row in body if row != cells)

@@ -1,5 +1,6 @@
 """Matrix Market's coordinate format. scipy's reader would hold all entries in memory."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -18,10 +19,11 @@ from graphprep.sources.tables.formats.rows import Batch, Rows
 from graphprep.sources.tables.values import first_failure
 from graphprep.sources.tables.words import excerpt
 
-BANNER = "%%matrixmarket"
+BANNER = re.compile(r"%%? ?matrixmarket", re.IGNORECASE)
 _VALUE_TYPES = {
     "pattern": None,
     "integer": pa.int64(),
+    "unsigned-integer": pa.int64(),
     "real": pa.float64(),
     "double": pa.float64(),
 }
@@ -39,7 +41,7 @@ class MatrixMarketRows(Rows):
         self._encoding = encoding
         with open_text(path, encoding) as (text, _):
             line, self._skip = read_line(text, path, 1), 1
-            banner = line.lower().split()[1:]
+            banner = BANNER.sub("", line).lower().split()
             while line.isspace() or line.lstrip().startswith("%"):
                 self._skip += 1
                 line = read_line(text, path, self._skip)

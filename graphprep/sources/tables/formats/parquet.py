@@ -32,7 +32,8 @@ class ParquetRows(Rows):
         # Spark writes a file for each empty partition too.
         for path in files:
             with reading(path), _open(path) as file:
-                self.names = file.schema_arrow.names
+                self._schema = file.schema_arrow
+                self.names = self._schema.names
                 require_width(len(self.names), path)
                 rows = min(_SAMPLE_BYTES // _row_bytes(file) + 1, SAMPLE_ROWS)
                 if (first := next(file.iter_batches(rows, use_threads=False), None)) is not None:
@@ -43,7 +44,10 @@ class ParquetRows(Rows):
             raise InputError("two of its columns have one name", file=path)
         self.sample = [_plain(column) for column in first.columns]
         self._sampled_row_bytes = sum(column.nbytes for column in self.sample) // len(first)
-        self.decimal = "."
+        index = (self._schema.pandas_metadata or {}).get("index_columns", ())
+        self.index_column = next(
+            (at for at, name in enumerate(self.names) if [name] == index), None
+        )
         self.description = f"Parquet, {counted(self.width, 'column')}"
 
     def batches(self, wanted: Sequence[int], chunk_bytes: int) -> Iterator[Callable[[], Batch]]:
@@ -57,8 +61,22 @@ class ParquetRows(Rows):
                 first, size = 0, path.stat().st_size
                 for records in file.iter_batches(step, columns=names.values(), use_threads=False):
                     done = size * (first + len(records)) // file.metadata.num_rows
-                    yield partial(_decode, records, names, path, first, done)
+                    yield partial(self._decode, records, names, path, first, done)
                     first += len(records)
+
+    def _decode(
+        self, records: Records, names: dict[int, str], path: Path, first: int, done: int
+    ) -> Batch:
+        columns = {position: _plain(records[name]) for position, name in names.items()}
+        for position, values in columns.items():
+            # Times become bare integers, so all shards must count in one unit.
+            if pa.types.is_temporal(values.type) and values.type != self.sample[position].type:
+                cause = (
+                    f"{self.label(position)} is {values.type}, and "
+                    f"{self.sample[position].type} in {self.files[0]}"
+                )
+                raise InputError(cause, file=path)
+        return Batch(columns, path, numbered_from(first), done)
 
 
 def _open(path: Path) -> Any:
@@ -74,11 +92,6 @@ def _row_bytes(file: Any) -> int:
     group = file.metadata.row_group(0)
     values = sum(group.column(at).num_values for at in range(group.num_columns))
     return int(group.total_byte_size + 8 * values) // max(int(group.num_rows), 1) + 1
-
-
-def _decode(records: Records, names: dict[int, str], path: Path, first: int, done: int) -> Batch:
-    columns = {position: _plain(records[name]) for position, name in names.items()}
-    return Batch(columns, path, numbered_from(first), done)
 
 
 def _plain(values: Values) -> Values:

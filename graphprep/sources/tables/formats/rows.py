@@ -46,12 +46,15 @@ class Rows(ABC):
     # The first rows, by column.
     sample: Sequence[Values]
     names: Sequence[str] | None = None
-    # Numbers are text, with this decimal mark.
+    # Set where numbers are text too: their decimal mark.
     decimal: str | None = None
     # The decimal mark was stated, so the other mark groups thousands.
     grouped = False
     # Of an adjacency matrix, whose entries are the rows.
     shape: tuple[int, int] | None = None
+    # What the file says of itself.
+    index_column: int | None = None
+    is_bipartite = False
 
     def __init__(self, files: Sequence[Path]) -> None:
         self.files = files

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from graphprep.errors import InputError
+from graphprep.errors import InputError, warn
 from graphprep.sources.tables.arrow import texts
 from graphprep.sources.tables.formats.blocks import Block, Splitter
 from graphprep.sources.tables.formats.dialect import (
@@ -19,7 +19,7 @@ from graphprep.sources.tables.formats.dialect import (
     usual_width,
 )
 from graphprep.sources.tables.formats.files import open_text
-from graphprep.sources.tables.formats.header import Top, find_top, has_header, is_heading
+from graphprep.sources.tables.formats.header import Top, Verdict, find_top, is_all_headings, judge
 from graphprep.sources.tables.formats.rows import Batch, Rows, require_width
 from graphprep.sources.tables.words import counted, folded, is_number
 from graphprep.table_recipe import Spelling
@@ -57,6 +57,12 @@ class TextRows(Rows):
         self.decimal, self.grouped = spelling.decimal or find_decimal(body), bool(spelling.decimal)
         starts_with_words = not body or not all(is_number(row[0]) for row in body)
         self._hash_is_doubtful = spelling.comment is None and starts_with_words
+        self.is_bipartite = lines[0].startswith("% bip")
+        if self._dialect.has_attributes and any("{'" in line for line in lines):
+            warn(
+                f"{self._first}: networkx's attributes are left out; "
+                "write those wanted with data=[...]"
+            )
         facts = [
             f"{self._dialect.name} text" if top.width > 1 else "text",
             counted(top.width, "column"),
@@ -114,7 +120,7 @@ class TextRows(Rows):
         above = top.body[0].start - 1
         if above >= 0 and (cells := self._commented(lines[above])):
             names_only = not any(map(is_number, cells)) and len(cells) == top.width
-            if names_only and all(is_heading([cell]) for cell in cells[:2]):
+            if names_only and is_all_headings(cells[:2]):
                 return Top(top.titles, Record(cells, above, above + 1), top.body, top.width)
         return top
 
@@ -141,8 +147,9 @@ class TextRows(Rows):
         if not records:
             return _Shard(lines, skip, None, same)
         # A file that was cut into shards has its header in the first alone.
-        headed = self._spelling.header is not False and has_header(records)
-        if headed or usual_width([record.cells for record in records]) != self.width:
+        rows = [record.cells for record in records]
+        headed = self._spelling.header is not False and judge(rows[0], rows[1:]) is Verdict.HEADER
+        if headed or usual_width(rows) != self.width:
             raise self.other_columns(path)
         return _Shard(lines, skip, None, same)
 

@@ -40,8 +40,8 @@ class Numbered:
     # Nodes with a row in the first table of their type, and those that --dangling add made.
     declared: int = 0
     added: int = 0
-    # Distinct IDs that name no node, where that is known, and the first few of them.
-    strays: int | None = None
+    # Distinct IDs that name no node, and a few of them.
+    strays: int = 0
     stray_examples: Sequence[str] = ()
 
     @property

@@ -1,5 +1,6 @@
 """Numbering where every type's IDs are known to be 0..N-1: a matrix, or rows with no ID column."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,16 +12,17 @@ from graphprep.sources.tables.arrow import to_numpy
 from graphprep.sources.tables.formats.rows import Batch, Rows
 from graphprep.sources.tables.ids.numbering import EXAMPLES, NO_NODE, Numbered
 from graphprep.sources.tables.names import type_name
-from graphprep.sources.tables.spool import Spool
+from graphprep.sources.tables.spool import Scratch, Spool
 from graphprep.sources.tables.values import integers_of
 
 
 class Positions:
     """Types must be declared in the order of their names."""
 
-    def __init__(self) -> None:
+    def __init__(self, scratch: Scratch) -> None:
+        self._scratch = scratch
         self._nodes: dict[str, range] = {}
-        self._strays: dict[int, None] = {}
+        self._strays: dict[str, Spool] = defaultdict(scratch.spool)
 
     def is_declared(self, type: str) -> bool:
         return type in self._nodes
@@ -34,19 +36,19 @@ class Positions:
 
     def prepare(
         self, rows: Rows, batch: Batch, columns: Sequence[int], types: Sequence[Any]
-    ) -> tuple[Array, list[int]]:
+    ) -> tuple[Array, list[tuple[str, Array]]]:
         nodes, strays = np.empty((len(batch), len(columns)), np.int64), []
         for at, (column, type) in enumerate(zip(columns, types, strict=True)):
             ids = to_numpy(integers_of(rows, batch, column))
             nodes[:, at] = ids + self._nodes[type].start
             if (outside := ids.view(np.uint64) >= len(self._nodes[type])).any():
                 nodes[outside, at] = NO_NODE
-                strays += ids[outside][:EXAMPLES].tolist()
+                strays.append((type, ids[outside]))
         return nodes, strays
 
-    def add(self, prepared: tuple[Array, list[int]]) -> Array:
-        if len(self._strays) < EXAMPLES:
-            self._strays |= dict.fromkeys(prepared[1])
+    def add(self, prepared: tuple[Array, list[tuple[str, Array]]]) -> Array:
+        for type, ids in prepared[1]:
+            self._strays[type].append(key=ids)
         return prepared[0]
 
     def end_declarations(self) -> None:
@@ -59,6 +61,11 @@ class Positions:
         counts: Mapping[str, int] = {
             type_name(type): len(nodes) for type, nodes in self._nodes.items()
         }
+        strays, examples = 0, list[int]()
+        for spool in self._strays.values():
+            for ids in self._scratch.distinct_keys(spool):
+                strays += len(ids)
+                examples += ids[: EXAMPLES - len(examples)].tolist()
         numbered = Numbered(
             counts,
             notes=[
@@ -66,6 +73,7 @@ class Positions:
                 for type, count in counts.items()
             ],
             declared=sum(counts.values()),
-            stray_examples=list(map(str, self._strays))[:EXAMPLES],
+            strays=strays,
+            stray_examples=list(map(str, examples)),
         )
         return numbered, list(spools)

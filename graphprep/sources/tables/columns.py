@@ -223,9 +223,7 @@ def _numbers(
         if facts.has_fractions or facts.low < -1:
             raise InputError(f"{name} holds classes, which must be whole numbers from 0 up, or -1")
         if (facts.low, facts.high, facts.has_zero) == (-1, 1, False):
-            warn(
-                f'{name} is 1 or -1, and -1 means no label; for two classes give it kind = "category"'
-            )
+            warn(f'{name} is 1 or -1, and -1 is no label; for two classes use kind = "category"')
         table = NumberTable(name, placed, kept.row_shape, np.dtype(np.int64), -1, -1)
         return Column(table, classes=ClassLabels(), is_label=True, store_as=_stated_integer(kept))
     needs_nan = bool(facts.missing or facts.nans or (is_label and lacking))

@@ -241,7 +241,7 @@ def _numbers(rows: Rows, values: Values, decimal: str | None = None) -> Values:
 
 
 def _floats(values: Values) -> Values:
-    """An integer among them gives what it would in a batch of integers, so batches do not matter."""
+    """An integer among them gives what it would among integers, so batches do not matter."""
     floats = _cast(values, pa.float64(), "is not a number")
     if (abs(to_numpy(floats)) >= 2.0**63).any():
         is_integer = pc.match_substring_regex(values, r"^-?\d+$")

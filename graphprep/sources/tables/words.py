@@ -8,12 +8,15 @@ def _set(text: str) -> frozenset[str]:
 
 
 # For a source and a destination, the surest first.
-END_PAIRS = tuple(
-    pair.split("/")
-    for pair in """
-        src/dst src/dest src/target src/tgt source/target source/destination source/dest from/to
-        head/tail origin/destination origin/dest subject/object start/end
-    """.split()
+END_PAIRS = (
+    *(("src", target) for target in ("dst", "dest", "target", "tgt")),
+    *(("source", target) for target in ("target", "destination", "dest")),
+    ("from", "to"),
+    ("head", "tail"),
+    ("origin", "destination"),
+    ("origin", "dest"),
+    ("subject", "object"),
+    ("start", "end"),
 )
 ENTITIES = _set("""
     account actor airport artist author book customer disease drug gene item movie page paper person

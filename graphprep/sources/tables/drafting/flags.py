@@ -85,7 +85,7 @@ def _edges(folder: Path, patterns: tuple[str, ...], options: TableOptions) -> Ed
     if all(types):
         return replace(table, src_type=types[0], dst_type=types[1])
     kinds = end_entities(rows, rows.position(table.src or 0), rows.position(table.dst or 0))
-    if kinds := kinds or (rows.is_bipartite and ("left", "right")):
+    if kinds := kinds or (("left", "right") if rows.is_bipartite else None):
         warn(
             f"{rows.name} seems to join two kinds of node, but an ID names one node in either "
             f"column; to keep them apart, pass --src-type {kinds[0]} --dst-type {kinds[1]}"

@@ -141,7 +141,7 @@ def _with_relations(edges: Sequence[EdgeTable], files: Sequence[Found]) -> list[
 
 
 def _node_tables(files: Sequence[Found], types: dict[str, str | None]) -> list[NodeTable]:
-    """Files of one type with the same columns are one table, and an array follows that table's rows."""
+    """Files of one type with the same columns are one table. An array follows its rows."""
     tables: list[NodeTable] = []
     for file in files:
         if file.rows:

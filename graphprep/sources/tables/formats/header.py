@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import pairwise
 from pathlib import Path
 
 from graphprep.errors import InputError, warn
@@ -87,7 +88,10 @@ def _wide_enough(rows: Sequence[Cells], width: int, among: int) -> list[int]:
     return [
         at
         for at, row in enumerate(rows[:among])
-        if len(row) >= width - 1 and not any(row[width:]) and sum(map(bool, row)) >= filled
+        if len(row) >= width - 1
+        and not any(row[width:])
+        # pandas leaves its index without a name.
+        and sum(map(bool, row)) + (not row[0]) >= filled
     ]
 
 
@@ -100,19 +104,21 @@ def _candidate(
         return first, Verdict.ROW
     for at in leading if asked else ():
         if set(map(folded, asked)) <= set(map(folded, rows[at])):
-            return at, Verdict.HEADER
+            # The names may have been drafted from this very line.
+            in_doubt = not stated and judge(rows[at], rows[at + 1 :]) is Verdict.LIKELY_HEADER
+            return at, Verdict.LIKELY_HEADER if in_doubt else Verdict.HEADER
     verdict = judge(rows[first], rows[first + 1 :])
     if stated:
         # The flag may be meant for the command's other table.
         only_numbers = all(map(is_number, rows[first])) and not _counts_up(rows[first])
         return first, Verdict.LIKELY_HEADER if only_numbers else Verdict.HEADER
     # Below lines such as `Exported,2024`, only a row of nothing but headings is a header.
-    for above, at in zip(leading, leading[1:], strict=False):
+    is_plain_header = is_all_headings(rows[first][:2]) and len(set(rows[first][:2])) > 1
+    for above, at in () if is_plain_header else pairwise(leading):
         if _recurs(rows[above], rows[at:]) or is_number(rows[above][0]):
             break
         if is_all_headings(rows[at][:2]) and judge(rows[at], rows[at + 1 :]) is Verdict.HEADER:
-            if not is_all_headings(rows[first][:2]) or len(set(rows[first])) < len(rows[first]):
-                return at, Verdict.HEADER
+            return at, Verdict.HEADER
     return first, verdict
 
 

@@ -3,7 +3,6 @@
 Usage: NAME FOLDER DATA SCALE MIXING
 """
 
-import gzip
 import shutil
 import sys
 from pathlib import Path
@@ -21,11 +20,10 @@ REAL = {
 }
 RECIPE = """recipe_version = 1
 name = "pairs"
-layout = "ogb-npz"
-split = "random"
-[task]
-level = "node"
-kind = "multiclass"
+layout = "tables"
+node_tables = [{{ count = {nodes} }}]
+edge_tables = [{{ files = "pairs.npy" }}]
+splits.files.train = "train.npy"
 """
 PLANTED_NODES, PLANTED_DRAWS, REGIONS = 5_000_000, 57_000_000, 50
 
@@ -82,20 +80,14 @@ def planted(scale: float, mixing: float) -> np.ndarray:
 
 
 def convert(pairs: np.ndarray, output: Path) -> None:
-    """Through OGB's binary layout, with a random tenth of the nodes to train on."""
+    """With a random tenth of the nodes to train on."""
     raw, nodes = output.with_suffix(".raw"), int(pairs.max()) + 1
-    (raw / "raw").mkdir(parents=True)
-    counts = {"num_nodes_list": [nodes], "num_edges_list": [len(pairs)]}
-    np.savez(raw / "raw/data.npz", edge_index=pairs.T, **counts)
-    np.savez(raw / "raw/node-label.npz", node_label=np.zeros((nodes, 1), np.int8))
-    (raw / "split/random").mkdir(parents=True)
-    train, rest = np.split(np.random.default_rng(1).permutation(nodes), [nodes // 10])
-    for name, seeds in {"train": train, "valid": rest[:1], "test": rest[1:2]}.items():
-        text = "".join(f"{seed}\n" for seed in seeds)
-        (raw / f"split/random/{name}.csv.gz").write_bytes(gzip.compress(text.encode(), 1))
-    (raw / "pairs.toml").write_text(RECIPE)
+    raw.mkdir(parents=True)
+    np.save(raw / "pairs.npy", pairs)
+    np.save(raw / "train.npy", np.random.default_rng(1).permutation(nodes)[: nodes // 10])
+    (raw / "pairs.toml").write_text(RECIPE.format(nodes=nodes))
     transforms = {"reverse_edges": True, "dedup": True, "self_loops": "remove"}
-    graphprep.convert(raw / "pairs.toml", output, raw=raw, memory="2GiB", **transforms)
+    graphprep.convert(raw / "pairs.toml", output, memory="2GiB", **transforms)
     shutil.rmtree(raw)
 
 

@@ -19,7 +19,9 @@ if TYPE_CHECKING:
     from graphprep.sampling.originals import original_edges, original_nodes
     from graphprep.sampling.walks import random_walks, skip_gram_pairs
     from graphprep.store.dataset import Dataset, load
+    from graphprep.subgraphs.methods.request import PartitionRequest
     from graphprep.subgraphs.partitioning import partition
+    from graphprep.subgraphs.protocol import Selector, SelectorEdges
     from graphprep.subgraphs.subsetting import subset
     from graphprep.synthetic.archive import synth
     from graphprep.validation.run import validate
@@ -29,6 +31,9 @@ _MODULES = {
     "BatchLoader": "sampling.loader",
     "Block": "sampling.blocks",
     "Dataset": "store.dataset",
+    "PartitionRequest": "subgraphs.methods.request",
+    "Selector": "subgraphs.protocol",
+    "SelectorEdges": "subgraphs.protocol",
     "convert": "conversion",
     "download": "fetch.download",
     "estimate": "conversion",
@@ -53,7 +58,10 @@ __all__ = [
     "GraphprepError",
     "GraphprepWarning",
     "InputError",
+    "PartitionRequest",
     "ResourceError",
+    "Selector",
+    "SelectorEdges",
     "__version__",
     "convert",
     "download",

@@ -1,5 +1,6 @@
 """`graphprep subset` and `graphprep partition`."""
 
+import csv
 import time
 from enum import StrEnum
 from pathlib import Path
@@ -32,6 +33,17 @@ class Direction(StrEnum):
     both = "both"
 
 
+def _names(text: str | None) -> list[str]:
+    return [] if text is None else [name.strip() for name in text.split(",")]
+
+
+def _seeds(text: str, original_ids: bool) -> list[str] | list[int]:
+    if original_ids:
+        # As CSV, so that an ID with a comma can be quoted.
+        return next(csv.reader([text], skipinitialspace=True), [])
+    return integers(text, "--seeds")
+
+
 def subset(
     out: Stored,
     folder: Folder,
@@ -40,7 +52,7 @@ def subset(
     ] = None,
     edge_types: Annotated[
         str | None,
-        typer.Option(metavar="A,B", help="Keep these edge types, and the node types they join."),
+        typer.Option(metavar="A,B", help="Keep these edge types or relations, and their ends."),
     ] = None,
     where: Annotated[
         list[str] | None,
@@ -50,6 +62,9 @@ def subset(
         str | None, typer.Option(metavar="3,8", help="Start from these nodes.")
     ] = None,
     seed_type: Annotated[str | None, typer.Option(metavar="NAME", help="The seeds' type.")] = None,
+    original_ids: Annotated[
+        bool, typer.Option("--original-ids", help="The seeds are IDs as your files had them.")
+    ] = False,
     split: Annotated[
         str | None, typer.Option(metavar="NAME", help="Start from this split's nodes.")
     ] = None,
@@ -92,11 +107,12 @@ def subset(
         manifest = graphprep.subset(
             out,
             folder,
-            node_types=() if node_types is None else node_types.split(","),
-            edge_types=() if edge_types is None else edge_types.split(","),
+            node_types=_names(node_types),
+            edge_types=_names(edge_types),
             where=where or (),
-            seeds=None if seeds is None else integers(seeds, "--seeds"),
+            seeds=None if seeds is None else _seeds(seeds, original_ids),
             seed_type=seed_type,
+            original_ids=original_ids,
             split=split,
             fraction=fraction,
             hops=hops,

@@ -190,11 +190,22 @@ def partition_summary(report: PartitionReport) -> list[RenderableType]:
         literal(f"largest part over the mean: {balance}"),
         literal(f"halo of depth {report.halo}: {halo_nodes:,} nodes, {report.halo_overhead:+.1%}"),
     )
+    columns = {
+        "owned": "owned_nodes",
+        "halo": "halo_nodes",
+        "training": "train_nodes",
+        "owned edges": "owned_edges",
+        "cut edges": "cut_edges",
+        "stored edges": "stored_edges",
+    }
+    if report.train_balance is None:
+        # It counts nodes, so for a link task its zeros would read as nothing to train on.
+        del columns["training"]
     rows = [
-        (part_name(index), *(f"{count:,}" for count in msgspec.structs.astuple(part)))
+        (part_name(index), *(f"{getattr(part, field):,}" for field in columns.values()))
         for index, part in enumerate(report.parts[:_MOST_TYPES])
     ]
-    headers = ("part", "owned", "halo", "training", "owned edges", "cut edges", "stored edges")
+    headers = ("part", *columns)
     shown: list[RenderableType] = [*lines, "", _table(headers, rows, range(1, len(headers)))]
     if more := len(report.parts) - len(rows):
         shown.append(literal(f"and {more:,} more; see --json"))

@@ -12,6 +12,8 @@ from graphprep.errors import InputError
 
 FORMAT_VERSION = 1
 MANIFEST_NAME = "manifest.json"
+# What a partition's folder has instead.
+PARTITION_NAME = "partition.json"
 HASH_ALGORITHM = "xxh3_128"
 HASH_BLOCK_SIZE = 16 * 2**20
 # Each encoding, and the parts that accompany an array in it.
@@ -188,6 +190,8 @@ class Parent(Frozen, frozen=True, kw_only=True):
     part: Part | None = None
     # Set on a subset that holds the edges of these types only.
     edge_types: tuple[str, ...] | None = None
+    # Whether `_subgraph` was generated. Otherwise it is the parent's column, if there is one.
+    labelled: bool = False
     # The options that chose a subset's nodes, for people to read.
     selection: dict[str, Any] = {}
 
@@ -273,6 +277,12 @@ def to_json(document: object) -> bytes:
 def read_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST_NAME
     if not path.is_file():
+        if (folder / PARTITION_NAME).is_file():
+            raise InputError(
+                "it is a partition's folder, not a dataset",
+                file=folder,
+                remedy=f"Each of its parts is a dataset, such as {folder / 'part-0'}.",
+            )
         cause = f"has no {MANIFEST_NAME}" if folder.exists() else "does not exist"
         raise InputError(f"not a graphprep dataset: it {cause}", file=folder)
     text = path.read_bytes()

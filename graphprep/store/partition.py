@@ -5,9 +5,9 @@ from pathlib import Path
 import msgspec
 
 from graphprep.errors import InputError
-from graphprep.store.manifest import Count, Frozen, Parent
+from graphprep.store.manifest import PARTITION_NAME, Count, Frozen, Parent
 
-REPORT_NAME, ASSIGNMENT_NAME = "partition.json", "assignment.npy"
+REPORT_NAME, ASSIGNMENT_NAME = PARTITION_NAME, "assignment.npy"
 LAYOUT_VERSION = 1
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from graphprep.dtypes import Array
 from graphprep.sampling.keys import derive, make_key
 from graphprep.subgraphs.id_set import IdSet
-from graphprep.subgraphs.protocol import Edges
+from graphprep.subgraphs.protocol import SelectorEdges
 from graphprep.subgraphs.reader import ParentReader
 
 # The first counter of their keys, apart from the samplers'.
@@ -47,12 +47,12 @@ class _Hops:
 
 
 class HopsIn(_Hops):
-    def grows_in(self, edges: Edges) -> Array:
+    def grows_in(self, edges: SelectorEdges) -> Array:
         return np.ones(len(edges), bool)
 
 
 class HopsOut(_Hops):
-    def grows_out(self, edges: Edges) -> Array:
+    def grows_out(self, edges: SelectorEdges) -> Array:
         return np.ones(len(edges), bool)
 
 
@@ -68,7 +68,7 @@ class SampledHops(_Hops):
         super().__init__(seeds, hops)
         self._fanouts, self._parent, self._key = fanouts, parent, make_key(_FANOUT, seeds.seed)
 
-    def grows_in(self, edges: Edges) -> Array:
+    def grows_in(self, edges: SelectorEdges) -> Array:
         fanout = self._fanouts[min(edges.hop, len(self._fanouts)) - 1]
         if not 0 <= fanout < self._parent.manifest.num_edges:
             return np.ones(len(edges), bool)
@@ -79,7 +79,7 @@ class SampledHops(_Hops):
         # and no edge needs to know of another.
         return np.asarray((places * fanout + shifts % degrees) % degrees < fanout)
 
-    def _places(self, edges: Edges) -> tuple[Array, Array]:
+    def _places(self, edges: SelectorEdges) -> tuple[Array, Array]:
         """Each edge's place among its destination's edges of its type, and how many those are."""
         parent, first, last = self._parent, int(edges.positions[0]), int(edges.positions[-1])
         low, high = int(edges.destinations[0]), int(edges.destinations[-1])

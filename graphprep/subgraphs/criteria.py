@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 
@@ -17,9 +17,11 @@ from graphprep.subgraphs.plugins import load_plugin, plugin_name
 from graphprep.subgraphs.protocol import Selector
 from graphprep.subgraphs.reader import ParentReader
 from graphprep.subgraphs.split_rows import SHARED_NEGATIVES, split_batches, split_groups
-from graphprep.subgraphs.where import Where
+from graphprep.subgraphs.where import Where, some_of
 
 Direction = Literal["in", "out", "both"]
+# `module:name`, a class or function that makes a selector for the parent, or a selector.
+SelectorSource = str | Callable[[Dataset], Selector] | Selector
 _HOPS = {"in": builtin.HopsIn, "out": builtin.HopsOut, "both": builtin.HopsBothWays}
 
 
@@ -30,12 +32,13 @@ class Criteria:
     where: tuple[str, ...] = ()
     seeds: Array | None = None
     seed_type: str | None = None
+    original_ids: bool = False
     split: str | None = None
     fraction: float | None = None
     hops: int | None = None
     fanouts: tuple[int, ...] = ()
     direction: Direction = "in"
-    selector: str | Callable[[Dataset], Selector] | None = None
+    selector: SelectorSource | None = None
     largest_component: bool = False
     seed: int = 0
 
@@ -47,6 +50,7 @@ class Criteria:
                 grows and not self._has_seeds
             ),
             "--seed-type needs --seeds": self.seed_type is not None and self.seeds is None,
+            "--original-ids needs --seeds": self.original_ids and self.seeds is None,
             "nothing says which nodes to keep; `graphprep subset --help` lists the ways": not (
                 narrows or self._has_seeds or self.selector is not None
             ),
@@ -90,7 +94,13 @@ class Criteria:
     def kept_types(self, dataset: Dataset) -> Array:
         """A boolean for each edge type. A type and its `rev_` twin stay or go together."""
         forwards = {t.name: t.reverse_of or t.name for t in dataset.manifest.edge_types}
-        asked = {look_up(forwards, name, "type of edges") for name in self.edge_types}
+        asked = set[str]()
+        for name in self.edge_types:
+            named = {forwards[type] for type in forwards if name in (type, type.split(":")[1])}
+            if not named:
+                known = some_of(dataset.edge_types)
+                raise InputError(f"{name!r} is no edge type or relation; there are: {known}")
+            asked |= named
         return np.array([not asked or forward in asked for forward in forwards.values()])
 
     def selectors(self, parent: ParentReader) -> list[Selector]:
@@ -122,7 +132,8 @@ class Criteria:
                 types = ", ".join(dataset.node_types)
                 raise InputError(f"--seeds needs --seed-type, one of: {types}")
             name = dataset.node_types[0] if self.seed_type is None else self.seed_type
-            local = checked_ids(self.seeds, dataset.num_nodes(name), name)
+            seeds = dataset.local_ids(name, self.seeds) if self.original_ids else self.seeds
+            local = checked_ids(seeds, dataset.num_nodes(name), name)
             nodes.add(local.ravel() + parent.span(name)[0])
         if self.split is not None:
             look_up(dataset.splits, self.split, "split")
@@ -133,9 +144,13 @@ class Criteria:
         return nodes
 
 
-def _custom(plugin: str | Callable[[Dataset], Selector], dataset: Dataset) -> Selector:
+def _custom(plugin: SelectorSource, dataset: Dataset) -> Selector:
     name = plugin_name(plugin)
+    if hasattr(plugin, "starts") and not isinstance(plugin, type):
+        return cast(Selector, plugin)
     make = load_plugin(plugin, "selector") if isinstance(plugin, str) else plugin
+    if not callable(make):
+        raise InputError(f"{name} is not a selector: it has no method `starts`")
     with blaming(name):
         selector: Selector = make(dataset)
     if not callable(getattr(selector, "starts", None)):

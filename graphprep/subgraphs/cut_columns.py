@@ -13,7 +13,14 @@ from graphprep.dtypes import Array
 from graphprep.progress import Progress
 from graphprep.store.arrays import ArrayWriter
 from graphprep.store.encodings import parts_of
-from graphprep.store.manifest import PARENT_ID, PARENT_ROW, RELATION_FEATURES, ArrayInfo, ArrayKey
+from graphprep.store.manifest import (
+    ORIGINAL_ID,
+    PARENT_ID,
+    PARENT_ROW,
+    RELATION_FEATURES,
+    ArrayInfo,
+    ArrayKey,
+)
 from graphprep.subgraphs.id_set import IdSet, Ranks
 from graphprep.subgraphs.piece import Piece, Rule
 from graphprep.subgraphs.reader import ParentReader, any_of, everything
@@ -29,6 +36,11 @@ class _Table:
     start: int
     stop: int
     sets: list[IdSet]
+
+    @property
+    def lacks_original_ids(self) -> bool:
+        """The parent's are then its local IDs, which a piece loses unless it stores them."""
+        return self.key.role == "node_data" and all(c.name != ORIGINAL_ID for c in self.columns)
 
 
 def cut_columns(parent: ParentReader, pieces: Sequence[Piece], rule: Rule) -> None:
@@ -60,7 +72,8 @@ def column_bytes(parent: ParentReader, pieces: Sequence[Piece], rule: Rule) -> i
             ranks = piece.new_ids if table.sets[place] is piece.nodes else row_ranks
             first, last = ranks.of(np.array([table.start, table.stop])).tolist()
             whole = sum(info.nbytes for info in table.columns)
-            total += (last - first) * (4 + whole // max(table.stop - table.start, 1))
+            generated = 4 + 8 * table.lacks_original_ids
+            total += (last - first) * (generated + whole // max(table.stop - table.start, 1))
     return total
 
 
@@ -178,5 +191,7 @@ def _generate(parent: ParentReader, table: _Table, taker: tuple[Piece, IdSet]) -
     of_nodes = table.key.role == "node_data"
     dtype = parent.graph["indices" if of_nodes else "edge_ids"].dtype
     write(table.key.name, dtype, lambda batch: batch - table.start)
+    if table.lacks_original_ids:
+        write(ORIGINAL_ID, np.int64, lambda batch: batch - table.start)
     for name, values in piece.extras.items() if of_nodes else ():
         write(name, np.int32, values)

@@ -16,7 +16,7 @@ from graphprep.errors import GraphprepError, InputError
 from graphprep.subgraphs import kernels
 from graphprep.subgraphs.id_set import IdSet
 from graphprep.subgraphs.plugins import plugin_name
-from graphprep.subgraphs.protocol import Edges, Selector
+from graphprep.subgraphs.protocol import Selector, SelectorEdges
 from graphprep.subgraphs.reader import EdgeBatch, ParentReader, any_of, everything
 
 
@@ -98,7 +98,7 @@ def _grow(
             return
         sources = batch.sources[places]
         arrays = (sources, destinations, batch.types[places], batch.first_position + places)
-        taken = _ask(selector, method, Edges(hop, *map(_read_only, arrays)))
+        taken = _ask(selector, method, SelectorEdges(hop, *map(_read_only, arrays)))
         if not taken.all():
             sources, destinations = sources[taken], destinations[taken]
         reached.add(sources if method == "grows_in" else destinations)

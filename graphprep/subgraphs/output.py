@@ -19,12 +19,14 @@ from graphprep.workers import Workers
 PathLike = str | os.PathLike[str]
 
 
-def load_parent(path: PathLike) -> Dataset:
-    dataset = load(path)
+def load_parent(given: PathLike | Dataset) -> Dataset:
+    if not isinstance(given, str | os.PathLike | Dataset):
+        raise InputError(f"the parent must be a folder or a Dataset, not {type(given).__name__}")
+    dataset = given if isinstance(given, Dataset) else load(given)
     if (graphs := dataset.manifest.num_graphs) is not None:
         raise InputError(
             f"it is a set of {graphs:,} graphs, and only a single graph can be cut",
-            file=path,
+            file=dataset.path,
             remedy="Index Dataset.to_pyg() to take some of its graphs.",
         )
     return dataset
@@ -44,9 +46,14 @@ def publishing(
     if target.is_relative_to(source) or source.is_relative_to(target):
         cause = "the output and its parent, which is never modified, must lie apart"
         raise InputError(cause, file=output)
+    scratch_parent = None if scratch is None else Path(scratch).resolve()
+    for what, folder in (("output", target), ("parent", source)):
+        if scratch_parent is not None and scratch_parent.is_relative_to(folder):
+            cause = f"--scratch must lie outside the {what}"
+            raise InputError(cause, file=scratch, remedy="Choose another folder, or leave it out.")
     with (
         os_errors_as_resource_errors(output),
-        open_workspace(target, None if scratch is None else Path(scratch).resolve()) as workspace,
+        open_workspace(target, scratch_parent) as workspace,
         Workers(budget.threads) as workers,
     ):
         _require_free(target, force)

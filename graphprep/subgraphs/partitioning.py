@@ -1,6 +1,5 @@
 """`partition`: from a dataset to its parts and their report."""
 
-import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,9 +10,10 @@ import xxhash
 
 from graphprep.budget import plan_budget
 from graphprep.dtypes import Array, edge_type_dtype
-from graphprep.errors import InputError
+from graphprep.errors import InputError, warn
 from graphprep.progress import OnProgress, silent
 from graphprep.store.arrays import as_bytes, npy_header
+from graphprep.store.dataset import Dataset
 from graphprep.store.manifest import OWNER, Manifest, Parent, Part, to_json
 from graphprep.store.partition import (
     ASSIGNMENT_NAME,
@@ -23,6 +23,8 @@ from graphprep.store.partition import (
     PartReport,
     part_name,
 )
+from graphprep.store.splits import is_link_split
+from graphprep.subgraphs.arguments import whole_number
 from graphprep.subgraphs.cut_splits import warn_of_left_out
 from graphprep.subgraphs.cutting import bytes_held, pieces_at_once, require_memory, write_pieces
 from graphprep.subgraphs.id_set import IdSet
@@ -43,7 +45,7 @@ class Partition:
 
 
 def partition(
-    dataset: PathLike,
+    dataset: PathLike | Dataset,
     output: PathLike,
     *,
     parts: int,
@@ -62,8 +64,8 @@ def partition(
     `method` is "stream", "metis", "random", `module:name`, or the function itself.
     """
     budget, stored = plan_budget(memory, threads), load_parent(dataset)
-    # NumPy's integers cannot be written as JSON.
-    parts, halo, seed = map(operator.index, (parts, halo, seed))
+    parts, halo = whole_number(parts, "parts"), whole_number(halo, "halo")
+    seed = whole_number(seed, "seed")
     if halo < 0:
         raise InputError(f"the depth of the halo must be 0 or more, not {halo}")
     manifest, dtype = stored.manifest, edge_type_dtype(parts)
@@ -73,6 +75,7 @@ def partition(
     require_memory(held + bytes_held(rule, 1), budget, "cutting out the parts")
     with publishing(stored, output, budget, scratch, force, progress) as (parent, folder):
         warn_of_left_out(manifest)
+        _warn_of_links(manifest, halo, balance_edges)
         owners = assign(
             stored, parts, method=method, seed=seed, balance_edges=balance_edges, budget=budget,
             scratch=parent.scanner.scratch, progress=progress,
@@ -111,6 +114,17 @@ def partition(
         )
         (folder / REPORT_NAME).write_bytes(to_json(report))
     return Partition(Path(output), tuple(Path(output, part_name(p)) for p in range(parts)), report)
+
+
+def _warn_of_links(manifest: Manifest, halo: int, balance_edges: bool) -> None:
+    if halo > 1 or not any(a.role == "split" and is_link_split(a) for a in manifest.arrays):
+        return
+    loss = "a link's source may have no neighbours" if halo else "links between parts are lost"
+    uneven = "; parts also get uneven numbers of training links, which --balance-edges evens out"
+    warn(
+        f"a link task needs a --halo of the model's layers + 1: with {halo}, {loss}"
+        + uneven * (not balance_edges)
+    )
 
 
 def _owned(owners: Array, index: int, step: int) -> IdSet:

@@ -30,9 +30,9 @@ def load_plugin(reference: str, what: str) -> Callable[..., Any]:
     return found
 
 
-def plugin_name(plugin: str | Callable[..., Any]) -> str:
+def plugin_name(plugin: object) -> str:
     """For records and errors. Unlike a `repr`, it is the same in every run."""
     if isinstance(plugin, str):
         return plugin
-    named = plugin if hasattr(plugin, "__qualname__") else type(plugin)
+    named: Any = plugin if hasattr(plugin, "__qualname__") else type(plugin)
     return f"{named.__module__}:{named.__qualname__}"

@@ -10,7 +10,7 @@ from graphprep.dtypes import Array
 
 
 @dataclass(frozen=True, eq=False)
-class Edges:
+class SelectorEdges:
     """Edges along which a subgraph could grow, in stored order. Arrays are read-only int64."""
 
     # 1 for the edges of the starting nodes.

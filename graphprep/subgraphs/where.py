@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -20,8 +20,24 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
 }  # fmt: skip
 _QUOTED = r"""(?:"[^"]*"|'[^']*')"""
-_CONDITION = re.compile(rf"\s*({_QUOTED}|[^<>=!]+?)\s*([=!<>]=|[=<>]|(?<=\s)in\s)(.*)", re.DOTALL)
+_CONDITION = re.compile(
+    rf"\s*({_QUOTED}|[^<>=!]+?)\s*([=!<>]=|[=<>]|(?<=\s)in(?=[\s(\[{{]))(.*)", re.DOTALL
+)
 _LISTED = re.compile(rf"(?:^|,)\s*({_QUOTED}(?=\s*(?:,|$))|[^,]*)")
+_BRACKETS = ("()", "[]", "{}")
+_REPEAT = "Give one condition to each --where; all of them must hold."
+_USE_IN = "For any of several values, use `in`: 'code in AUS,LHR'."
+# What an unquoted value may not hold, lest a mistake pass for a text that no node has.
+_SUSPECTS = (
+    (r"(?i)\sand\s", "`and`", _REPEAT),
+    (r"(?i)\sor\s", "`or`", _USE_IN),
+    (r"[<>=]", "an operator", _REPEAT),
+    # An apostrophe inside a word is no quote.
+    (r""""|(?<!\w)'|'(?!\w)""", "a stray or unclosed quote", "Put quotes around a whole value."),
+    (r",", "a comma", _USE_IN),
+)
+_QUOTE_IT = 'If that is part of the value, quote it: name=="a, b and c".'
+_NO_CLASS, _MOST_NAMES = -1, 20
 _BOOLEANS = {"true": 1, "false": 0}
 _HOW = "Write a column, one of == != < <= > >= in, and a value: 'year>=2018' or 'label in 1,2'."
 
@@ -33,18 +49,19 @@ class Where:
     """A selector. Nodes of the types that lack the column all pass."""
 
     def __init__(self, parent: ParentReader, condition: str) -> None:
-        self._parent, self._condition = parent, condition
+        self._parent, self.condition = parent, condition
         if not (match := _CONDITION.fullmatch(condition)):
             raise self._error("it is not a condition", _HOW)
         name, sign, rest = (group.strip() for group in match.groups())
-        written = [text.strip() for text in _LISTED.findall(rest)] if sign == "in" else [rest]
+        written = _items(rest) if sign == "in" else [rest]
         if not all(written) or rest[0] in "<>=":
             raise self._error("it is not a condition", _HOW)
-        self._compare, self._values = _OPERATORS[sign], list(map(_unquoted, written))
-        self._tests = [
-            (*parent.span(info.type or ""), self._test(info))
-            for info in self._columns(_unquoted(name))
-        ]
+        self._compare = _OPERATORS[sign]
+        self._values = [self._value(text, listed=sign == "in") for text in written]
+        columns = self._columns(_unquoted(name))
+        # Those that are tested.
+        self.node_types = [info.type or "" for info in columns]
+        self._tests = [(*parent.span(info.type or ""), self._test(info)) for info in columns]
 
     def starts(self, nodes: Array) -> Array:
         passed = np.ones(len(nodes), bool)
@@ -55,7 +72,17 @@ class Where:
         return passed
 
     def _error(self, cause: str, remedy: str | None = None) -> InputError:
-        return InputError(f"--where {self._condition!r}: {cause}", remedy=remedy)
+        return InputError(f"--where {self.condition!r}: {cause}", remedy=remedy)
+
+    def _value(self, text: str, listed: bool) -> str:
+        if re.fullmatch(_QUOTED, text):
+            return text[1:-1]
+        for pattern, what, remedy in _SUSPECTS:
+            if re.search(pattern, text):
+                raise self._error(f"the value {text!r} holds {what}", f"{remedy} {_QUOTE_IT}")
+        if listed and any(text.count(pair[0]) != text.count(pair[1]) for pair in _BRACKETS):
+            raise self._error(f"the value {text!r} holds an unmatched bracket", _QUOTE_IT)
+        return text
 
     def _columns(self, name: str) -> list[ArrayInfo]:
         known = [a for a in self._parent.manifest.arrays if a.role == "node_data" and not a.part]
@@ -77,21 +104,29 @@ class Where:
             # The last entry is for -1, which stands for no word.
             verdicts = np.append(self._word_verdicts(info, info.vocabulary), False)
             return lambda start, stop: verdicts[parent.read(info, start, stop).reshape(-1)]
-        numbers = [self._number(info, text) for text in self._values]
         parts = {n: parent.read(at, 0, 1) for n, at in parts_of(parent.manifest, info).items()}
+        numbers = [_as_stored(info, parts, self._number(info, text)) for text in self._values]
+        no_class = self._no_class(info)
+        wants_no_class = self._compare is operator.eq and _NO_CLASS in numbers
 
         def test(start: int, stop: int) -> Array:
             values = decode(info.encoding, parts, parent.read(info, start, stop)).reshape(-1)
             if values.dtype == bool:
                 values = values.view(np.uint8)
-            # A float is rounded as the column's own were, so that 0.1 equals 0.1.
-            cast = values.dtype.type if values.dtype.kind == "f" else lambda number: number
-            with np.errstate(over="ignore"):
-                passed = self._any(values, list(map(cast, numbers)))
-            present = values != info.replaced["nan"] if "nan" in info.replaced else values == values
-            return np.asarray(passed & present)
+            passed = self._any(values, numbers) & (values == values)
+            for stand_in in no_class:
+                passed[values == stand_in] = wants_no_class
+            return np.asarray(passed)
 
         return test
+
+    def _no_class(self, info: ArrayInfo) -> set[int]:
+        """The stored values that stand for no class."""
+        manifest, values = self._parent.manifest, set(info.replaced.values())
+        classifies = manifest.task is not None and manifest.task.kind in ("multiclass", "binary")
+        if classifies and info == manifest.labels and info.dtype.startswith("int"):
+            values.add(_NO_CLASS)
+        return values
 
     def _any(self, values: Array, others: Sequence[object]) -> Array:
         passed = np.zeros(len(values), bool)
@@ -100,11 +135,10 @@ class Where:
         return passed
 
     def _word_verdicts(self, info: ArrayInfo, words: Sequence[str]) -> Array:
-        if self._compare in (operator.eq, operator.ne):
-            for value in self._values:
-                if value not in words:
-                    some = ", ".join(words[:20]) + ", ..." * (len(words) > 20)
-                    raise self._error(f"{info.label()} has no {value!r}", f"It has: {some}")
+        for value in self._values:
+            if value not in words:
+                cause = f"{info.label()} holds words, and has no {value!r}"
+                raise self._error(cause, f"It has: {some_of(words)}")
         return self._any(np.array(words, object), self._values)
 
     def _text_test(self, info: ArrayInfo) -> _Test:
@@ -131,10 +165,36 @@ class Where:
         with suppress(ValueError):
             if not np.isnan(number := float(text)):
                 return number
-        raise self._error(
-            f"{info.label()} holds numbers, and {text!r} is not one",
-            "Give one condition to each --where; all of them must hold.",
-        )
+        raise self._error(f"{info.label()} holds numbers, and {text!r} is not one", _HOW)
+
+
+def some_of(names: Sequence[str]) -> str:
+    """For errors. A knowledge graph has thousands of relations."""
+    more = len(names) - _MOST_NAMES
+    return ", ".join(names[:_MOST_NAMES]) + f" and {more:,} more" * (more > 0)
+
+
+def _items(text: str) -> list[str]:
+    """Of the list after `in`, which may be written as in Python or SQL."""
+    if text[:1] + text[-1:] in _BRACKETS:
+        text = text[1:-1].strip().removesuffix(",")
+    return [item.strip() for item in _LISTED.findall(text)]
+
+
+def _as_stored(info: ArrayInfo, parts: Mapping[str, Array], number: int | float) -> object:
+    """Rounded as the column's own floats were, so that 0.1 equals 0.1."""
+    with np.errstate(over="ignore"):
+        if info.encoding == "bfloat16":
+            bits = np.array([number], np.float32).view(np.uint32)
+            return decode(info.encoding, parts, (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16)[0]
+        if info.encoding == "affine_int8":
+            value, scale = np.float32(number), parts["scale"].ravel()
+            if not scale[0]:
+                return value
+            # Not clipped, so that a value beyond the column's range stays beyond it.
+            codes = np.rint((value - parts["offset"].ravel()) / scale)
+            return decode(info.encoding, parts, codes)[0]
+        return np.dtype(info.dtype).type(number) if info.dtype.startswith("float") else number
 
 
 def _unquoted(text: str) -> str:

@@ -108,7 +108,10 @@ def _check(piece, parent, nodes, edges, keeps):
 
 def _check_columns(piece, parent, type, role, rows):
     own, theirs = (getattr(ds, role)[type] for ds in (piece, parent))
-    assert own.keys() - GENERATED == theirs.keys() - GENERATED
+    originals = {"_original_id"} if role == "node_data" else set()
+    assert own.keys() - GENERATED == theirs.keys() - GENERATED | originals
+    if originals:
+        assert list(piece.original_ids(type)) == list(parent.original_ids(type)[rows])
     for name in theirs.keys() - GENERATED:
         found, expected = (
             piece.gather(type, name, range(len(own[name]))),

@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 import graphprep
 from graphprep.budget import Budget, plan_budget
 from graphprep.cli.app import app
+from graphprep.errors import LimitError
 from graphprep.sizes import MIB
 from graphprep.subgraphs.cutting import require_memory
 from tests.raw_data import files_of
@@ -59,6 +60,7 @@ def test_partition_reports_what_it_wrote(parent, out):
         (["--hops", "2"], "need --seeds, --split or --fraction"),
         (["--seeds", "1"], "needs --seed-type, one of: author, paper, venue"),
         (["--seeds", "70", "--seed-type", "paper"], "ID 70 is out of range"),
+        (["--split", "train", "--original-ids"], "--original-ids needs --seeds"),
         (["--seeds", "a"], "takes integers"),
         (["--split", "tset"], "there are: train, valid"),
         (["--split", "train", "--hops", "-1"], "0 or more"),
@@ -68,13 +70,14 @@ def test_partition_reports_what_it_wrote(parent, out):
         (["--fraction", "nan"], "above 0"),
         (["--fraction", "1", "--seed", "-1"], "--seed must be"),
         (["--node-types", "papers"], "'papers' is not a node type"),
-        (["--edge-types", "cites"], "there are: author:writes:paper"),
+        (["--edge-types", "cite"], "there are: author:writes:paper"),
         (["--where", "year"], "not a condition"),
         (["--where", "year=>2018"], "not a condition"),
         (["--where", "year>="], "not a condition"),
         (["--where", "yaer>1"], "no node column is named 'yaer'"),
         (["--where", "year>1 and year<2"], "one condition to each --where"),
-        (["--where", "year>__import__('os').getpid()"], "holds numbers"),
+        (["--where", "year>__import__('os').getpid()"], "unclosed quote"),
+        (["--where", "year>exit()"], "holds numbers"),
         (["--where", "feat>0"], "3 values for each node"),
         (["--where", "subject==theory"], "It has: Theory, Neural Networks"),
         (["--node-types", "paper", "--where", "year>3000"], "no node is selected"),
@@ -145,13 +148,26 @@ class TestPublishing:
         with pytest.raises(graphprep.InputError, match=r"indices\.npy: .*out of range"):
             cut(command, parent, out)
 
+    def test_scratch_inside_the_output_or_the_parent_is_refused(self, command, parent, out):
+        for what, scratch in (("output", out), ("output", out / "s"), ("parent", parent / "s")):
+            with pytest.raises(graphprep.InputError, match=f"must lie outside the {what}"):
+                cut(command, parent, out, scratch=scratch)
+            assert not scratch.exists() and not list(out.parent.iterdir())
+
+    def test_the_parent_may_be_a_dataset(self, command, parent, tmp_path, out):
+        cut(command, graphprep.load(parent), out)
+        cut(command, parent, tmp_path / "by-path")
+        assert files_of(out) == files_of(tmp_path / "by-path")
+        with pytest.raises(graphprep.InputError, match="a folder or a Dataset, not int"):
+            cut(command, 3, out)
+
     def test_a_set_of_graphs_is_refused(self, command, tmp_path, out):
         with pytest.raises(graphprep.InputError, match="only a single graph can be cut"):
             cut(command, Datasets(tmp_path)["molpcba"].path, out)
 
     def test_too_little_memory_is_refused_first(self, command, parent, out, monkeypatch):
         use_budget(monkeypatch, Budget(1, 64, 32, 32))
-        with pytest.raises(graphprep.InputError, match="Use --memory"):
+        with pytest.raises(LimitError, match="does not allow\nUse --memory"):
             cut(command, parent, out, progress=pytest.fail)
 
 

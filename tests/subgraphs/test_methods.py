@@ -10,7 +10,7 @@ import pytest
 
 import graphprep
 from graphprep.budget import Budget, plan_budget
-from graphprep.errors import GraphprepWarning, InputError
+from graphprep.errors import GraphprepWarning, InputError, LimitError
 from graphprep.progress import silent
 from graphprep.sizes import MIB
 from graphprep.subgraphs.methods.assign import METHODS, assign
@@ -169,7 +169,7 @@ def test_random_ignores_the_edges(out):
         ({"method": lambda request: np.arange(273) % 2 * 257}, "in part 257"),
         ({"method": lambda request: [0] * 273}, "left part 1 empty"),
         ({"method": lambda request: 1 / 0}, "failed: ZeroDivisionError"),
-        ({"method": lambda request: request.require_memory(2**31)}, r"needs --memory 3\d{3}MiB"),
+        ({"method": lambda request: request.require_memory(2**31)}, r"Use --memory 3\d{3}MiB"),
     ],
 )
 def test_bad_requests_and_results_are_refused(out, options, words):
@@ -190,7 +190,7 @@ def test_a_plugins_uneven_parts_are_kept_with_a_warning(out):
 @pytest.mark.parametrize("method", METHODS)
 def test_too_small_a_budget_is_refused_with_one_that_is_enough(out, method):
     dataset = write_library(out)
-    with pytest.raises(InputError, match=r"needs --memory (\d+)MiB") as refusal:
+    with pytest.raises(LimitError, match=r"does not allow\nUse --memory (\d+)MiB") as refusal:
         run(dataset, 2, Budget(1, 2**16, 100, 100), method=method)
     spare = (int(re.search(r"(\d+)MiB", str(refusal.value))[1]) - 250) * MIB
     enough = Budget(1, 2**16, spare * 2 // 5, spare * 3 // 10)

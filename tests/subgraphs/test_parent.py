@@ -12,6 +12,7 @@ import pytest
 
 import graphprep
 from graphprep.budget import Budget
+from graphprep.errors import LimitError
 from graphprep.sizes import KIB, MIB
 from graphprep.validation.sampling_run import SamplingRun
 from tests.sampling.datasets import EDGE, NODE, write_plain
@@ -120,7 +121,7 @@ def test_misuse_is_an_error_and_not_a_verdict(tmp_path, out, monkeypatch):
             graphprep.validate(path, device="cpu", **options)
     use_budget(monkeypatch, Budget(threads=1, chunk_bytes=256, resident_bytes=50, sort_bytes=50))
     for path in (out, made.parts[0]):
-        with pytest.raises(graphprep.InputError, match=r"needs --memory \d+MiB"):
+        with pytest.raises(LimitError, match=r"does not allow\nUse --memory \d+MiB"):
             graphprep.validate(path, parent=parent, device="cpu")
 
 

@@ -250,6 +250,16 @@ def moved_text_boundary(v):
     v[TEXT_OFFSETS][np.flatnonzero(np.diff(v[TEXT_OFFSETS]))[1] + 1] -= 1
 
 
+@fault("subset", "parent-columns", "_original_id.npy: row 2 is not the parent's ID")
+def wrong_generated_original_id(v):
+    v["nodes/node/_original_id.npy"][2] += 1
+
+
+@fault("bare", "parent-columns", "node has no _original_id")
+def no_original_ids(v):
+    v.drop("nodes/node/_original_id.npy")
+
+
 @fault("halo 2", "parent-columns", "note.npy: row 0 is not")
 def wrong_text_of_an_edge(v):
     v["edges/paper:cites:paper/note.npy"][0] ^= 1

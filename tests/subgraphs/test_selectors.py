@@ -17,7 +17,7 @@ from graphprep.scanning import Scanner
 from graphprep.subgraphs.criteria import Criteria
 from graphprep.subgraphs.id_set import IdSet
 from graphprep.subgraphs.labelling import select
-from graphprep.subgraphs.protocol import Edges
+from graphprep.subgraphs.protocol import SelectorEdges
 from graphprep.subgraphs.reader import ParentReader
 from graphprep.workers import Workers
 from tests.sampling.datasets import write_plain
@@ -93,7 +93,9 @@ class TestConformance:
 
             def single(method):
                 grows = getattr(selector, method, None)
-                return grows and (lambda hop, *edge: grows(Edges(hop, *np.array([edge]).T)).all())
+                return grows and (
+                    lambda hop, *edge: grows(SelectorEdges(hop, *np.array([edge]).T)).all()
+                )
 
             expected = subgraphs(
                 parent,
@@ -165,7 +167,7 @@ def test_a_fanout_takes_that_many_edges_of_each_type(parent):
     every = np.array([edge[:3] for edge in edges_of(parent)])
     with reading(parent, ROOMY) as reader:
         (selector,) = Criteria(fraction=1, fanouts=(2,)).selectors(reader)
-        taken = selector.grows_in(Edges(1, *every.T, np.arange(len(every))))
+        taken = selector.grows_in(SelectorEdges(1, *every.T, np.arange(len(every))))
     degrees = Counter(map(tuple, every[:, 1:].tolist()))
     assert max(degrees.values()) > 2
     assert Counter(map(tuple, every[taken, 1:].tolist())) == {
@@ -205,7 +207,7 @@ def test_a_fraction_is_seeded_and_nested_and_thins_the_seeds(tmp_path):
         ("subject==Neural Networks", "subject", lambda code: code == 1),
         ("subject != Theory", "subject", lambda code: code > 0),
         ("subject in 'Rule, Learning', Theory", "subject", lambda code: code in (0, 2)),
-        ("subject<S", "subject", lambda code: code >= 0 and SUBJECTS[code] < "S"),
+        ("subject<Theory", "subject", lambda code: code >= 0 and SUBJECTS[code] < "Theory"),
         ("_original_id==n\xe4me5", "_original_id", lambda text: text == "n\xe4me5"),
         ("_original_id==''", "_original_id", lambda text: not text),
         ("'_original_id' <= \"n\xe4me33\"", "_original_id", lambda text: text <= "n\xe4me33"),

@@ -7,8 +7,9 @@ from pathlib import Path
 from numpy.typing import ArrayLike
 
 from graphprep.budget import Budget, memory_to_spare
-from graphprep.errors import InputError
+from graphprep.errors import LimitError
 from graphprep.progress import OnProgress
+from graphprep.sizes import format_size
 from graphprep.store.dataset import Dataset
 
 
@@ -29,10 +30,10 @@ class PartitionRequest:
     def require_memory(self, size: int, advice: str = "") -> None:
         """Refuse to go on unless `size` bytes fit `--memory`, and say what would."""
         if size > self.budget.spare_bytes:
-            raise InputError(
+            raise LimitError(
                 f"choosing the parts of {self.dataset.num_nodes():,} nodes by this method"
-                f" needs --memory {memory_to_spare(size)}",
-                remedy=advice or None,
+                f" must hold {format_size(size)} in memory, which the budget does not allow",
+                remedy=f"Use --memory {memory_to_spare(size)} or more. {advice}".rstrip(),
             )
 
 

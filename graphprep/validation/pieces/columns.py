@@ -9,6 +9,7 @@ from graphprep.dtypes import Array
 from graphprep.progress import Progress
 from graphprep.sizes import format_size
 from graphprep.store.manifest import (
+    ORIGINAL_ID,
     OWNER,
     PARENT_ID,
     PARENT_ROW,
@@ -23,6 +24,7 @@ from graphprep.validation.subject import Subject
 
 # What says how to read a column's values.
 _MEANING = ("dtype", "encoding", "vocabulary", "replaced")
+_Columns = dict[tuple[Role, str | None], dict[str, ArrayInfo]]
 
 
 class _Copy(NamedTuple):
@@ -36,6 +38,7 @@ def check_parent_columns(family: Family, parent: Subject) -> str:
     originals = columns_of(parent)
     copies: dict[ArrayKey, tuple[ArrayInfo, list[_Copy]]] = {}
     for piece in family.pieces:
+        _check_generated(piece, originals)
         for original, copy in _pairs(piece, parent, originals):
             copies.setdefault(original.key, (original, []))[1].append(copy)
         _compare_graph_data(piece, parent, originals.get(("graph_data", None), {}))
@@ -55,10 +58,31 @@ def differing_rows(found: Array, expected: Array) -> Array:
     return np.asarray((left != right).reshape(len(found), -1).any(axis=1))
 
 
-def _pairs(
-    piece: Piece, parent: Subject, originals: dict[tuple[Role, str | None], dict[str, ArrayInfo]]
-) -> Iterator[tuple[ArrayInfo, _Copy]]:
-    generated = {PARENT_ID, PARENT_ROW, OWNER if piece.record.part else SUBGRAPH}
+def _generated(piece: Piece, role: Role, inheritable: dict[str, ArrayInfo]) -> set[str]:
+    """The columns of a type that are not copies of the parent's."""
+    if role == "edge_data":
+        return {PARENT_ROW}
+    applies = {
+        PARENT_ID: True,
+        OWNER: piece.record.part is not None,
+        SUBGRAPH: piece.record.labelled,
+        ORIGINAL_ID: ORIGINAL_ID not in inheritable,
+    }
+    return {name for name, generated in applies.items() if generated}
+
+
+def _check_generated(piece: Piece, originals: _Columns) -> None:
+    for type in piece.node_counts:
+        names = _generated(piece, "node_data", originals.get(("node_data", type), {}))
+        found = {name: piece.generated("node_data", type, name) for name in sorted(names)}
+        for first, ids in piece.scan(found[ORIGINAL_ID]) if ORIGINAL_ID in found else ():
+            expected = piece.read(found[PARENT_ID], first, first + len(ids))
+            if (bad := ids != expected).any():
+                row = f"{found[ORIGINAL_ID].path}: row {first + np.argmax(bad):,}"
+                raise piece.fault(f"{row} is not the parent's ID {expected[bad][0]:,}")
+
+
+def _pairs(piece: Piece, parent: Subject, originals: _Columns) -> Iterator[tuple[ArrayInfo, _Copy]]:
     tables: list[tuple[Role, str, str, str]]
     tables = [("node_data", type, type, PARENT_ID) for type in piece.node_counts]
     tables += [
@@ -67,12 +91,11 @@ def _pairs(
         if not own.reverse_of
     ]
     for role, type, parents_type, index in tables:
+        inheritable = originals.get((role, parents_type), {})
+        generated = _generated(piece, role, inheritable)
         found, expected = (
             {name: info for name, info in columns.items() if name not in generated}
-            for columns in (
-                piece.columns.get((role, type), {}),
-                originals.get((role, parents_type), {}),
-            )
+            for columns in (piece.columns.get((role, type), {}), inheritable)
         )
         _check_alike(piece, parent, found, expected)
         for name, original in expected.items():

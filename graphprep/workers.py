@@ -44,7 +44,8 @@ class Workers:
         for item in items:
             self.stop_if_asked()
             pending.append(self._pool.submit(self._on_a_core, function, item))
-            while pending and (pending[0].done() or len(pending) >= self._share()):
+            # Only when full: handing over every finished result would leave the pool idle.
+            while len(pending) >= max(self._share(), 1):
                 yield self._wait(pending.popleft())
         while pending:
             yield self._wait(pending.popleft())

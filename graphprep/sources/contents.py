@@ -33,6 +33,8 @@ class Request:
     scratch: Path
     progress: OnProgress
     note: OnNote = silent
+    # Check the mapping of IDs, which takes 8 bytes of scratch space for each one read.
+    audit: bool = False
 
     def scan(self, table: Table) -> Iterator[Array]:
         """A pass over a table before the conversion proper, for what only its values can tell."""

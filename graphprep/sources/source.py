@@ -83,6 +83,13 @@ class Column:
 
 
 @dataclass(frozen=True)
+class IdAudit:
+    """What a check of the mapping from users' IDs to nodes found."""
+
+    fault: str | None
+
+
+@dataclass(frozen=True)
 class Source:
     node_counts: dict[str, int]
     # By `src:relation:dst`. A knowledge graph lists them in the order of their IDs.
@@ -97,6 +104,8 @@ class Source:
     synthetic: bool = False
     # Copied as they are, by their path in the dataset.
     files: dict[str, Table] = field(default_factory=dict)
+    # Set where IDs were mapped, and the request asked for it.
+    id_audit: IdAudit | None = None
 
     @property
     def is_knowledge_graph(self) -> bool:

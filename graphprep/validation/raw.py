@@ -60,6 +60,13 @@ def _graph_offsets(source: Source) -> dict[ArrayKey, Array]:
     return {ArrayKey(role="graph_data", name=name): values for name, values in offsets.items()}
 
 
+def check_raw_ids(subject: Subject, source: Source) -> str:
+    """The other checks show that the dataset has these nodes and these original IDs."""
+    if source.id_audit and source.id_audit.fault:
+        raise Fault(source.id_audit.fault)
+    return "every ID became the one node that has it as its original ID"
+
+
 def check_raw_columns(subject: Subject, source: Source) -> str:
     compared = [info for info in subject.manifest.arrays if info.key in source.columns]
     for info in compared:

@@ -179,6 +179,8 @@ class _Run(Checklist):
         self.check(
             "raw-counts", partial(raw_checks.check_raw_counts, source=source), after="offsets"
         )
+        if source.id_audit:
+            self.check("raw-ids", partial(raw_checks.check_raw_ids, source=source))
         self.check("raw-edges", partial(check_raw_edges, source=source), after="raw-counts edges")
         self.check(
             "raw-columns", partial(raw_checks.check_raw_columns, source=source), after="raw-counts"
@@ -213,7 +215,7 @@ def _request(subject: Subject, raw: PathLike | None) -> Request:
         raw = provenance.source
     recipe, scanner = recipe_of(subject.manifest, subject.path), subject.scanner
     tree = tree_of(Path(raw), recipe)
-    return Request(tree, recipe, scanner.budget, scanner.scratch, scanner.progress)
+    return Request(tree, recipe, scanner.budget, scanner.scratch, scanner.progress, audit=True)
 
 
 def _check_ogb(subject: Subject, request: Request, source: Source) -> str:

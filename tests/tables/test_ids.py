@@ -229,3 +229,22 @@ def test_a_node_table_without_rows_declares_no_nodes(tmp_path, out):
     edges = write(tmp_path, e_csv="1,0\n", n_csv="id,age\n")
     with pytest.raises(InputError, match=r"2 dangling IDs(.|\n)*--node-id"):
         convert(edges, out, nodes=tmp_path / "n.csv")
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [("merged", "e.csv became the node of 'a'"), ("split", "two nodes of node have the ID 'a'")],
+)
+def test_validation_catches_a_mapping_that_is_wrong_in_the_same_way_twice(
+    tmp_path, out, monkeypatch, fault, message
+):
+    def wrong(table, keys):
+        numbers, new = {"merged": ([0, 1, 0, 0], [0, 1]), "split": ([0, 1, 2, 3], [0, 1, 2, 3])}[
+            fault
+        ]
+        return np.array(numbers), np.array(new)
+
+    path = write(tmp_path, e_csv="from,to\na,b\nc,a\n")
+    monkeypatch.setattr(HashTable, "number", wrong)
+    (failure,) = graphprep.validate(convert(path, out).path, raw=path).failures
+    assert failure.name == "raw-ids" and message in failure.detail

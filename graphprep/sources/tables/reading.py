@@ -59,7 +59,8 @@ class TableReader:
             numbering = Positions(scratch)
             self._nodes.sort(key=lambda table: type_name(self._declared_type(table.spec)))
         self._numbering = numbering
-        self._stager = Stager(numbering, scratch, request.budget, request.progress)
+        audit = request.audit and isinstance(numbering, IdMapping)
+        self._stager = Stager(numbering, scratch, request.budget, request.progress, audit)
 
     def read(self) -> Read:
         read, numbering, adding = self._read, self._numbering, []

@@ -9,14 +9,15 @@ import pyarrow as pa
 from graphprep.errors import InputError
 from graphprep.recipe import Recipe
 from graphprep.sources.contents import Request
-from graphprep.sources.source import Column, Source
+from graphprep.sources.source import Column, IdAudit, Source
 from graphprep.sources.splits import SPLIT_NAMES, checked_splits
 from graphprep.sources.tables.checks import check_dangling, check_duplicates, check_split_lists
 from graphprep.sources.tables.edges import Edges
+from graphprep.sources.tables.ids.audit import numbering_fault
 from graphprep.sources.tables.names import type_name
 from graphprep.sources.tables.nodes import NodeSplits, node_columns
-from graphprep.sources.tables.reading import TableReader
-from graphprep.sources.tables.spool import Scratch
+from graphprep.sources.tables.reading import Read, TableReader
+from graphprep.sources.tables.spool import Scratch, Spool
 from graphprep.sources.tables.words import split_name
 from graphprep.store.manifest import ArrayKey, Task
 from graphprep.store.splits import IdCounts
@@ -28,6 +29,7 @@ def open_tables(request: Request) -> Source:
     level = _level(recipe)
     scratch = Scratch(request.scratch, request.budget.table_bytes)
     read = TableReader(request, scratch).read()
+    audit = _audit(read, scratch)
     check_duplicates(read, recipe, scratch)
     check_dangling(read, recipe)
     check_split_lists(read, scratch)
@@ -50,7 +52,16 @@ def open_tables(request: Request) -> Source:
     splits, _ = checked_splits(dict(tables), IdCounts(counts, len(edges.relations), None))
     columns |= edges.columns()
     pa.default_memory_pool().release_unused()
-    return Source(counts, edges.relations, [edges.edge_list()], columns, splits, task=task)
+    return Source(
+        counts, edges.relations, [edges.edge_list()], columns, splits, task=task, id_audit=audit
+    )
+
+
+def _audit(read: Read, scratch: Scratch) -> IdAudit | None:
+    tables = [
+        (s.name, s.nodes, s.hashes) for s in read.staged if s.hashes and isinstance(s.nodes, Spool)
+    ]
+    return IdAudit(numbering_fault(read.numbered, tables, scratch)) if tables else None
 
 
 def _split_order(key: ArrayKey) -> tuple[int, str, str]:

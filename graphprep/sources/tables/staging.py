@@ -5,12 +5,16 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from graphprep.budget import Budget
+from graphprep.dtypes import Array
 from graphprep.errors import LimitError
 from graphprep.progress import OnProgress, Progress
 from graphprep.sources.tables.arrow import Values, narrowed
 from graphprep.sources.tables.fields import Field
 from graphprep.sources.tables.formats.rows import Batch, Rows
+from graphprep.sources.tables.ids.audit import id_hashes
 from graphprep.sources.tables.ids.numbering import Numbering
 from graphprep.sources.tables.names import Coded, Names
 from graphprep.sources.tables.spool import Scratch, Spool
@@ -51,6 +55,8 @@ class Staged:
     # Rows with an ID that names no node.
     dangling: int = 0
     last_id: str = ""
+    # For an audit: (rows, ends) as `hash`, of the IDs themselves.
+    hashes: Spool | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +68,7 @@ class _Decoded:
     names: Sequence[Coded]
     values: Sequence[Values]
     last_id: str = ""
+    hashes: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -70,6 +77,7 @@ class Stager:
     scratch: Scratch
     budget: Budget
     progress: OnProgress
+    audit: bool
 
     def stage(
         self,
@@ -137,8 +145,10 @@ class Stager:
             for what, n in names.items()
         ]
         values = [kept.decode(rows, batch) for kept in fields]
+        last_id = str(batch.columns[ends[0].column][-1]) if ends else ""
+        hashes = [id_hashes(ids_of(rows, batch, end.column)) for end in ends if self.audit]
         return _Decoded(
-            *facts, ids, coded, values, str(batch.columns[ends[0].column][-1]) if ends else ""
+            *facts, ids, coded, values, last_id, np.column_stack(hashes) if hashes else None
         )
 
     def _keep(
@@ -150,6 +160,9 @@ class Stager:
         staged.rows, staged.last_id = staged.rows + decoded.rows, decoded.last_id
         if decoded.ids is not None:
             nodes.append(nodes=narrowed(self.numbering.add(decoded.ids)))
+        if decoded.hashes is not None:
+            staged.hashes = staged.hashes or self.scratch.spool()
+            staged.hashes.append(hash=decoded.hashes)
         for (what, name), coded in zip(names.items(), decoded.names, strict=True):
             staged.codes[what].append(code=narrowed(name.names.codes(coded)))
         for spool, values in zip(staged.values.values(), decoded.values, strict=True):

@@ -1,0 +1,65 @@
+"""For `validate --raw`: a check of the numbering that owes nothing to how it was made.
+
+Each ID is hashed as it is read. The node that it became must have an original ID with that hash,
+and no two nodes of a type may have one original ID.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from graphprep.dtypes import Array
+from graphprep.sources.tables.arrow import Values, to_arrow, to_numpy
+from graphprep.sources.tables.ids.hash_table import Keys
+from graphprep.sources.tables.ids.numbering import Numbered
+from graphprep.sources.tables.placing import place_arrays
+from graphprep.sources.tables.spool import Scratch, Spool, Taker
+from graphprep.sources.tables.words import excerpt
+
+# A table's name, its nodes, and as `hash` the hashes of the IDs that they were.
+Evidence = tuple[str, Spool, Spool]
+
+
+def id_hashes(ids: Values, salt: int = 0) -> Array:
+    return Keys.of(ids, np.full(len(ids), salt), typed=True).hashes.view(np.int64)
+
+
+def numbering_fault(numbered: Numbered, tables: Sequence[Evidence], scratch: Scratch) -> str | None:
+    by_node = scratch.spool()
+    for type in numbered.counts:
+        keyed = scratch.spool()
+        for ids in _originals(numbered, type):
+            nodes = np.arange(by_node.rows, by_node.rows + len(ids))
+            by_node.append(hash=id_hashes(ids))
+            # Among billions of IDs, one hash of 64 bits repeats by chance.
+            keyed.append(key=id_hashes(ids), second=id_hashes(ids, salt=1), node=nodes)
+        if (node := _repeated(keyed, scratch)) is not None:
+            return f"two nodes of {type} have the ID {excerpt(numbered.original(node))}"
+    known, window = Taker(by_node.column("hash")), max(scratch.memory // 16, 1)
+    for first in range(0, by_node.rows, window):
+        expected = known.take(min(window, by_node.rows - first))
+        for name, spool, hashes in tables:
+            found = Taker(read.reshape(-1) for read in hashes.column("hash"))
+            for nodes in place_arrays(spool):
+                inside = (nodes >= first) & (nodes < first + len(expected))
+                wrong = expected.take(nodes - first, mode="clip") != found.take(len(nodes))
+                for node in nodes[inside & wrong][:1].tolist():
+                    return f"an ID in {name} became the node of {excerpt(numbered.original(node))}"
+    return None
+
+
+def _originals(numbered: Numbered, type: str) -> Iterator[Values]:
+    if ids := numbered.originals.get(type):
+        return (records["id"] for records in ids.spool.read(ids.start, ids.stop))
+    return (to_arrow(own).cast(pa.string()) for own in place_arrays(range(numbered.counts[type])))
+
+
+def _repeated(keyed: Spool, scratch: Scratch) -> int | None:
+    last = np.empty((3, 0), np.int64)
+    for records in scratch.sorted(keyed):
+        rows = np.hstack([last, np.stack([to_numpy(column) for column in records.columns])])
+        if (same := (rows[:2, 1:] == rows[:2, :-1]).all(axis=0)).any():
+            return int(rows[2, same.argmax()])
+        last = rows[:, -1:]
+    return None

@@ -23,7 +23,7 @@ demo: $(VENV)/.base
 	$(BIN)/graphprep validate demo/mag240m --raw demo/mag240m.zip --memory 512MiB
 
 test: $(VENV)/.dev
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 test-consumers: test-graphbolt test-pyg
 

@@ -27,8 +27,7 @@ def write(path, rows):
 
 
 def peer(path, out):
-    """Both engines of `read_csv` were tried; pyarrow's is the faster."""
-    table = pd.read_csv(path, engine="pyarrow")
+    table = pd.read_csv(path)
     rows = len(table)
     codes, ids = pd.factorize(pd.concat([table["src"], table["dst"]], ignore_index=True))
     del table

@@ -98,6 +98,8 @@ def convert(
     recipe, options = origin.recipe, resolve_options(origin, asked, edge_ids)
     _refuse_output_in_input(origin, target)
     scratch_parent = None if scratch is None else Path(scratch).resolve()
+    if scratch_parent is not None and scratch_parent.is_relative_to(target):
+        raise InputError("--scratch must lie outside the output", file=scratch)
     with (
         os_errors_as_resource_errors(output),
         open_workspace(target, scratch_parent, resumable=True) as workspace,

@@ -143,3 +143,9 @@ def test_init_keeps_users_and_movies_apart(tmp_path, out):
     ).parent
     dataset = drafted(tmp_path, out, data)
     assert (dataset.edge_types, dataset.num_nodes()) == (["user:to:movies"], 3)
+
+
+def test_scratch_inside_the_output_is_refused_before_anything_is_made(tmp_path, out):
+    command = ("convert", write(tmp_path, e_csv="1,2\n"), "-o", out, "--scratch", out / "tmp")
+    assert "--scratch must lie outside the output" in run(*command, status=2).stderr
+    assert not out.exists()

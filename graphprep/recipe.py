@@ -244,5 +244,6 @@ def _refuse_unknown_keys(
                         else f"There are: {', '.join(known)}."
                     )
                     cause = f"not a valid recipe: unknown field `{key}`"
-                    raise InputError(cause, file=path, place=where[1:] or None, remedy=remedy)
+                    cause += f" in {where[1:]}" * bool(where)
+                    raise InputError(cause, file=path, remedy=remedy)
                 _refuse_unknown_keys(item, known[key], f"{where}.{key}", path)

@@ -10,19 +10,18 @@ from pathlib import Path
 import msgspec
 
 from graphprep.errors import InputError
-from graphprep.recipe import Recipe, find_recipe, is_recipe, recipe_for_data
+from graphprep.recipe import Recipe, builtin_recipes, find_recipe, is_recipe, recipe_for_data
 from graphprep.sources.contents import Request
 from graphprep.sources.graphbolt.dataset import graphbolt_recipe, graphbolt_tree, open_graphbolt
 from graphprep.sources.ogb import open_ogb
 from graphprep.sources.source import Source
 from graphprep.sources.stored import open_stored, stored_tree
-from graphprep.sources.tree import Tree, open_tree, zip_members
+from graphprep.sources.tree import Tree, holds_ogb, open_tree, zip_members
 from graphprep.store.manifest import MANIFEST_NAME, Manifest, Transforms, read_manifest
 from graphprep.table_options import DESCRIBING, TableOptions, flag, given, with_options
 
 PathLike = str | os.PathLike[str]
-# Of GraphBolt's and OGB's folders.
-_LANDMARKS = ("metadata.yaml", "preprocessed", "raw", "processed", "RELEASE_v*.txt")
+_ZIPS_INSIDE = (".npz", ".xlsx", ".ods", ".pt", ".pth")
 
 
 @dataclass(frozen=True)
@@ -80,16 +79,24 @@ def _is_table(source: PathLike) -> bool:
     if not path.exists():
         return glob.escape(str(source)) != str(source)
     if path.is_dir():
-        inside = (
-            found
-            for mark in _LANDMARKS
-            for depth in ("", "*/")
-            for found in path.glob(depth + mark)
+        return not (
+            (path / MANIFEST_NAME).exists()
+            or holds_ogb(path, _ogb_folder_names())
+            or graphbolt_recipe(path)
         )
-        return not (path / MANIFEST_NAME).exists() and not any(inside)
-    if path.suffix.lower() == ".zip":
+    if path.suffix.lower() == ".zip" or (path.is_file() and _is_unnamed_zip(path)):
         return zipfile.is_zipfile(path) and len(zip_members(path)) == 1
     return True
+
+
+def _ogb_folder_names() -> set[str]:
+    return {name for recipe in builtin_recipes() for name in recipe.folder_names}
+
+
+def _is_unnamed_zip(path: Path) -> bool:
+    """As a download that lost its suffix is, and not a format that is a zip inside."""
+    with path.open("rb") as file:
+        return file.read(4) == b"PK\x03\x04" and path.suffix.lower() not in _ZIPS_INSIDE
 
 
 def _described(source: PathLike, raw: PathLike | None) -> Origin:

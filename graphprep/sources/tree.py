@@ -91,6 +91,13 @@ def open_tree(path: Path, folder_names: Collection[str]) -> Tree:
     return zip_tree(path, members, find_root(members, folder_names, path))
 
 
+def holds_ogb(folder: Path, folder_names: Collection[str]) -> bool:
+    try:
+        return bool(_find_folder(folder, folder_names))
+    except InputError:
+        return False
+
+
 def folder_tree(root: Path, paths: Iterable[Path]) -> Tree:
     on_disk = tuple(paths)
     files = {path.relative_to(root).as_posix(): file_on_disk(path) for path in on_disk}

@@ -14,6 +14,7 @@ from pyarrow import parquet
 
 import graphprep
 from graphprep import InputError
+from tests.raw_data import tiny_arxiv, zip_folder
 from tests.tables.helpers import (
     arrays_of,
     assert_valid,
@@ -255,3 +256,10 @@ def test_shards_that_count_time_in_different_units_are_refused(tmp_path, out):
         parquet.write_table(table, tmp_path / f"e-{unit}.parquet")
     with pytest.raises(InputError, match=r"'at' is timestamp\[us\], and timestamp\[ms\]"):
         convert(tmp_path / "e-*", out)
+
+
+def test_ogbs_folders_and_archives_are_not_taken_for_tables(tmp_path, out):
+    nested = tiny_arxiv(tmp_path / "ogbn_arxiv" / "a" / "b")
+    archive = zip_folder(tiny_arxiv(tmp_path / "x")).rename(tmp_path / "arxiv")
+    for source in (nested.parents[1], archive):
+        assert convert(source, out).manifest.name == "ogbn-arxiv"

@@ -217,8 +217,8 @@ def test_labels_make_the_task(tmp_path, out, cells, stated, kind, values):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("src_type = ", "scr_type = ", r"edge_tables\[0\]: .*`scr_type`\nDid you mean `src_type`"),
-        ("first", "frist", r"node_tables\[0\].columns.feat: .*\nDid you mean `first`"),
+        ("src_type = ", "scr_type = ", r"`scr_type` in edge_tables\[0\]\nDid you mean `src_type`"),
+        ("first", "frist", r"in node_tables\[0\].columns.feat\nDid you mean `first`"),
         ("[[edge_tables]]", "[[edge_table]]", "Did you mean `edge_tables`"),
         ('src = "who"', 'source = "who"', "Did you mean `src`"),
         ("columns.price", "columns._price", "Only generated columns start with `_`"),

@@ -48,6 +48,8 @@ def run_sanitizer():
         return False
     # CuPy probes for features with calls that may fail, and raises the failures that matter.
     options = ["--tool", "memcheck", "--report-api-errors", "no", "--error-exitcode", "1"]
+    # With host backtraces, Python's frames outlive their calls, and so would a dataset.
+    options += ["--show-backtrace", "device"]
     # The tests left out only repeat one small launch thousands of times.
     command = [sanitizer, *options, *PYTEST, "-k", "not all_six_pairs"]
     return subprocess.run(command, cwd=ROOT, check=False).returncode == 0

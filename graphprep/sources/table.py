@@ -156,28 +156,39 @@ class StagedTable(Table):
                 yield Chunk.of(first, rows)
 
 
-class Cursor:
-    """Any number of rows at a time, to read one table in step with another."""
+class Taker:
+    """Any number of rows at a time, to read arrays in step with something else."""
 
-    def __init__(self, table: Table, reading: Reading) -> None:
-        self._table, self._chunks = table, table.chunks(reading)
-        self._held: Array = np.empty(0)
+    def __init__(self, arrays: Iterator[Array]) -> None:
+        self._arrays, self._held = arrays, np.empty(0, np.int64)
 
     def take(self, count: int) -> Array:
         pieces = []
         while count:
             if not len(self._held):
-                if (chunk := next(self._chunks, None)) is None:
-                    raise InputError("it has too few rows", file=self._table.name)
-                self._held = chunk.decode()
+                self._held = next(self._arrays)
             pieces.append(self._held[:count])
             self._held, count = self._held[count:], count - len(pieces[-1])
-        return np.concatenate(pieces)
+        return np.concatenate(pieces) if pieces else self._held[:0]
+
+
+class Cursor(Taker):
+    """To read one table in step with another."""
+
+    def __init__(self, table: Table, reading: Reading) -> None:
+        self._chunks = table.chunks(reading)
+        super().__init__(_decoded_until_short(self._chunks, table.name))
 
     def finish(self) -> None:
         """Read to the end, which checks the table's length and CRC."""
         for _ in self._chunks:
             pass
+
+
+def _decoded_until_short(chunks: Iterator[Chunk], name: str) -> Iterator[Array]:
+    for chunk in chunks:
+        yield chunk.decode()
+    raise InputError("it has too few rows", file=name)
 
 
 class Hashing(Reader):

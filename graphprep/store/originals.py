@@ -12,6 +12,8 @@ from graphprep.dtypes import Array
 from graphprep.errors import InputError
 from graphprep.store.encodings import TextColumn
 
+# `007`, `+7` and `7.0` are text, so that they stay apart from `7`.
+INTEGER_ID = r"^(0|-?[1-9][0-9]{0,19})$"
 _EXAMPLES = 5
 
 
@@ -40,7 +42,7 @@ def find_originals(
 
 
 def _integer(id: object, within: range, otherwise: int | None) -> int | None:
-    if isinstance(id, str) and re.fullmatch(r"0|-?[1-9][0-9]{0,19}", id):
+    if isinstance(id, str) and re.fullmatch(INTEGER_ID, id):
         id = int(id)
     return int(id) if isinstance(id, int | np.integer) and int(id) in within else otherwise
 

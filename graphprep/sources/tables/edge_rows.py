@@ -9,10 +9,10 @@ import xxhash
 
 from graphprep.dtypes import Array
 from graphprep.sources.mixed_edges import RowCounter
-from graphprep.sources.table import Chunk, Reading, Table
+from graphprep.sources.table import Chunk, Reading, Table, Taker
 from graphprep.sources.tables.fractions import Cuts, pair_hashes
 from graphprep.sources.tables.ids.numbering import NO_NODE
-from graphprep.sources.tables.spool import Spool, Taker
+from graphprep.sources.tables.spool import Spool
 from graphprep.store.arrays import as_bytes
 
 DROPPED = -1
@@ -63,7 +63,7 @@ class EdgeRows:
     def read(self) -> Iterator[tuple[Array, Array]]:
         """Global (source, destination), and packed kinds or DROPPED: one, if all rows have one."""
         relations, splits = (
-            Taker(part.column("code")) if isinstance(part, Spool) else part
+            Taker(part.column("value")) if isinstance(part, Spool) else part
             for part in (self.relation, self.split)
         )
         for ends in self.nodes.column("nodes"):

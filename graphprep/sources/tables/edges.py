@@ -168,23 +168,22 @@ class Edges:
             list(self._read.relations.numbers),
             list(self._read.splits.numbers),
         )
-        self._relations = sorted(set(map(self._edge_type, kinds)))
+        edge_types = list(map(self._edge_type, kinds))
+        self._relations = sorted(set(edge_types))
         if len(self._relations) > MAX_RELATIONS:
             raise LimitError(
                 f"there are {len(self._relations):,} edge types; the limit is {MAX_RELATIONS:,}"
             )
         in_graph = [Owner("edge_data", name) for name in self._relations]
         owners = [
-            Owner("edge_data", self._edge_type(kind))
-            if kind.split == self._train
-            else self._split_owner(kind)
-            for kind in kinds
+            Owner("edge_data", type) if kind.split == self._train else self._split_owner(kind)
+            for kind, type in zip(kinds, edge_types, strict=True)
         ]
         self._owners = [*in_graph, *sorted(set(owners) - set(in_graph))]
         number = {owner: at for at, owner in enumerate(self._owners)}
         self._kinds = Kinds(
             np.array([DROPPED, *keys]),
-            np.array([-1, *(number[Owner("edge_data", self._edge_type(kind))] for kind in kinds)]),
+            np.array([-1, *(number[Owner("edge_data", type)] for type in edge_types)]),
             np.array([-1, *map(number.__getitem__, owners)]),
             np.array([(0, 0), *((kind.src_type, kind.dst_type) for kind in kinds)]),
         )

@@ -47,11 +47,8 @@ class NodeSplits:
         numbered = self._read.numbered
         for _, staged in (*self._read.declaring, *self._read.adding):
             if codes := staged.codes.get("split"):
-                values = self._scratch.spool()
-                for code in codes.column("code"):
-                    values.append(value=narrowed(code))
                 for type, placed in place(
-                    [(staged.nodes, values)], numbered.offsets, self._scratch
+                    [(staged.nodes, codes)], numbered.offsets, self._scratch
                 ).items():
                     for nodes, found in placed.read():
                         self._add(self._types[type], nodes, to_numpy(found))

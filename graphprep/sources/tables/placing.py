@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from graphprep.dtypes import Array
+from graphprep.sources.table import Taker
 from graphprep.sources.tables.arrow import Records, Values, dtype_of, items, to_arrow, to_numpy
-from graphprep.sources.tables.spool import Scratch, Spool, Taker
+from graphprep.sources.tables.spool import Scratch, Spool
 
 # For each row of a table: where it goes among the rows of all groups, or -1 for nowhere.
 Places = Spool | range

@@ -79,22 +79,6 @@ def segments(records: Records) -> Iterator[Records]:
     return (records.slice(first, step) for first in range(0, len(records), step))
 
 
-class Taker:
-    """Any number of rows at a time, to read arrays in step with something else."""
-
-    def __init__(self, arrays: Iterator[Array]) -> None:
-        self._arrays, self._held = arrays, np.empty(0, np.int64)
-
-    def take(self, count: int) -> Array:
-        pieces = []
-        while count:
-            if not len(self._held):
-                self._held = next(self._arrays)
-            pieces.append(self._held[:count])
-            self._held, count = self._held[count:], count - len(pieces[-1])
-        return np.concatenate(pieces) if pieces else self._held[:0]
-
-
 @dataclass(frozen=True)
 class Scratch:
     """A folder for spools, and the memory that one step may use on them.

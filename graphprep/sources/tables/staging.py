@@ -47,7 +47,7 @@ class Staged:
     rows: int = 0
     # (rows, ends) as `nodes`: provisional numbers, then global IDs. A range stands for itself.
     nodes: Spool | range = range(0)
-    # As `code`, by what they name: "relation" or "split".
+    # Codes as `value`, by what they name: "relation" or "split".
     codes: dict[str, Spool] = field(default_factory=dict)
     # As `value`.
     values: dict[Field, Spool] = field(default_factory=dict)
@@ -164,6 +164,6 @@ class Stager:
             staged.hashes = staged.hashes or self.scratch.spool()
             staged.hashes.append(hash=decoded.hashes)
         for (what, name), coded in zip(names.items(), decoded.names, strict=True):
-            staged.codes[what].append(code=narrowed(name.names.codes(coded)))
+            staged.codes[what].append(value=narrowed(name.names.codes(coded)))
         for spool, values in zip(staged.values.values(), decoded.values, strict=True):
             spool.append(value=values)

@@ -84,7 +84,7 @@ def _edges(folder: Path, patterns: tuple[str, ...], options: TableOptions) -> Ed
         raise InputError("--src-type and --dst-type go together")
     if all(types):
         return replace(table, src_type=types[0], dst_type=types[1])
-    kinds = end_entities(rows, rows.position(table.src or 0), rows.position(table.dst or 0))
+    kinds = end_entities(rows, *ends_of(table, rows))
     if kinds := kinds or (("left", "right") if rows.is_bipartite else None):
         warn(
             f"{rows.name} seems to join two kinds of node, but an ID names one node in either "
@@ -140,6 +140,10 @@ def draft_edges(
     if rows.shape and rows.shape[0] != rows.shape[1]:
         keys["src_type"], keys["dst_type"] = _MATRIX_TYPES[:: 1 if src == 0 else -1]
     return EdgeTable(files=patterns[0] if len(patterns) == 1 else patterns, **keys)
+
+
+def ends_of(table: EdgeTable, rows: Rows) -> tuple[int, int]:
+    return rows.position(table.src or 0), rows.position(table.dst or 0)
 
 
 def draft_nodes(rows: Rows, pattern: str, id: Ref | None, typed: bool = False) -> NodeTable:

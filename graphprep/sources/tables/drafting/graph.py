@@ -11,7 +11,7 @@ from graphprep.errors import InputError, warn
 from graphprep.recipe import RECIPE_VERSION, Recipe
 from graphprep.sources.tables import words
 from graphprep.sources.tables.drafting.files import Found, examine
-from graphprep.sources.tables.drafting.flags import draft_edges, draft_nodes, name_for
+from graphprep.sources.tables.drafting.flags import draft_edges, draft_nodes, ends_of, name_for
 from graphprep.sources.tables.drafting.tables import called, looks_like_triples, split_column
 from graphprep.sources.tables.formats.rows import Rows
 from graphprep.sources.tables.roles import cells, end_entities, id_column, name_words
@@ -79,13 +79,9 @@ def _edge_table(file: Found, rows: Rows) -> EdgeTable:
     table = replace(
         draft_edges(rows, (file.pattern,), None, None, relation, **more), split=file.split
     )
-    if table.src_type_column is None and (kinds := end_entities(rows, *_ends(table, rows))):
+    if table.src_type_column is None and (kinds := end_entities(rows, *ends_of(table, rows))):
         return replace(table, src_type=kinds[0], dst_type=kinds[1])
     return table
-
-
-def _ends(table: EdgeTable, rows: Rows) -> tuple[int, int]:
-    return rows.position(table.src or 0), rows.position(table.dst or 0)
 
 
 def _same(word: str, type: str) -> bool:
@@ -114,7 +110,7 @@ def _with_end_types(
         return [t for word in found for t in dict.fromkeys(types.values()) if t and _same(word, t)]
 
     in_name, ends = types_among(file.words), []
-    for at, column in enumerate(_ends(table, rows)):
+    for at, column in enumerate(ends_of(table, rows)):
         ids = set(cells(rows, column))
         sharing = {
             types[n.pattern]

@@ -10,11 +10,12 @@ import numpy as np
 import pyarrow as pa
 
 from graphprep.dtypes import Array
+from graphprep.sources.table import Taker
 from graphprep.sources.tables.arrow import Values, to_arrow, to_numpy
 from graphprep.sources.tables.ids.hash_table import Keys
 from graphprep.sources.tables.ids.numbering import Numbered
 from graphprep.sources.tables.placing import place_arrays
-from graphprep.sources.tables.spool import Scratch, Spool, Taker
+from graphprep.sources.tables.spool import Scratch, Spool
 from graphprep.sources.tables.words import excerpt
 
 # A table's name, its nodes, and as `hash` the hashes of the IDs that they were.
@@ -31,9 +32,10 @@ def numbering_fault(numbered: Numbered, tables: Sequence[Evidence], scratch: Scr
         keyed = scratch.spool()
         for ids in _originals(numbered, type):
             nodes = np.arange(by_node.rows, by_node.rows + len(ids))
-            by_node.append(hash=id_hashes(ids))
+            hashed = id_hashes(ids)
+            by_node.append(hash=hashed)
             # Among billions of IDs, one hash of 64 bits repeats by chance.
-            keyed.append(key=id_hashes(ids), second=id_hashes(ids, salt=1), node=nodes)
+            keyed.append(key=hashed, second=id_hashes(ids, salt=1), node=nodes)
         if (node := _repeated(keyed, scratch)) is not None:
             return f"two nodes of {type} have the ID {excerpt(numbered.original(node))}"
     known, window = Taker(by_node.column("hash")), max(scratch.memory // 16, 1)

@@ -11,9 +11,10 @@ import numpy as np
 from graphprep.dtypes import Array
 from graphprep.errors import LimitError
 from graphprep.sizes import MIB
+from graphprep.sources.table import Taker
 from graphprep.sources.tables.arrow import narrowed, to_arrow, to_numpy
 from graphprep.sources.tables.ids.hash_table import MISSED, HashTable, Keys
-from graphprep.sources.tables.spool import Scratch, Spool, Taker
+from graphprep.sources.tables.spool import Scratch, Spool
 
 # Beside its share of the budget, a partition's table always has room for one segment's worst case.
 _SEGMENT_ROOM = 8 * MIB

@@ -15,12 +15,12 @@ from graphprep.sources.tables.ids.interning import Interner
 from graphprep.sources.tables.ids.numbering import Numbered
 from graphprep.sources.tables.ids.order import Order, Rules
 from graphprep.sources.tables.names import Coded, Names, type_name
+from graphprep.sources.tables.placing import place_arrays
 from graphprep.sources.tables.spool import Scratch, Spool
 from graphprep.sources.tables.values import ids_of
 
 MAX_NODE_TYPES = 2**12
 _UNKNOWN_TYPE = 2**TYPE_BITS - 1
-_ROWS_AT_ONCE = 2**16
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +56,8 @@ class IdMapping:
     def declare_rows(self, type: str, count: int) -> Spool:
         spool = self._scratch.spool()
         self._types.number(type)
-        for first in range(0, count, _ROWS_AT_ONCE):
-            ids = to_arrow(np.arange(first, min(first + _ROWS_AT_ONCE, count))).cast(pa.string())
+        for rows in place_arrays(range(count)):
+            ids = to_arrow(rows).cast(pa.string())
             spool.append(nodes=narrowed(self.add(_Unhashed(ids, [type]))))
         return spool
 

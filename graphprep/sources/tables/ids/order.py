@@ -17,9 +17,7 @@ from graphprep.sources.tables.arrow import Records, Values, narrowed, to_arrow, 
 from graphprep.sources.tables.ids.numbering import EXAMPLES, NO_NODE, Numbered, OriginalIds
 from graphprep.sources.tables.spool import Scratch, Spool
 from graphprep.sources.tables.words import counted, excerpt
-
-# `007`, `+7` and `7.0` are text, so that they stay apart from `7`.
-_INTEGER = r"^(0|-?[1-9][0-9]{0,19})$"
+from graphprep.store.originals import INTEGER_ID
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,7 @@ class _Facts:
 
 
 def _integer_bounds(ids: Values) -> list[int] | None:
-    if pc.match_substring_regex(ids, _INTEGER).false_count:
+    if pc.match_substring_regex(ids, INTEGER_ID).false_count:
         return None
     negative = pc.starts_with(ids, "-").true_count
     try:

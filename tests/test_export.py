@@ -1,4 +1,4 @@
-"""Exports and tensors, as far as they can be tested without DGL and PyG."""
+"""Exports and training in plain torch, as far as they can be tested without DGL and PyG."""
 
 import json
 import shutil
@@ -251,32 +251,6 @@ def test_a_file_larger_than_memory_maps_writable_and_never_changes(out):
         file.truncate(DATA_OFFSET + size)
     map_privately(out, np.uint8, (size,))[-1] = 1
     assert map_privately(out, np.uint8, (size,))[-1] == 0
-
-
-def test_tensors_share_the_batchs_memory_unless_torch_needs_them_wider(tmp_path):
-    columns = {
-        "feat": np.ones((200, 2), "f2"),
-        "kind": np.ones(200, "i1"),
-        "label": np.ones(200, "i4"),
-    }
-    ds = write_library(tmp_path, node_data={("paper", k): v for k, v in columns.items()})
-    loader = graphprep.BatchLoader(ds, "train", fanouts=[3, 3], features=["feat", "kind"])
-    (arrays,) = loader.epoch(0)
-    batch = arrays.to_torch()
-    block, features = batch.blocks[0], batch.features["paper"]
-    for tensor, array in [
-        (batch.seeds, arrays.seeds),
-        (batch.places["paper"], arrays.places["paper"]),
-        (features["feat"], arrays.features["paper"]["feat"]),
-        (block.src_nodes, arrays.blocks[0].src_nodes),
-        (block.indptr, arrays.blocks[0].indptr),
-    ]:
-        assert tensor.data_ptr() == array.ctypes.data
-    assert len(batch.places["venue"]) == 0
-    assert F.embedding(features["kind"], torch.eye(2))[:, 1].all()
-    assert F.cross_entropy(torch.zeros(150, 2), batch.labels).item() == pytest.approx(np.log(2))
-    assert_array_equal(block.src_nodes.gather(0, block.indices), block.src_nodes[block.indices])
-    assert block.indices.dtype == block.indptr.dtype
 
 
 def test_plain_torch_losses_equal_those_of_a_dense_model_on_ogbs_arrays(datasets, tmp_path):

@@ -97,12 +97,9 @@ def convert(
     )  # fmt: skip
     recipe, options = origin.recipe, resolve_options(origin, asked, edge_ids)
     _refuse_output_in_input(origin, target)
-    scratch_parent = None if scratch is None else Path(scratch).resolve()
-    if scratch_parent is not None and scratch_parent.is_relative_to(target):
-        raise InputError("--scratch must lie outside the output", file=scratch)
     with (
         os_errors_as_resource_errors(output),
-        open_workspace(target, scratch_parent, resumable=True) as workspace,
+        open_workspace(target, scratch, resumable=True) as workspace,
         Workers(_WAITING_JOBS if scheduler else budget.threads) as workers,
     ):
         # Refuse before a download that may take hours.
@@ -143,9 +140,7 @@ def convert(
             journal = Journal(workspace.records, workers)
             runners: AbstractContextManager[Runner] = nullcontext(Runner(scanner, journal))
             if scheduler:
-                runners = cluster_runner(
-                    scheduler, scanner, journal, memory, threads, workspace.run_folder
-                )
+                runners = cluster_runner(scheduler, scanner, journal, memory, threads, workspace)
             with runners as runner:
                 manifest = _build(request, options, runner, workspace, signature)
             _publish(manifest, request, workspace, provenance, force)

@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import time
 import zipfile
 
 import numpy as np
@@ -10,8 +11,10 @@ import pytest
 from distributed import Client, LocalCluster
 
 import graphprep
+from graphprep.build import graph, parts
 from graphprep.build.cluster import _on_worker, _Terms
 from graphprep.build.journal import Journal, Outcome
+from graphprep.build.leases import granted
 from graphprep.build.runner import Task
 from tests.raw_data import files_of, save_npy, write_csv
 
@@ -90,6 +93,43 @@ def test_an_interrupted_run_resumes_on_the_cluster(cluster, extracted, out, reco
     assert files_of(out) == files_of(extracted / "local")
 
 
+def make_next_sort_linger(started, ended):
+    """On a worker: one task that is slow to notice that its run is over."""
+    write_part = graph.write_part
+
+    def lingering(path, slices):
+        graph.write_part = write_part
+        started.touch()
+        time.sleep(2)
+        ended.touch()
+        return write_part(path, slices)
+
+    graph.write_part = lingering
+
+
+@pytest.mark.parametrize("failure", [KeyboardInterrupt(), graphprep.InputError("bad")], ids=repr)
+def test_the_work_folder_is_left_alone_until_its_tasks_have_ended(
+    cluster, arxiv, tmp_path, out, failure
+):
+    started, ended = tmp_path / "started", tmp_path / "ended"
+    with Client(cluster, set_as_default=False) as client:
+        client.run(make_next_sort_linger, started, ended)
+
+        def fail(_):
+            if started.exists():
+                raise failure
+
+        try:
+            with pytest.raises(type(failure)):
+                graphprep.convert(arxiv, out, scheduler=cluster.scheduler_address, progress=fail)
+        finally:
+            client.run(lambda: setattr(graph, "write_part", parts.write_part))
+    seen = set()
+    graphprep.convert(arxiv, out, progress=lambda _: seen.add(ended.exists()))
+    assert seen == {True}
+    assert not out.with_name("out.partial").exists()
+
+
 @pytest.mark.parametrize(
     ("name", "scale", "options"),
     [
@@ -130,7 +170,33 @@ def test_a_scheduler_that_does_not_answer(arxiv, out, monkeypatch):
 
 
 def test_a_finished_task_that_dask_runs_again_writes_nothing(tmp_path):
-    (tmp_path / "lease").touch()
-    runs, terms = [], _Terms(None, 1, tmp_path, tmp_path / "lease")
+    runs = []
     task = Task("count", lambda _: runs.append(1) or Outcome(top_class=len(runs)))
-    assert [_on_worker(task, submission, terms).top_class for submission in "aab"] == [1, 1, 2]
+    with granted(tmp_path / "leases") as lease:
+        terms = _Terms(None, 1, tmp_path, tmp_path, lease)
+        assert [_on_worker(task, submission, terms).top_class for submission in "aab"] == [1, 1, 2]
+
+
+def test_a_task_does_not_start_after_its_run_or_without_its_folders(tmp_path):
+    task = Task("late", lambda _: pytest.fail("it ran"))
+    with (
+        granted(tmp_path / "leases") as lease,
+        pytest.raises(graphprep.ResourceError, match="cannot see the work folder"),
+    ):
+        _on_worker(task, "a", _Terms(None, 1, tmp_path, tmp_path / "unshared", lease))
+    with pytest.raises(graphprep.ResourceError, match="is over"):
+        _on_worker(task, "a", _Terms(None, 1, tmp_path, tmp_path, lease))
+
+
+def test_a_rerun_stops_a_killed_runs_task_and_refuses_while_it_hangs(arxiv, out, monkeypatch):
+    monkeypatch.setattr("graphprep.build.leases.WAIT_SECONDS", 0.1)
+    work = out.with_name("out.partial")
+    (work / "new").mkdir(parents=True)
+    (work / "graphprep.lock").touch()
+    with granted(work / "leases") as lease, lease.held():
+        with pytest.raises(graphprep.ResourceError, match="has not stopped writing"):
+            graphprep.convert(arxiv, out)
+        assert not lease.in_force()
+        assert (work / "new").exists()
+    graphprep.convert(arxiv, out)
+    assert not work.exists()

@@ -11,7 +11,9 @@ from typing import Any
 
 from graphprep.budget import plan_budget
 from graphprep.build.journal import Journal, Outcome
+from graphprep.build.leases import Lease, granted
 from graphprep.build.runner import Runner, Task
+from graphprep.build.workspace import Workspace
 from graphprep.disk import os_errors_as_resource_errors
 from graphprep.errors import ResourceError
 from graphprep.progress import Progress, silent
@@ -23,6 +25,7 @@ CONNECT_SECONDS = 30
 _POLL_SECONDS = 0.05
 _RESULT_SECONDS = 2
 _RERUN = "Run the same command again to resume."
+_SHARE = "The source, the output and --scratch must have the same paths on every worker."
 _LEASE_CHECK_SECONDS = 0.5
 # A task may use all of --memory, so a worker process runs one at a time.
 _one_task = threading.Lock()
@@ -35,8 +38,8 @@ class _Terms:
     memory: int | str | None
     threads: int | None
     scratch: Path
-    # A file that exists for as long as the run does.
-    lease: Path
+    run_folder: Path
+    lease: Lease
     version: str = __version__
 
 
@@ -85,9 +88,8 @@ def cluster_runner(
     journal: Journal,
     memory: int | str | None,
     threads: int | None,
-    folder: Path,
+    workspace: Workspace,
 ) -> Iterator[Runner]:
-    """`folder` is emptied for each run, which stops any task that a killed run left behind."""
     try:
         from distributed import Client
     except ImportError:
@@ -97,38 +99,33 @@ def cluster_runner(
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise ResourceError(f"cannot reach the scheduler: {error}", file=address) from error
-    lease = folder / f"lease-{secrets.token_hex(8)}"
-    with client:
-        lease.touch()
-        try:
-            yield ClusterRunner(
-                scanner, journal, client, _Terms(memory, threads, scanner.scratch, lease)
-            )
-        finally:
-            lease.unlink(missing_ok=True)
+    with client, granted(workspace.leases) as lease:
+        terms = _Terms(memory, threads, scanner.scratch, workspace.run_folder, lease)
+        yield ClusterRunner(scanner, journal, client, terms)
 
 
 def _on_worker(task: Task, submission: str, terms: _Terms) -> Outcome:
     if terms.version != __version__:
         raise ResourceError(f"a worker has graphprep {__version__}, not {terms.version}")
     budget, finished = plan_budget(terms.memory, terms.threads), threading.Event()
-    with _one_task, os_errors_as_resource_errors(terms.scratch), Workers(budget.threads) as workers:
-        if not terms.lease.exists():
-            remedy = (
-                "The source, the output and --scratch must have the same paths on every worker."
-            )
-            raise ResourceError(
-                "a worker cannot see the work folder", file=terms.scratch, remedy=remedy
-            )
+    for folder in (terms.lease.path.parent, terms.run_folder):
+        if not folder.exists():
+            raise ResourceError("a worker cannot see the work folder", file=folder, remedy=_SHARE)
+    with (
+        _one_task,
+        os_errors_as_resource_errors(terms.scratch),
+        terms.lease.held(),
+        Workers(budget.threads) as workers,
+    ):
 
         def watch_lease() -> None:
             while not finished.wait(_LEASE_CHECK_SECONDS):
-                if not terms.lease.exists():
+                if not terms.lease.in_force():
                     workers.stop()
 
         def once() -> Outcome:
             # Dask reruns a finished task if its worker dies, when others may be reading its files.
-            finished_here = Journal(terms.lease.parent, workers)
+            finished_here = Journal(terms.run_folder, workers)
             outcome = finished_here.intact(submission, needed=lambda _: False)
             if outcome is None:
                 outcome = task.work(Scanner(budget, workers, terms.scratch, silent))

@@ -11,15 +11,16 @@ import filelock
 import xxhash
 
 from graphprep.archive_root import is_litter
+from graphprep.build.leases import end_leases
 from graphprep.disk import sync
 from graphprep.errors import InputError, ResourceError, warn
 from graphprep.store.arrays import locate
 from graphprep.store.manifest import MANIFEST_NAME, Manifest, read_manifest, to_json
 from graphprep.store.provenance import PROVENANCE_NAME, Provenance
 
-_LOCK, _RECORDS = "graphprep.lock", "records"
+_LOCK, _LEASES, _RECORDS = "graphprep.lock", "leases", "records"
 _NEW, _OLD, _TRASH, _SCRATCH = "new", "old", "trash", "scratch"
-_OWN_NAMES = {_LOCK, _RECORDS, _NEW, _OLD, _TRASH, _SCRATCH}
+_OWN_NAMES = {_LOCK, _LEASES, _RECORDS, _NEW, _OLD, _TRASH, _SCRATCH}
 # Among the records: what the run was asked for, its scratch folder, and the manifest it published.
 _SIGNATURE, _WHERE, _PUBLISHED = "signature", "scratch-folder", "published"
 _RUN = "run"
@@ -39,6 +40,10 @@ class Workspace:
     @property
     def records(self) -> Path:
         return self.folder / _RECORDS
+
+    @property
+    def leases(self) -> Path:
+        return self.folder / _LEASES
 
     @property
     def run_folder(self) -> Path:
@@ -79,6 +84,7 @@ class Workspace:
         return any(path.name not in (_SIGNATURE, _WHERE) for path in self.records.glob("*"))
 
     def publish(self, manifest: Manifest, provenance: Provenance) -> None:
+        end_leases(self.leases)
         try:
             for array in manifest.arrays:
                 locate(self.dataset, array)
@@ -114,6 +120,7 @@ class Workspace:
         self._discard(old)
 
     def clear(self) -> None:
+        end_leases(self.leases)
         self.settle()
         if self.scratch.exists():
             shutil.rmtree(self.scratch)
@@ -137,7 +144,7 @@ def _content(path: Path) -> bytes | None:
 
 @contextmanager
 def open_workspace(
-    output: Path, scratch_parent: Path | None, *, resumable: bool = False
+    output: Path, scratch_parent: str | os.PathLike[str] | None, *, resumable: bool = False
 ) -> Iterator[Workspace]:
     """`output` is absolute, with links resolved. A `resumable` failure keeps its recorded work."""
     if output.is_mount() or Path.cwd().is_relative_to(output):
@@ -151,7 +158,8 @@ def open_workspace(
         raise InputError("the work folder's name is taken", file=folder, remedy="Move it away.")
     scratch = folder / _SCRATCH
     if scratch_parent is not None:
-        scratch = scratch_parent / _scratch_name(output)
+        refuse_scratch_in(output, "output", scratch_parent)
+        scratch = Path(scratch_parent).resolve() / _scratch_name(output)
     folder.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(folder / _LOCK)
     try:
@@ -161,6 +169,7 @@ def open_workspace(
     workspace = Workspace(output, folder, scratch)
     try:
         if resumable:
+            end_leases(workspace.leases)
             workspace.settle()
         else:
             workspace.clear()
@@ -178,6 +187,12 @@ def open_workspace(
             lock.release()
         with suppress(OSError):  # It holds recorded work, or the next run has moved in.
             folder.rmdir()
+
+
+def refuse_scratch_in(folder: Path, role: str, scratch: str | os.PathLike[str] | None) -> None:
+    if scratch is not None and Path(scratch).resolve().is_relative_to(folder):
+        remedy = "Choose another folder, or leave it out."
+        raise InputError(f"--scratch must lie outside the {role}", file=scratch, remedy=remedy)
 
 
 def existing_dataset(output: Path) -> Manifest | None:

@@ -6,7 +6,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from graphprep.budget import Budget
-from graphprep.build.workspace import is_harmless, open_workspace, require_replaceable
+from graphprep.build.workspace import (
+    is_harmless,
+    open_workspace,
+    refuse_scratch_in,
+    require_replaceable,
+)
 from graphprep.disk import os_errors_as_resource_errors, sync
 from graphprep.errors import InputError
 from graphprep.progress import OnProgress
@@ -46,14 +51,10 @@ def publishing(
     if target.is_relative_to(source) or source.is_relative_to(target):
         cause = "the output and its parent, which is never modified, must lie apart"
         raise InputError(cause, file=output)
-    scratch_parent = None if scratch is None else Path(scratch).resolve()
-    for what, folder in (("output", target), ("parent", source)):
-        if scratch_parent is not None and scratch_parent.is_relative_to(folder):
-            cause = f"--scratch must lie outside the {what}"
-            raise InputError(cause, file=scratch, remedy="Choose another folder, or leave it out.")
+    refuse_scratch_in(source, "parent", scratch)
     with (
         os_errors_as_resource_errors(output),
-        open_workspace(target, scratch_parent) as workspace,
+        open_workspace(target, scratch) as workspace,
         Workers(budget.threads) as workers,
     ):
         _require_free(target, force)

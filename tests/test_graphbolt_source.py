@@ -204,10 +204,21 @@ def test_views_of_tensors_stream(tmp_path, container):
         np.testing.assert_array_equal(found, view.numpy(), strict=True)
 
 
+def test_an_export_with_hidden_labels_converts_back(tmp_path, out):
+    archive = graphprep.synth("mag240m", tmp_path / "raw.zip", scale=2e-5).path
+    first = graphprep.convert("mag240m", tmp_path / "first", raw=archive).dataset
+    graphprep.export(first.path, tmp_path / "export", to="graphbolt")
+    again, labels = converted(tmp_path / "export", out), first.node_data["paper"]["label"]
+    assert -2 in again.splits["test"]["paper"]["labels"]
+    np.testing.assert_array_equal(again.node_data["paper"]["label"], np.maximum(labels, -1))
+    np.testing.assert_array_equal(again.graph.indices, first.graph.indices)
+
+
 @pytest.mark.parametrize(
     ("labels", "task", "kind", "column"),
     [
         ([2.0, np.nan], {"num_classes": 3}, "multiclass", [0, -1, 2, -1]),
+        ([-100, 1], {"num_classes": 3}, "multiclass", [0, -1, -1, 1]),
         ([0.5, -3.0], {}, "regression", [0, np.nan, 0.5, -3]),
         ([7, -9], {"name": "Node regression"}, "regression", [0, -1, 7, -9]),
         ([[True, False], [False, True]], {}, "binary", [[0, 0], [-1, -1], [1, 0], [0, 1]]),

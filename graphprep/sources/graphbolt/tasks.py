@@ -11,7 +11,7 @@ from graphprep.sources.graphbolt.arrays import Arrays
 from graphprep.sources.graphbolt.graph import Graph, type_among
 from graphprep.sources.graphbolt.links import NEGATIVES, link_arrays
 from graphprep.sources.graphbolt.metadata import ItemSet, TaskEntry
-from graphprep.sources.graphbolt.views import Scattered
+from graphprep.sources.graphbolt.views import Classes, Scattered
 from graphprep.sources.ids import Ids
 from graphprep.sources.source import ClassLabels, Column
 from graphprep.sources.table import Table
@@ -52,6 +52,8 @@ def read_tasks(arrays: Arrays, graph: Graph) -> Tasks:
             tasks.first = _task(entry, next(iter(sets))[1], labels)
         has_classes = not prefix and tasks.first and tasks.first.kind in ("multiclass", "binary")
         for type, table in labels.items():
+            # Without a number of classes, negative labels more likely are a regression's.
+            table = Classes(table) if has_classes and entry.num_classes else table
             column = Column(table, classes=ClassLabels() if has_classes else None, is_label=True)
             tasks.labels[ArrayKey(role="node_data", type=type, name=f"{prefix}label")] = column
     return tasks

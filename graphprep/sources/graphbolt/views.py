@@ -50,6 +50,14 @@ class Part(View):
                 done += count
 
 
+class Classes(View):
+    """Any negative label means no class: MAG240M hides labels as -2, and torch ignores -100."""
+
+    def _chunks(self, reading: Reading) -> Iterator[Chunk]:
+        for chunk in self.tables[0].chunks(reading):
+            yield Chunk.of(chunk.first_row, np.maximum(chunk.decode(), -1))
+
+
 class Scattered(View):
     """A column from values in any order. Rows that get none hold NaN, or -1 among integers.
 

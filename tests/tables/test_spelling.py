@@ -20,6 +20,7 @@ from tests.tables.helpers import (
     convert_quietly,
     edges_of,
     originals,
+    recipe,
     use_budget,
     write,
 )
@@ -267,6 +268,16 @@ def test_neither_result_nor_refusal_depends_on_the_chunks(tmp_path, out, monkeyp
             outcomes.append(str(error))
     assert outcomes[0] == outcomes[1]
     assert isinstance(outcomes[0], str) == (len(last) > 3)
+
+
+def test_a_late_leading_zero_is_not_lost_in_silence(tmp_path, out):
+    text = "src,dst,zip\n" + "1,2,0\n1,2,0.5\n1,2,10115\n" * 400 + "2,3,01067\n"
+    with pytest.raises(InputError, match=r"line 1,202: '01067' in 'zip' would lose its leading"):
+        convert(write(tmp_path, edges_csv=text), out)
+    table = '[[edge_tables]]\nfiles = "edges.csv"\nsrc = 0\ndst = 1\ncolumns.zip = '
+    for stated, value in (('kind = "text"', "01067"), ('dtype = "float32"', 1067)):
+        dataset = convert(recipe(tmp_path, f'{table}{{ from = "zip", {stated} }}'), out)
+        assert edges_of(dataset, "zip")[-1] == ("2", "3", value)
 
 
 def test_a_first_row_that_could_be_a_header_is_kept_with_a_warning(tmp_path, out):

@@ -17,6 +17,7 @@ from graphprep.sources.tables.values import (
     list_width,
     lists_of,
     numbers_of,
+    refuse_leading_zero,
     words_of,
 )
 from graphprep.sources.tables.words import is_missing, is_number
@@ -36,6 +37,8 @@ class Field:
     vocabulary: tuple[str, ...] | None = None
     # Its numbers were text, so their dtype is ours to choose.
     from_text: bool = False
+    # Only its first rows say that it holds numbers.
+    is_guessed: bool = False
 
     @property
     def is_words(self) -> bool:
@@ -54,6 +57,8 @@ class Field:
         if self.kind == "list":
             flat = lists_of(rows, batch, self.columns[0], self.row_shape[0])
         else:
+            if self.is_guessed and rows.decimal:
+                refuse_leading_zero(rows, batch, self.columns[0])
             flat = numbers_of(rows, batch, self.columns)
         return (
             pa.FixedSizeListArray.from_arrays(flat, self.row_shape[0]) if self.row_shape else flat
@@ -90,7 +95,10 @@ def field_of(name: str, spec: ColumnSpec, rows: Rows) -> Field:
             raise InputError(cause, file=rows.name)
         row_shape = (width,)
     from_text = any(pa.types.is_string(rows.sample[column].type) for column in columns)
-    return Field(name, kind, row_shape, tuple(columns), spec.dtype, spec.vocabulary, from_text)
+    guessed = not (spec.kind or spec.dtype or is_matrix)
+    return Field(
+        name, kind, row_shape, tuple(columns), spec.dtype, spec.vocabulary, from_text, guessed
+    )
 
 
 def _positions(name: str, spec: ColumnSpec, rows: Rows) -> Sequence[int]:

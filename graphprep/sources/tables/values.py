@@ -140,6 +140,22 @@ def numbers_of(rows: Rows, batch: Batch, columns: Sequence[int]) -> Values:
     return joined.take(to_arrow(by_row.ravel()))
 
 
+def refuse_leading_zero(rows: Rows, batch: Batch, column: int) -> None:
+    """Among a column's first rows, `01234` would have made it text."""
+    values = batch.columns[column]
+    offsets, data = text_buffers(values)
+    long = np.flatnonzero(np.diff(offsets) > 1)
+    first, second = data[offsets[long]], data[offsets[long] + 1]
+    suspects = long[(first == ord("0")) & (second >= ord("0")) & (second <= ord("9"))]
+    codes = to_numpy(pc.ascii_is_decimal(values.take(to_arrow(suspects))))
+    if codes.any():
+        row = int(suspects[codes.argmax()])
+        cause = (
+            f"{excerpt(values[row].as_py())} in {rows.label(column)} would lose its leading zero"
+        )
+        raise batch.error(row, cause, OTHERWISE)
+
+
 def lists_of(rows: Rows, batch: Batch, column: int, width: int) -> Values:
     """As `numbers_of`, from a column of lists that all have `width` numbers."""
     lists = as_lists(batch.columns[column])

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -12,6 +12,7 @@ from graphprep.sources.tables import words
 from graphprep.sources.tables.drafting.flags import peek
 from graphprep.sources.tables.drafting.tables import called, looks_like_triples
 from graphprep.sources.tables.formats.files import expand
+from graphprep.sources.tables.formats.folder_keys import table_folder
 from graphprep.sources.tables.formats.rows import Rows
 from graphprep.sources.tables.locate import relative_to
 from graphprep.sources.tables.roles import cells, id_column, name_words, named_ends
@@ -56,23 +57,25 @@ def examine(paths: Sequence[Path], folder: Path, spelling: Spelling) -> list[Fou
 
 
 def _tables(paths: Sequence[Path], folder: Path) -> list[str]:
-    """A folder is one table if the names of its files differ only from a digit on."""
+    """A folder is one table if the names of its files differ only in keys, or from a digit on."""
     patterns = []
     for path in paths:
         given = relative_to(folder, path)
         files = expand(folder, [given])
-        kinds = {
-            (f.parent, re.split(r"\d", f.name)[0], words.FILE_WORDS.intersection(_words(f.name)))
-            for f in files
-        }
-        if path.is_dir() and len(kinds) > 1:
-            inside = Path(os.path.normpath(folder.resolve() / given))
+        inside = Path(os.path.normpath(folder.resolve() / given))
+        if path.is_dir() and len({_table_of(f.relative_to(inside)) for f in files}) > 1:
             patterns += _tables(
                 sorted({path / f.relative_to(inside).parts[0] for f in files}), folder
             )
         else:
             patterns.append(given)
     return patterns
+
+
+def _table_of(file: Path) -> Hashable:
+    if (folder := table_folder(file)) != file.parent:
+        return folder
+    return folder, re.split(r"\d", file.name)[0], words.FILE_WORDS.intersection(_words(file.name))
 
 
 def _words(pattern: str) -> list[str]:

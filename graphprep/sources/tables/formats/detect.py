@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from graphprep.errors import InputError
+from graphprep.errors import InputError, warn
 from graphprep.sources.tables.formats.arrays import ArrayRows, SparseRows
 from graphprep.sources.tables.formats.files import open_text, zip_names
+from graphprep.sources.tables.formats.folder_keys import folder_keys, table_folder, with_keys
 from graphprep.sources.tables.formats.matrix_market import BANNER, MatrixMarketRows
 from graphprep.sources.tables.formats.rows import Rows
 from graphprep.sources.tables.formats.text import TextRows
+from graphprep.sources.tables.words import folded
 from graphprep.table_recipe import Spelling
 
 Format = Literal["text", "Parquet", "NumPy", "scipy", "Matrix Market"]
@@ -45,6 +47,17 @@ def format_of(path: Path, encoding: str | None = None) -> Format:
 
 def open_rows(files: Sequence[Path], spelling: Spelling, asked: Sequence[str] = ()) -> Rows:
     """`asked` are the names that its header must have."""
+    if ((folder := table_folder(files[0])) / "_delta_log").is_dir():
+        warn(
+            f"{folder} is a Delta table, whose log is not read: rows that were deleted or "
+            "rewritten may be among those in its files; export it as plain Parquet to be sure"
+        )
+    keys = folder_keys(files)
+    in_header = [name for name in asked if folded(name) not in map(folded, keys)]
+    return with_keys(_open_files(files, spelling, in_header), keys)
+
+
+def _open_files(files: Sequence[Path], spelling: Spelling, asked: Sequence[str]) -> Rows:
     try:
         io.TextIOWrapper(io.BytesIO(), spelling.encoding or "utf-8")
     except LookupError:

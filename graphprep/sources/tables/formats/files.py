@@ -21,7 +21,10 @@ from graphprep.errors import InputError
 from graphprep.store.provenance import PROVENANCE_NAME
 
 # Beside the shards that Spark, Hadoop and people write, and no part of the table.
-_NOT_A_SHARD = re.compile(r"[._].*|(readme|licen[cs]e)\b.*|.*\.(md|toml|crc)", re.IGNORECASE)
+# A folder such as `license=MIT` is part of it.
+_NOT_A_SHARD = re.compile(
+    r"\..*|(?!.+=)(_.*|(readme|licen[cs]e)\b.*|.*\.(md|toml|crc))", re.IGNORECASE
+)
 _DAMAGE: tuple[Any, ...] = (
     EOFError, OSError, NotImplementedError, lzma.LZMAError, zipfile.BadZipFile, zlib.error,
     isal_zlib.error, pa.ArrowInvalid,

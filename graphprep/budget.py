@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from graphprep.errors import InputError
+from graphprep.errors import InputError, LimitError
 from graphprep.sizes import KIB, MIB, format_size, parse_size
 
 MIN_MEMORY = 512 * MIB
@@ -44,6 +44,13 @@ class Budget:
 def memory_to_spare(needed: int) -> str:
     """The `--memory` at which `spare_bytes` reaches `needed`."""
     return f"{(_FIXED + needed * 10 // 7) // MIB + 1}MiB"
+
+
+def beyond_budget(what: str, held: int, spare_needed: int, advice: str = "") -> LimitError:
+    return LimitError(
+        f"{what} must hold {format_size(held)} in memory, which the budget does not allow",
+        remedy=f"Use --memory {memory_to_spare(spare_needed)} or more. {advice}".rstrip(),
+    )
 
 
 def plan_budget(memory: int | str | None, threads: int | None) -> Budget:

@@ -12,8 +12,7 @@ from graphprep.sampling.keys import MAX_COUNTER
 from graphprep.store.dataset import Dataset, checked_ids, look_up
 from graphprep.subgraphs import builtin_selectors as builtin
 from graphprep.subgraphs.id_set import IdSet
-from graphprep.subgraphs.labelling import blaming
-from graphprep.subgraphs.plugins import load_plugin, plugin_name
+from graphprep.subgraphs.plugins import blaming, load_plugin, plugin_name
 from graphprep.subgraphs.protocol import Selector
 from graphprep.subgraphs.reader import ParentReader
 from graphprep.subgraphs.split_rows import SHARED_NEGATIVES, split_batches, split_groups
@@ -151,7 +150,7 @@ def _custom(plugin: SelectorSource, dataset: Dataset) -> Selector:
     make = load_plugin(plugin, "selector") if isinstance(plugin, str) else plugin
     if not callable(make):
         raise InputError(f"{name} is not a selector: it has no method `starts`")
-    with blaming(name):
+    with blaming(f"the selector {name}"):
         selector: Selector = make(dataset)
     if not callable(getattr(selector, "starts", None)):
         raise InputError(f"{name} is not a selector: what it returns has no method `starts`")

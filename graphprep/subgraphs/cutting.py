@@ -6,16 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from graphprep.budget import Budget, memory_to_spare
+from graphprep.budget import Budget, beyond_budget
 from graphprep.build.dataset import build_dataset
 from graphprep.build.journal import Journal
 from graphprep.build.plan import make_plan
 from graphprep.build.runner import Runner
 from graphprep.disk import require_free_space
-from graphprep.errors import LimitError
 from graphprep.progress import Progress, silent
 from graphprep.scanning import Scanner
-from graphprep.sizes import format_size
 from graphprep.sources.source import Column, EdgeList, Relation, Source
 from graphprep.sources.stored import FinishedTable
 from graphprep.store.manifest import MANIFEST_NAME, Manifest, Transforms, to_json
@@ -41,10 +39,7 @@ def bytes_held(rule: Rule, pieces: int) -> int:
 
 def require_memory(held: int, budget: Budget, what: str) -> None:
     if held > _room(budget):
-        raise LimitError(
-            f"{what} must hold {format_size(held)} in memory, which the budget does not allow",
-            remedy=f"Use --memory {memory_to_spare(held * 4 // 3 + 8)} or more.",
-        )
+        raise beyond_budget(what, held, held * 4 // 3 + 8)
 
 
 def pieces_at_once(rule: Rule, budget: Budget, besides: int) -> int:

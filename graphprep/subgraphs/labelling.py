@@ -3,19 +3,17 @@
 Nothing depends on the order of nodes or edges, so every budget gives the same subgraphs.
 """
 
-from collections.abc import Callable, Iterator, Sized
-from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from collections.abc import Callable, Sized
 from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
 
 from graphprep.dtypes import Array, index_dtype
-from graphprep.errors import GraphprepError, InputError
+from graphprep.errors import InputError
 from graphprep.subgraphs import kernels
 from graphprep.subgraphs.id_set import IdSet
-from graphprep.subgraphs.plugins import plugin_name
+from graphprep.subgraphs.plugins import blaming, plugin_name
 from graphprep.subgraphs.protocol import Selector, SelectorEdges
 from graphprep.subgraphs.reader import EdgeBatch, ParentReader, any_of, everything
 
@@ -59,20 +57,6 @@ def select(
             forest[nodes] = np.where(stays, numbers[forest[nodes]] - 1, -1)
             members.add(nodes[stays])
     return Selection(members, forest if labelled else None)
-
-
-@contextmanager
-def blaming(name: str) -> Iterator[None]:
-    """A plug-in's failure is bad input, and no bug of graphprep's."""
-    try:
-        yield
-    except (GraphprepError, CancelledError, MemoryError):
-        raise
-    except Exception as error:
-        raise InputError(
-            f"the selector {name} failed: {type(error).__name__}: {error}",
-            remedy="--debug shows where.",
-        ) from error
 
 
 def _grow(
@@ -119,7 +103,7 @@ def _grow(
 
 def _ask(selector: Selector, method: str, items: Sized) -> Array:
     name = plugin_name(type(selector))
-    with blaming(f"{name}.{method}"):
+    with blaming(f"the selector {name}.{method}"):
         function: Callable[[Sized], object] = getattr(selector, method)
         answer = np.asarray(function(items))
     if answer.dtype != bool or answer.shape not in ((), (len(items),)):

@@ -1,11 +1,13 @@
 """Selectors and partition methods from other packages, named as `module:name`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
 from functools import reduce
 from importlib import import_module
 from typing import Any
 
-from graphprep.errors import InputError
+from graphprep.errors import GraphprepError, InputError
 
 
 def load_plugin(reference: str, what: str) -> Callable[..., Any]:
@@ -28,6 +30,18 @@ def load_plugin(reference: str, what: str) -> Callable[..., Any]:
     if not callable(found):
         raise InputError(f"the {what} {reference} is not a function or a class")
     return found
+
+
+@contextmanager
+def blaming(plugin: str) -> Iterator[None]:
+    """A plug-in's failure is bad input, and no bug of graphprep's."""
+    try:
+        yield
+    except (GraphprepError, CancelledError, MemoryError):
+        raise
+    except Exception as error:
+        cause = f"{plugin} failed: {type(error).__name__}: {error}"
+        raise InputError(cause, remedy="--debug shows where.") from error
 
 
 def plugin_name(plugin: object) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from graphprep.budget import Budget
 from graphprep.dtypes import Array, edge_type_dtype
-from graphprep.errors import GraphprepError, InputError, warn
+from graphprep.errors import InputError, warn
 from graphprep.progress import OnProgress
 from graphprep.store.dataset import Dataset
 from graphprep.subgraphs.methods import loads
@@ -16,7 +16,7 @@ from graphprep.subgraphs.methods.metis import metis
 from graphprep.subgraphs.methods.request import PartitionMethod, PartitionRequest
 from graphprep.subgraphs.methods.stream import stream
 from graphprep.subgraphs.methods.uniform import uniform
-from graphprep.subgraphs.plugins import load_plugin, plugin_name
+from graphprep.subgraphs.plugins import blaming, load_plugin, plugin_name
 
 METHODS: dict[str, PartitionMethod] = {"stream": stream, "metis": metis, "random": uniform}
 
@@ -75,13 +75,8 @@ def _resolve(method: str | PartitionMethod) -> PartitionMethod:
 
 
 def _from_plugin(function: PartitionMethod, name: str, request: PartitionRequest) -> Array:
-    try:
+    with blaming(f"the method {name}"):
         part = np.asarray(function(request))
-    except GraphprepError:
-        raise
-    except Exception as error:
-        cause = f"the method {name} failed: {type(error).__name__}: {error}"
-        raise InputError(cause, remedy="--debug shows where.") from error
     nodes = request.dataset.num_nodes()
     if part.shape != (nodes,) or part.dtype.kind not in "iu":
         raise InputError(

@@ -4,6 +4,7 @@ import numpy as np
 
 from graphprep.dtypes import Array
 from graphprep.store.arrays import read_rows, scan_rows
+from graphprep.subgraphs.id_set import IdSet
 from graphprep.subgraphs.methods.level import Level, damaged, node_spans
 from graphprep.subgraphs.methods.request import PartitionRequest
 
@@ -18,13 +19,12 @@ def stored_level(request: PartitionRequest) -> Level:
     root, manifest = request.dataset.path, request.dataset.manifest
     indptr, indices = (manifest.find("graph", name) for name in ("indptr", "indices"))
     assert indptr is not None and indices is not None
-    training = _training_bits(request)
+    training = _training_nodes(request)
 
     def loads(first: int, stop: int) -> Array:
         table = np.zeros((stop - first, len(QUANTITIES)), np.int64)
         table[:, NODES] = 1
-        bits = np.unpackbits(training[first // 8 : stop // 8 + 1], bitorder="little")
-        table[:, TRAINING] = bits[first % 8 :][: stop - first]
+        table[training.between(first, stop) - first, TRAINING] = 1
         if request.balance_edges:
             table[:, EDGES] = np.diff(read_rows(root, indptr, first, stop + 1))
         return table
@@ -32,19 +32,18 @@ def stored_level(request: PartitionRequest) -> Level:
     return Level(root, indptr, indices, None, loads)
 
 
-def _training_bits(request: PartitionRequest) -> Array:
+def _training_nodes(request: PartitionRequest) -> IdSet:
     dataset = request.dataset
-    bits, first = np.zeros(dataset.num_nodes() // 8 + 1, np.uint8), 0
+    training, first = IdSet(dataset.num_nodes()), 0
     seeds = {a.type: a for a in dataset.manifest.arrays if (a.split, a.name) == ("train", "seeds")}
     for node_type in dataset.manifest.node_types:
         if info := seeds.get(node_type.name):
             for _, local in scan_rows(dataset.path, info, 2**20):
                 if local.min() < 0 or local.max() >= node_type.count:
                     raise damaged(dataset.path / info.path)
-                ids = local.astype(np.int64) + first
-                np.bitwise_or.at(bits, ids >> 3, (1 << (ids & 7)).astype(np.uint8))
+                training.add(local.astype(np.int64).ravel() + first)
         first += node_type.count
-    return bits
+    return training
 
 
 def sum_loads(level: Level, groups: Array, sums: Array, quantity: int) -> Array:

@@ -6,10 +6,8 @@ from pathlib import Path
 
 from numpy.typing import ArrayLike
 
-from graphprep.budget import Budget, memory_to_spare
-from graphprep.errors import LimitError
+from graphprep.budget import Budget, beyond_budget
 from graphprep.progress import OnProgress
-from graphprep.sizes import format_size
 from graphprep.store.dataset import Dataset
 
 
@@ -30,11 +28,8 @@ class PartitionRequest:
     def require_memory(self, size: int, advice: str = "") -> None:
         """Refuse to go on unless `size` bytes fit `--memory`, and say what would."""
         if size > self.budget.spare_bytes:
-            raise LimitError(
-                f"choosing the parts of {self.dataset.num_nodes():,} nodes by this method"
-                f" must hold {format_size(size)} in memory, which the budget does not allow",
-                remedy=f"Use --memory {memory_to_spare(size)} or more. {advice}".rstrip(),
-            )
+            what = f"choosing the parts of {self.dataset.num_nodes():,} nodes by this method"
+            raise beyond_budget(what, size, size, advice)
 
 
 PartitionMethod = Callable[[PartitionRequest], ArrayLike]

@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from graphprep.budget import memory_to_spare
+from graphprep.budget import beyond_budget
 from graphprep.dtypes import edge_type_dtype
-from graphprep.errors import InputError, LimitError
+from graphprep.errors import InputError
 from graphprep.scanning import Scanner
-from graphprep.sizes import format_size
 from graphprep.store.manifest import read_manifest
 from graphprep.store.partition import ASSIGNMENT_NAME, PartitionReport, part_name, read_report
 from graphprep.validation.checklist import Checklist
@@ -108,8 +107,4 @@ def _require_memory(held: int, scanner: Scanner) -> None:
     # The rest is for a window of `_parent_row`, which must not be so small that passes multiply.
     needed = held + held // 4
     if needed > scanner.budget.spare_bytes:
-        raise LimitError(
-            f"checking pieces of this size must hold {format_size(needed)} in memory,"
-            " which the budget does not allow",
-            remedy=f"Use --memory {memory_to_spare(needed)} or more.",
-        )
+        raise beyond_budget("checking pieces of this size", needed, needed)

@@ -26,7 +26,7 @@ def cluster(tmp_path_factory):
     options = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": 0, "silence_logs": 50}
     folder = str(tmp_path_factory.mktemp("dask"))
     with LocalCluster(
-        host="127.0.0.1", dashboard_address=None, local_directory=folder, **options
+        host="127.0.0.1", dashboard_address="127.0.0.1:0", local_directory=folder, **options
     ) as running:
         yield running
 
@@ -113,6 +113,7 @@ def test_the_work_folder_is_left_alone_until_its_tasks_have_ended(
 ):
     started, ended = tmp_path / "started", tmp_path / "ended"
     with Client(cluster, set_as_default=False) as client:
+        client.wait_for_workers(2)  # One may be restarting.
         client.run(make_next_sort_linger, started, ended)
 
         def fail(_):

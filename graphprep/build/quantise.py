@@ -17,7 +17,7 @@ from graphprep.scanning import Scanner
 from graphprep.sources.source import Column
 from graphprep.sources.table import Table, first_true
 from graphprep.store.arrays import ArrayWriter, write_array
-from graphprep.store.encodings import decode
+from graphprep.store.encodings import decode, to_bfloat16
 from graphprep.store.manifest import ArrayInfo, ArrayKey, FeatureDType, Loss
 
 STORAGE = {
@@ -93,10 +93,7 @@ def _encode(values: Array, target: FeatureDType, parts: dict[str, Array]) -> Arr
     if target == "float16":
         return values.astype(np.float16)
     if target == "bfloat16":
-        bits = values.astype(np.float32, copy=False).view(np.uint32)
-        # To nearest, ties to even. Rounding could carry a NaN into infinity, so NaN is set apart.
-        rounded = (bits + (np.uint32(0x7FFF) + ((bits >> 16) & 1))) >> 16
-        return np.where(np.isnan(values), 0x7FC0, rounded).astype(np.uint16)
+        return to_bfloat16(values)
     scale = parts["scale"][0]
     steps = (values - parts["offset"][0]) / np.where(scale > 0, scale, np.float32(1))
     codes: Array = np.rint(steps).clip(-_LEVELS, _LEVELS).astype(np.int8)

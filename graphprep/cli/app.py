@@ -29,8 +29,8 @@ from graphprep.cli.subgraphs import partition, subset
 from graphprep.cli.text import literal
 from graphprep.recipe import NO_PCQM4MV2, builtin_recipes
 from graphprep.sizes import format_size
-from graphprep.store.manifest import read_manifest
-from graphprep.store.partition import REPORT_NAME, read_report
+from graphprep.store.manifest import PARTITION_NAME, read_manifest
+from graphprep.store.partition import read_report
 
 
 class Device(StrEnum):
@@ -150,7 +150,7 @@ def validate(
 def info(out: Stored, as_json: Json = False, debug: Debug = False) -> None:
     """Describe a dataset from its manifest, or a partition from its report."""
     with command(as_json, debug) as output:
-        if (out / REPORT_NAME).is_file():
+        if (out / PARTITION_NAME).is_file():
             report = read_report(out)
             output.result(views.partition_document(out, report), *views.partition_summary(report))
             return

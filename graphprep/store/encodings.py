@@ -1,4 +1,4 @@
-"""Stored values back to what they stand for."""
+"""Stored values, and what they stand for."""
 
 from collections.abc import Mapping, Sequence
 from typing import overload
@@ -17,6 +17,13 @@ def parts_of(manifest: Manifest, info: ArrayInfo) -> dict[str, ArrayInfo]:
             raise KeyError(info.with_part(part).label())
         parts[part] = found
     return parts
+
+
+def to_bfloat16(values: Array) -> Array:
+    bits = values.astype(np.float32, copy=False).view(np.uint32)
+    # To nearest, ties to even. Rounding could carry a NaN into infinity, so NaN is set apart.
+    rounded = (bits + (np.uint32(0x7FFF) + ((bits >> 16) & 1))) >> 16
+    return np.where(np.isnan(values), 0x7FC0, rounded).astype(np.uint16)
 
 
 def decode(encoding: str, parts: Mapping[str, Array], values: Array) -> Array:

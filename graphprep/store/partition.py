@@ -7,7 +7,7 @@ import msgspec
 from graphprep.errors import InputError
 from graphprep.store.manifest import PARTITION_NAME, Count, Frozen, Parent
 
-REPORT_NAME, ASSIGNMENT_NAME = PARTITION_NAME, "assignment.npy"
+ASSIGNMENT_NAME = "assignment.npy"
 LAYOUT_VERSION = 1
 
 
@@ -49,9 +49,9 @@ def part_name(index: int) -> str:
 
 
 def read_report(folder: Path) -> PartitionReport:
-    path = folder / REPORT_NAME
+    path = folder / PARTITION_NAME
     if not path.is_file():
-        raise InputError(f"not a graphprep partition: it has no {REPORT_NAME}", file=folder)
+        raise InputError(f"not a graphprep partition: it has no {PARTITION_NAME}", file=folder)
     try:
         report = msgspec.json.decode(path.read_bytes(), type=PartitionReport)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:

@@ -17,7 +17,8 @@ from graphprep.errors import InputError
 from graphprep.progress import OnProgress
 from graphprep.scanning import Scanner
 from graphprep.store.dataset import Dataset, load
-from graphprep.store.partition import ASSIGNMENT_NAME, REPORT_NAME, part_name, read_report
+from graphprep.store.manifest import PARTITION_NAME
+from graphprep.store.partition import ASSIGNMENT_NAME, part_name, read_report
 from graphprep.subgraphs.reader import ParentReader
 from graphprep.workers import Workers
 
@@ -70,13 +71,13 @@ def publishing(
 def _require_free(output: Path, force: bool) -> None:
     if not output.exists() or (output.is_dir() and not any(output.iterdir())):
         return
-    is_partition = (output / REPORT_NAME).is_file()
+    is_partition = (output / PARTITION_NAME).is_file()
     if is_partition:
         parts = set(map(part_name, range(len(read_report(output).parts))))
         for path in sorted(output.iterdir()):
             if path.name in parts:
                 require_replaceable(path)
-            elif path.name not in (REPORT_NAME, ASSIGNMENT_NAME) and not is_harmless(path.name):
+            elif path.name not in (PARTITION_NAME, ASSIGNMENT_NAME) and not is_harmless(path.name):
                 raise InputError(
                     f"it holds {path.name}, which graphprep did not write and will not delete",
                     file=output,

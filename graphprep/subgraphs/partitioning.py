@@ -14,11 +14,10 @@ from graphprep.errors import InputError, warn
 from graphprep.progress import OnProgress, silent
 from graphprep.store.arrays import as_bytes, npy_header
 from graphprep.store.dataset import Dataset
-from graphprep.store.manifest import OWNER, Manifest, Parent, Part, to_json
+from graphprep.store.manifest import OWNER, PARTITION_NAME, Manifest, Parent, Part, to_json
 from graphprep.store.partition import (
     ASSIGNMENT_NAME,
     LAYOUT_VERSION,
-    REPORT_NAME,
     PartitionReport,
     PartReport,
     part_name,
@@ -112,7 +111,7 @@ def partition(
             halo_overhead=sum(part.halo_nodes for part in each) / manifest.num_nodes,
             parts=each,
         )
-        (folder / REPORT_NAME).write_bytes(to_json(report))
+        (folder / PARTITION_NAME).write_bytes(to_json(report))
     return Partition(Path(output), tuple(Path(output, part_name(p)) for p in range(parts)), report)
 
 

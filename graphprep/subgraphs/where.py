@@ -10,7 +10,7 @@ import numpy as np
 
 from graphprep.dtypes import Array
 from graphprep.errors import InputError
-from graphprep.store.encodings import decode, parts_of
+from graphprep.store.encodings import decode, parts_of, to_bfloat16
 from graphprep.store.manifest import ArrayInfo
 from graphprep.subgraphs import kernels
 from graphprep.subgraphs.reader import ParentReader
@@ -185,8 +185,7 @@ def _as_stored(info: ArrayInfo, parts: Mapping[str, Array], number: int | float)
     """Rounded as the column's own floats were, so that 0.1 equals 0.1."""
     with np.errstate(over="ignore"):
         if info.encoding == "bfloat16":
-            bits = np.array([number], np.float32).view(np.uint32)
-            return decode(info.encoding, parts, (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16)[0]
+            return decode(info.encoding, parts, to_bfloat16(np.array([number], np.float32)))[0]
         if info.encoding == "affine_int8":
             value, scale = np.float32(number), parts["scale"].ravel()
             if not scale[0]:

@@ -18,8 +18,7 @@ from graphprep.sources.contents import Request
 from graphprep.sources.origin import open_source, recipe_of, tree_of
 from graphprep.sources.source import Source
 from graphprep.store.dataset import load
-from graphprep.store.manifest import MANIFEST_NAME, read_manifest
-from graphprep.store.partition import REPORT_NAME
+from graphprep.store.manifest import MANIFEST_NAME, PARTITION_NAME, read_manifest
 from graphprep.store.provenance import read_provenance
 from graphprep.validation import files, splits, structure
 from graphprep.validation import raw as raw_checks
@@ -57,7 +56,7 @@ def validate(
     """
     budget, folder, resolved = plan_budget(memory, threads), Path(path), resolve_device(device)
     scanning = partial(_scanning, folder, budget, scratch, progress)
-    if (folder / REPORT_NAME).is_file():
+    if (folder / PARTITION_NAME).is_file():
         if raw is not None or ogb:
             cause = "a partition has no raw data of its own"
             raise InputError(

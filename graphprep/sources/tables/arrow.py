@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from graphprep.dtypes import Array, DType
 
@@ -59,6 +60,13 @@ def text_buffers(values: Values) -> tuple[Array, Array]:
     # numba compiles once more for each mix of writable and read-only arrays.
     bounds.flags.writeable = content.flags.writeable = False
     return bounds, content
+
+
+def null_where_empty(strings: Values) -> Values:
+    empty = np.diff(text_buffers(strings)[0]) == 0
+    if not empty.any():
+        return strings
+    return pc.if_else(to_arrow(empty), pa.nulls(1, pa.string())[0], strings)
 
 
 def narrowed(integers: Array) -> Array:

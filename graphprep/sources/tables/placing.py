@@ -84,11 +84,11 @@ def place(
 
 
 def sorted_marking_firsts(keyed: Spool, scratch: Scratch) -> Iterator[tuple[Records, Array]]:
-    """With each batch, which of its rows are the first with their key. Keys are not negative."""
-    last = -1
+    """With each batch, which of its rows are the first with their key."""
+    last = None
     for records in scratch.sorted(keyed):
         keys = to_numpy(records["key"])
-        yield records, np.diff(keys, prepend=last) != 0
+        yield records, np.append(keys[0] != last, keys[1:] != keys[:-1])
         last = keys[-1]
 
 

@@ -132,13 +132,6 @@ class Scratch:
                 for first in range(0, len(order), step):
                     yield records.take(to_arrow(order[first : first + step]))
 
-    def distinct_keys(self, spool: Spool) -> Iterator[Array]:
-        last = None
-        for records in self.sorted(spool):
-            keys = np.unique(to_numpy(records["key"]))
-            yield keys[1:] if keys[0] == last else keys
-            last = keys[-1]
-
     def keys_at(self, spool: Spool, ranks: Sequence[int]) -> list[int]:
         """The keys that would be at these ascending places if the rows were sorted."""
         keys, before = [], 0

@@ -11,7 +11,15 @@ from graphprep.dtypes import Array
 from graphprep.errors import LimitError
 from graphprep.sizes import format_size
 from graphprep.sources.table import MAX_ROW_BYTES
-from graphprep.sources.tables.arrow import Values, narrowed, text_buffers, texts, to_arrow, to_numpy
+from graphprep.sources.tables.arrow import (
+    Values,
+    narrowed,
+    null_where_empty,
+    text_buffers,
+    texts,
+    to_arrow,
+    to_numpy,
+)
 from graphprep.sources.tables.formats.rows import Batch, Rows
 from graphprep.sources.tables.words import MISSING, excerpt, is_number
 
@@ -54,9 +62,7 @@ def holds_numbers(kind: pa.DataType) -> bool:
 
 def words_of(rows: Rows, batch: Batch, column: int) -> Values:
     """Strings, with null for an empty cell."""
-    values = _as_text(rows, batch, column)
-    empty = np.diff(text_buffers(values)[0]) == 0
-    return pc.if_else(to_arrow(empty), _NULL, values) if empty.any() else values
+    return null_where_empty(_as_text(rows, batch, column))
 
 
 def ids_of(rows: Rows, batch: Batch, column: int, what: str = "ID") -> Values:

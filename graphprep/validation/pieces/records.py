@@ -9,10 +9,9 @@ import numpy as np
 
 from graphprep.dtypes import Array, edge_type_dtype
 from graphprep.store.arrays import DATA_OFFSET, hash_span, npy_header
-from graphprep.store.manifest import OWNER, Part
+from graphprep.store.manifest import OWNER, PARTITION_NAME, Part
 from graphprep.store.partition import (
     ASSIGNMENT_NAME,
-    REPORT_NAME,
     PartitionReport,
     PartReport,
     part_name,
@@ -29,7 +28,7 @@ _ENTRIES_AT_ONCE = 2**20
 def check_assignment(folder: Path, report: PartitionReport) -> str:
     path, parts = folder / ASSIGNMENT_NAME, len(report.parts)
     if not parts:
-        raise Fault(f"{REPORT_NAME} lists no parts")
+        raise Fault(f"{PARTITION_NAME} lists no parts")
     if not path.is_file():
         raise Fault(f"{ASSIGNMENT_NAME} is missing")
     dtype, size = edge_type_dtype(parts), max(path.stat().st_size - DATA_OFFSET, 0)
@@ -131,7 +130,7 @@ def _check_figures(claims: object, figures: dict[str, float | None], of: str) ->
         claimed = getattr(claims, name)
         both = isinstance(value, float) and claimed is not None
         if not (math.isclose(claimed, value or 0) if both else claimed == value):
-            raise Fault(f"{REPORT_NAME} says that {name}{of} is {claimed}; it is {value}")
+            raise Fault(f"{PARTITION_NAME} says that {name}{of} is {claimed}; it is {value}")
 
 
 def _edge_tallies(family: Family) -> list[tuple[int, int]]:

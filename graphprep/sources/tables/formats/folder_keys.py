@@ -10,10 +10,9 @@ from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from graphprep.errors import warn
-from graphprep.sources.tables.arrow import Values, texts, to_arrow
+from graphprep.sources.tables.arrow import Values, null_where_empty, texts, to_arrow
 from graphprep.sources.tables.formats.rows import Batch, Rows
 from graphprep.sources.tables.words import folded
 
@@ -93,6 +92,5 @@ class _KeyedRows(Rows):
 
 def _typed(values: Sequence[str]) -> Values:
     """Beside typed columns, a key holds integers if all its values are plainly so."""
-    words = texts(values)
-    words = pc.if_else(to_arrow(np.array(values) != ""), words, pa.nulls(1, pa.string())[0])
+    words = null_where_empty(texts(values))
     return words.cast(pa.int64()) if all(map(_INTEGER.fullmatch, filter(None, values))) else words

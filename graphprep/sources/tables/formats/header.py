@@ -66,14 +66,15 @@ def find_top(records: Sequence[Record], spelling: Spelling, asked: Cells, path: 
         at = next((at for at in leading if len(rows[at]) == width), at)
         top = Top(records[:at], None, records[at:], width)
         doubtful = list(top.titles)
-    for title in doubtful if top.header is None else ():
-        if is_number(title.cells[0]) or _recurs(title.cells, rows[at:]):
-            raise InputError(
-                f"expected {width} fields, as in the rows below: {excerpt(' '.join(title.cells))}",
-                file=path,
-                place=f"line {title.start + 1}",
-                remedy=f"If the table begins later, pass --skip-rows {records[at].start}.",
-            )
+        for title in doubtful:
+            if is_number(title.cells[0]) or _recurs(title.cells, rows[at:]):
+                shown = excerpt(" ".join(title.cells))
+                raise InputError(
+                    f"expected {width} fields, as in the rows below: {shown}",
+                    file=path,
+                    place=f"line {title.start + 1}",
+                    remedy=f"If the table begins later, pass --skip-rows {records[at].start}.",
+                )
     if doubtful:
         warn(
             f"{path}: the lines before line {records[at].start + 1} are taken for a title; "
@@ -152,14 +153,9 @@ def _judge_numbering(cells: Cells, columns: Sequence[tuple[str, Cells]]) -> Verd
     """pandas numbers the columns that it has no names for, but `0,1` is a common first edge too."""
     numbered = [rest for cell, rest in columns if cell.isdecimal() and rest]
     if not cells[0].isdecimal():
-        has_company = any(rest and _is_like(cells[:1], [rest]) for _, rest in columns[:1])
-        return (
-            Verdict.ROW
-            if has_company
-            else Verdict.HEADER
-            if not cells[0] or _has_headings(cells)
-            else Verdict.LIKELY_ROW
-        )
+        if any(rest and _is_like(cells[:1], [rest]) for _, rest in columns[:1]):
+            return Verdict.ROW
+        return Verdict.HEADER if not cells[0] or _has_headings(cells) else Verdict.LIKELY_ROW
     if any(not any(map(is_number, rest)) for rest in numbered):
         return Verdict.HEADER
     if any(not any(map(str.isdecimal, rest)) for rest in numbered):
@@ -203,11 +199,8 @@ def _is_name(cell: str) -> bool:
 def _is_like(cells: Cells, body: Sequence[Cells]) -> bool:
     """Whether an ID differs from some below only in its digits, as `user1` from `user22`."""
     patterns = {re.sub(r"\d+", "0", cell) for cell in cells[:2] if re.search(r"\d", cell)}
-    return (
-        any(re.sub(r"\d+", "0", cell) in patterns for row in body for cell in row[:2])
-        if patterns
-        else False
-    )
+    below = (re.sub(r"\d+", "0", cell) for row in body for cell in row[:2])
+    return bool(patterns) and not patterns.isdisjoint(below)
 
 
 def _recurs(cells: Cells, body: Sequence[Cells]) -> bool:

@@ -32,8 +32,8 @@ class ParquetRows(Rows):
         # Spark writes a file for each empty partition too.
         for path in files:
             with reading(path), _open(path) as file:
-                self._schema = file.schema_arrow
-                self.names = self._schema.names
+                schema = file.schema_arrow
+                self.names = schema.names
                 require_width(len(self.names), path)
                 rows = min(_SAMPLE_BYTES // _row_bytes(file) + 1, SAMPLE_ROWS)
                 if (first := next(file.iter_batches(rows, use_threads=False), None)) is not None:
@@ -44,7 +44,7 @@ class ParquetRows(Rows):
             raise InputError("two of its columns have one name", file=path)
         self.sample = [_plain(column) for column in first.columns]
         self._sampled_row_bytes = sum(column.nbytes for column in self.sample) // len(first)
-        index = (self._schema.pandas_metadata or {}).get("index_columns", ())
+        index = (schema.pandas_metadata or {}).get("index_columns", ())
         self.index_column = next(
             (at for at, name in enumerate(self.names) if [name] == index), None
         )

@@ -12,6 +12,7 @@ from graphprep.sources.tables.arrow import to_numpy
 from graphprep.sources.tables.formats.rows import Batch, Rows
 from graphprep.sources.tables.ids.numbering import EXAMPLES, NO_NODE, Numbered
 from graphprep.sources.tables.names import type_name
+from graphprep.sources.tables.placing import sorted_marking_firsts
 from graphprep.sources.tables.spool import Scratch, Spool
 from graphprep.sources.tables.values import integers_of
 
@@ -63,7 +64,8 @@ class Positions:
         }
         strays, examples = 0, list[int]()
         for spool in self._strays.values():
-            for ids in self._scratch.distinct_keys(spool):
+            for records, is_first in sorted_marking_firsts(spool, self._scratch):
+                ids = to_numpy(records["key"])[is_first]
                 strays += len(ids)
                 examples += ids[: EXAMPLES - len(examples)].tolist()
         numbered = Numbered(

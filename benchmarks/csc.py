@@ -12,23 +12,23 @@ import scipy.sparse
 from measure import machine
 
 import graphprep
-from graphprep.budget import plan_budget
 from graphprep.build.plan import make_plan
 from graphprep.build.scatter import scatter_in_memory
 from graphprep.build.sort import sorted_slices
-from graphprep.progress import silent
-from graphprep.scanning import Scanner
+from graphprep.runtime.budget import plan_budget
+from graphprep.runtime.context import Context
+from graphprep.runtime.progress import silent
+from graphprep.runtime.workers import Workers
+from graphprep.sources.io.table import Chunk, ChunkOptions, Table
 from graphprep.sources.source import EdgeList, Relation, Source
-from graphprep.sources.table import Chunk, Reading, Table
 from graphprep.store.manifest import Transforms
-from graphprep.workers import Workers
 
 
 class Pairs(Table):
     def __init__(self, pairs: np.ndarray) -> None:
         self.name, self.pairs, self.rows = "pairs", pairs, len(pairs)
 
-    def _chunks(self, reading: Reading) -> Iterator[Chunk]:
+    def _chunks(self, reading: ChunkOptions) -> Iterator[Chunk]:
         step = reading.chunk_bytes // 16
         return (Chunk.of(at, self.pairs[at : at + step]) for at in range(0, self.rows, step))
 
@@ -42,11 +42,11 @@ def ours(pairs: np.ndarray, nodes: int) -> tuple[np.ndarray, np.ndarray]:
     plan = make_plan(source, Transforms(dedup=True), False, budget)
     indices, starts = np.empty(len(pairs), np.int32), np.full(nodes + 1, len(pairs), np.int32)
     with Workers(budget.threads) as workers, tempfile.TemporaryDirectory() as folder:
-        scanner = Scanner(budget, workers, Path(folder), silent)
+        context = Context(budget, workers, Path(folder), silent)
 
         def build() -> int:
-            buckets, done = scatter_in_memory(source, plan, scanner, Path(folder)), 0
-            for piece in sorted_slices(buckets, range(plan.num_buckets), plan, scanner):
+            buckets, done = scatter_in_memory(source, plan, context, Path(folder)), 0
+            for piece in sorted_slices(buckets, range(plan.num_buckets), plan, context):
                 indices[done : done + len(piece.indices)] = piece.indices
                 starts[piece.columns[:, 0]] = piece.columns[:, 1] + done
                 done += len(piece.indices)

@@ -57,7 +57,7 @@ def run(arguments: argparse.Namespace, work: Path) -> bool:
     )
 
     # Imported late, because a child's peak starts at this process's.
-    from graphprep.sizes import parse_size
+    from graphprep.runtime.sizes import parse_size
 
     seconds, peer_seconds = (statistics.median(r.seconds for r in runs) for runs in (ours, theirs))
     peak = max(result.peak_bytes for result in ours)
@@ -92,7 +92,7 @@ def on_device(counted: dict[str, float]) -> float:
 
 
 def project(counted: dict[str, float], dataset: Path, memory: str, free: int) -> None:
-    from graphprep.recipe import find_recipe
+    from graphprep.recipe.lookup import find_recipe
     from graphprep.store.manifest import read_manifest
 
     manifest, recipe = read_manifest(dataset), find_recipe("mag240m")
@@ -120,8 +120,8 @@ def model(counts: dict[str, int], memory: str, room: int) -> tuple[int, int, int
 
     It lets no two edges share a spilled row: at full scale blocks are too many for that to help.
     """
-    from graphprep.budget import plan_budget
     from graphprep.build.derive.layout import KEY_BYTES, Problem, choose_layout, round_bytes
+    from graphprep.runtime.budget import plan_budget
 
     read = written = most_passes = most_scratch = 0
     for target, neighbour, relation in STEPS:

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from graphprep.disk import sync
-from graphprep.store.manifest import endpoints, read_manifest
+from graphprep.recipe.type_names import endpoints
+from graphprep.runtime.disk import sync
+from graphprep.store.manifest import read_manifest
 
 STEPS = {
     "author": "author:writes:paper",
@@ -18,18 +19,18 @@ STEPS = {
 
 
 def with_graphprep(dataset: Path, out: Path, memory: str) -> None:
-    from graphprep.budget import plan_budget
     from graphprep.build.derive.means import derive_means
-    from graphprep.progress import silent
-    from graphprep.scanning import Scanner
-    from graphprep.workers import Workers
+    from graphprep.runtime.budget import plan_budget
+    from graphprep.runtime.context import Context
+    from graphprep.runtime.progress import silent
+    from graphprep.runtime.workers import Workers
 
     manifest, budget = read_manifest(dataset), plan_budget(memory, None)
     features, root = manifest.find("node_data", "feat", "paper"), dataset
     with Workers(budget.threads) as workers:
-        scanner = Scanner(budget, workers, out, silent)
+        context = Context(budget, workers, out, silent)
         for step in STEPS.items():
-            job = partial(derive_means, manifest, dataset, *step, features, root, out, scanner)
+            job = partial(derive_means, manifest, dataset, *step, features, root, out, context)
             (features,), root = workers.run([job]), out
     for node_type in STEPS:
         sync(out / f"nodes/{node_type}/feat.npy")

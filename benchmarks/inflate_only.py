@@ -5,9 +5,10 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from graphprep.progress import silent
-from graphprep.sources.tree import File, open_tree
-from graphprep.sources.zipped import Gunzip
+from graphprep.runtime.progress import silent
+from graphprep.runtime.zipped import Gunzip
+from graphprep.sources.io.tree import File
+from graphprep.sources.ogb.folders import open_tree
 
 
 def inflate(file: File) -> int:

@@ -13,8 +13,8 @@ import numpy as np
 
 def stream(dataset: Path, parts: int, seed: int) -> np.ndarray:
     import graphprep
-    from graphprep.budget import plan_budget
-    from graphprep.progress import silent
+    from graphprep.runtime.budget import plan_budget
+    from graphprep.runtime.progress import silent
     from graphprep.subgraphs.methods.assign import assign
 
     with tempfile.TemporaryDirectory(dir=dataset.parent) as scratch:

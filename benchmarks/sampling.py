@@ -16,9 +16,9 @@ from pathlib import Path
 
 import numpy as np
 
+from graphprep.api.loading import load
 from graphprep.sampling.blocks import Sampler
 from graphprep.sampling.device import open_device
-from graphprep.store.dataset import load
 
 BATCH_SIZE = 1024
 FANOUTS = (15, 10, 5)

@@ -19,13 +19,13 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from benchmarks.sampling import FANOUTS, measure, measure_graphprep, random_seeds, report
-from graphprep.errors import ResourceError
+from graphprep.api.loading import load
+from graphprep.runtime.errors import ResourceError
 from graphprep.sampling.audit import batch_problem
 from graphprep.sampling.blocks import GPU_BATCHES, Block, Sampler
 from graphprep.sampling.device import open_device
 from graphprep.store import manifest
 from graphprep.store.arrays import write_array
-from graphprep.store.dataset import load
 
 ROOT = Path(__file__).resolve().parents[1]
 # ogbn-products, with each edge in both directions.

@@ -7,83 +7,68 @@ starts quickly.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from graphprep.errors import GraphprepError, GraphprepWarning, InputError, ResourceError
+from graphprep.runtime.errors import GraphprepError, GraphprepWarning, InputError, ResourceError
+from graphprep.runtime.progress import Progress
 from graphprep.version import __version__
 
 if TYPE_CHECKING:
-    from graphprep.conversion import convert, estimate
-    from graphprep.exporting.run import export
-    from graphprep.fetch.download import download
+    from graphprep.api.conversion import Conversion, convert, estimate
+    from graphprep.api.loading import Dataset, load
+    from graphprep.api.pieces import Partition, partition, subset
+    from graphprep.api.validating import validate
+    from graphprep.build.estimate import Estimate
+    from graphprep.exporting.export_folder import Export, export
+    from graphprep.fetch.download import Downloaded, download
     from graphprep.sampling.blocks import Block, sample_blocks
     from graphprep.sampling.loader import Batch, BatchLoader
     from graphprep.sampling.originals import original_edges, original_nodes
     from graphprep.sampling.walks import random_walks, skip_gram_pairs
-    from graphprep.store.dataset import Dataset, load
+    from graphprep.store.dataset import Graph
+    from graphprep.store.encodings import TextColumn
+    from graphprep.store.manifest import Manifest
+    from graphprep.store.partition import PartitionReport
     from graphprep.subgraphs.methods.request import PartitionRequest
-    from graphprep.subgraphs.partitioning import partition
     from graphprep.subgraphs.protocol import Selector, SelectorEdges
-    from graphprep.subgraphs.subsetting import subset
-    from graphprep.synthetic.archive import synth
-    from graphprep.validation.run import validate
+    from graphprep.synthetic.archive import Synthesized, synth
+    from graphprep.validation.report import Check, Report
 
 _MODULES = {
-    "Batch": "sampling.loader",
-    "BatchLoader": "sampling.loader",
-    "Block": "sampling.blocks",
-    "Dataset": "store.dataset",
-    "PartitionRequest": "subgraphs.methods.request",
-    "Selector": "subgraphs.protocol",
-    "SelectorEdges": "subgraphs.protocol",
-    "convert": "conversion",
-    "download": "fetch.download",
-    "estimate": "conversion",
-    "export": "exporting.run",
-    "load": "store.dataset",
-    "original_edges": "sampling.originals",
-    "original_nodes": "sampling.originals",
-    "partition": "subgraphs.partitioning",
-    "random_walks": "sampling.walks",
-    "sample_blocks": "sampling.blocks",
-    "skip_gram_pairs": "sampling.walks",
-    "subset": "subgraphs.subsetting",
-    "synth": "synthetic.archive",
-    "validate": "validation.run",
+    "api.conversion": ["Conversion", "convert", "estimate"],
+    "api.loading": ["Dataset", "load"],
+    "api.pieces": ["Partition", "partition", "subset"],
+    "api.validating": ["validate"],
+    "build.estimate": ["Estimate"],
+    "exporting.export_folder": ["Export", "export"],
+    "fetch.download": ["Downloaded", "download"],
+    "sampling.blocks": ["Block", "sample_blocks"],
+    "sampling.loader": ["Batch", "BatchLoader"],
+    "sampling.originals": ["original_edges", "original_nodes"],
+    "sampling.walks": ["random_walks", "skip_gram_pairs"],
+    "store.dataset": ["Graph"],
+    "store.encodings": ["TextColumn"],
+    "store.manifest": ["Manifest"],
+    "store.partition": ["PartitionReport"],
+    "subgraphs.methods.request": ["PartitionRequest"],
+    "subgraphs.protocol": ["Selector", "SelectorEdges"],
+    "synthetic.archive": ["Synthesized", "synth"],
+    "validation.report": ["Check", "Report"],
 }
 
 __all__ = [
-    "Batch",
-    "BatchLoader",
-    "Block",
-    "Dataset",
-    "GraphprepError",
-    "GraphprepWarning",
-    "InputError",
-    "PartitionRequest",
-    "ResourceError",
-    "Selector",
-    "SelectorEdges",
-    "__version__",
-    "convert",
-    "download",
-    "estimate",
-    "export",
-    "load",
-    "original_edges",
-    "original_nodes",
-    "partition",
-    "random_walks",
-    "sample_blocks",
-    "skip_gram_pairs",
-    "subset",
-    "synth",
-    "validate",
-]
+    "Batch", "BatchLoader", "Block", "Check", "Conversion", "Dataset", "Downloaded", "Estimate",
+    "Export", "Graph", "GraphprepError", "GraphprepWarning", "InputError", "Manifest", "Partition",
+    "PartitionReport", "PartitionRequest", "Progress", "Report", "ResourceError", "Selector",
+    "SelectorEdges", "Synthesized", "TextColumn", "__version__", "convert", "download", "estimate",
+    "export", "load", "original_edges", "original_nodes", "partition", "random_walks",
+    "sample_blocks", "skip_gram_pairs", "subset", "synth", "validate",
+]  # fmt: skip
 
 
 def __getattr__(name: str) -> object:
-    if name not in _MODULES:
-        raise AttributeError(f"module 'graphprep' has no attribute {name!r}")
-    return getattr(import_module(f"graphprep.{_MODULES[name]}"), name)
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"graphprep.{module}"), name)
+    raise AttributeError(f"module 'graphprep' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -7,9 +7,8 @@ import numpy as np
 import xxhash
 
 from graphprep.build import kernels
-from graphprep.dtypes import Array
-from graphprep.errors import ResourceError
-from graphprep.store.arrays import as_bytes
+from graphprep.runtime.dtypes import Array, as_bytes
+from graphprep.runtime.spill import SpillPartitions
 
 _MAX_PAGE_RECORDS = 2**10
 _PAGES_PER_WRITE = 2**6
@@ -20,13 +19,13 @@ class Buckets:
 
     def __init__(self, count: int, width: int, capacity: int, prefix: Path) -> None:
         """`capacity` is in records. Spill files are named after `prefix`."""
-        self.count, self.width, self.prefix = count, width, prefix
+        self.count, self.width = count, width
+        self._spilled = SpillPartitions(prefix, np.int64, (width,))
         page_records = _page_records(count, capacity)
         self._pages = np.empty((max(capacity // page_records, 1), page_records, width), np.int64)
         self._owners = np.empty(len(self._pages), np.uint16)
         self._cursors = np.zeros(count, np.int64)
         self._used = 0
-        self._spilled = np.zeros(count, np.int64)
         self._hashes: dict[int, xxhash.xxh3_128] = {}
         self.seal()
 
@@ -57,23 +56,18 @@ class Buckets:
         self._resident = page_counts * page_records - unfilled
 
     def size(self, bucket: int) -> int:
-        return int(self._spilled[bucket] + self._resident[bucket])
+        return self._spilled[bucket].rows + int(self._resident[bucket])
 
     def read(self, bucket: int, step: int) -> Iterator[Array]:
         """The bucket in pieces of about `step` records."""
-        spilled = int(self._spilled[bucket])
-        for first in range(0, spilled, step):
-            records = np.empty((min(step, spilled - first), self.width), np.int64)
-            read_records(self.path(bucket), first, records)
-            yield records
+        yield from self._spilled[bucket].chunks(step)
         yield from self._read_resident(bucket, max(step // self._pages.shape[1], 1))
 
     def take(self, bucket: int) -> Array:
         """The whole bucket, which is then discarded."""
         records = np.empty((self.size(bucket), self.width), np.int64)
-        filled = int(self._spilled[bucket])
-        if filled:
-            read_records(self.path(bucket), 0, records[:filled])
+        filled = self._spilled[bucket].rows
+        self._spilled[bucket].read_into(0, records[:filled])
         for piece in self._read_resident(bucket, _PAGES_PER_WRITE):
             records[filled : filled + len(piece)] = piece
             filled += len(piece)
@@ -81,26 +75,25 @@ class Buckets:
         return records
 
     def discard(self, bucket: int) -> None:
-        if self._spilled[bucket]:
-            self.path(bucket).unlink()
+        if self._spilled[bucket].rows:
+            self._spilled[bucket].delete()
 
     def path(self, bucket: int) -> Path:
-        return self.prefix.with_name(f"{self.prefix.name}-{bucket}")
+        return self._spilled[bucket].path
 
     def files(self) -> Iterator[tuple[Path, int, str]]:
         """Each spill file, with its size and its hash."""
         for bucket, digest in sorted(self._hashes.items()):
-            yield self.path(bucket), int(self._spilled[bucket]) * self.width * 8, digest.hexdigest()
+            yield self.path(bucket), self._spilled[bucket].nbytes, digest.hexdigest()
 
     def _spill(self) -> None:
         self.seal()
         for bucket in np.flatnonzero(self._resident).tolist():
             digest = self._hashes.setdefault(bucket, xxhash.xxh3_128())
-            with self.path(bucket).open("ab") as file:
+            with self._spilled[bucket].appending() as file:
                 for piece in self._read_resident(bucket, _PAGES_PER_WRITE):
                     file.write(as_bytes(piece))
                     digest.update(as_bytes(piece))
-        self._spilled += self._resident
         self._cursors[:], self._used = 0, 0
 
     def _read_resident(self, bucket: int, pages_at_once: int) -> Iterator[Array]:
@@ -111,13 +104,6 @@ class Buckets:
             records = piece.reshape(-1, self.width)[:left]
             left -= len(records)
             yield records
-
-
-def read_records(path: Path, first: int, records: Array) -> None:
-    with path.open("rb") as file:
-        file.seek(first * records.shape[1] * records.itemsize)
-        if file.readinto(as_bytes(records)) != records.nbytes:
-            raise ResourceError("a scratch file was cut short", file=path)
 
 
 def _page_records(count: int, capacity: int) -> int:

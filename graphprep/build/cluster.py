@@ -9,17 +9,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from graphprep.budget import plan_budget
 from graphprep.build.journal import Journal, Outcome
-from graphprep.build.leases import Lease, granted
-from graphprep.build.runner import Runner, Task
-from graphprep.build.workspace import Workspace
-from graphprep.disk import os_errors_as_resource_errors
-from graphprep.errors import ResourceError
-from graphprep.progress import Progress, silent
-from graphprep.scanning import Scanner
+from graphprep.build.runner import BuildTask, Runner
+from graphprep.runtime.budget import plan_budget
+from graphprep.runtime.context import Context
+from graphprep.runtime.disk import os_errors_as_resource_errors
+from graphprep.runtime.errors import ResourceError
+from graphprep.runtime.leases import Lease, granted
+from graphprep.runtime.progress import Progress, silent
+from graphprep.runtime.sizes import Size
+from graphprep.runtime.workers import Workers
+from graphprep.runtime.workspace import Workspace
 from graphprep.version import __version__
-from graphprep.workers import Workers
 
 CONNECT_SECONDS = 30
 _POLL_SECONDS = 0.05
@@ -35,7 +36,7 @@ _one_task = threading.Lock()
 class _Terms:
     """What a worker needs to know of the run. Defaults are those of the worker's machine."""
 
-    memory: int | str | None
+    memory: Size | None
     threads: int | None
     scratch: Path
     run_folder: Path
@@ -46,13 +47,13 @@ class _Terms:
 class ClusterRunner(Runner):
     distributed = True
 
-    def __init__(self, scanner: Scanner, journal: Journal, client: Any, terms: _Terms) -> None:
-        super().__init__(scanner, journal)
+    def __init__(self, context: Context, journal: Journal, client: Any, terms: _Terms) -> None:
+        super().__init__(context, journal)
         self._client, self._terms = client, terms
         self._submitted: set[str] = set()
         self._finished: set[str] = set()
 
-    def _execute(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, Outcome]]:
+    def _execute(self, tasks: Sequence[BuildTask]) -> Iterator[tuple[BuildTask, Outcome]]:
         from distributed import KilledWorker
 
         waiting = {
@@ -63,7 +64,7 @@ class ClusterRunner(Runner):
         }
         self._submitted |= {task.name for task in tasks}
         while waiting:
-            self.scanner.workers.pause(_POLL_SECONDS)
+            self.context.workers.pause(_POLL_SECONDS)
             if self._client.status != "running":
                 raise ResourceError("the connection to the scheduler was lost", remedy=_RERUN)
             for future in [future for future in waiting if future.done()]:
@@ -78,15 +79,15 @@ class ClusterRunner(Runner):
                 self._finished.add(waiting[future].name)
                 yield waiting.pop(future), outcome
             done = Progress("cluster", len(self._finished), len(self._submitted), "tasks")
-            self.scanner.progress(done)
+            self.context.progress(done)
 
 
 @contextmanager
 def cluster_runner(
     address: str,
-    scanner: Scanner,
+    context: Context,
     journal: Journal,
-    memory: int | str | None,
+    memory: Size | None,
     threads: int | None,
     workspace: Workspace,
 ) -> Iterator[Runner]:
@@ -100,11 +101,11 @@ def cluster_runner(
     except (OSError, ValueError) as error:
         raise ResourceError(f"cannot reach the scheduler: {error}", file=address) from error
     with client, granted(workspace.leases) as lease:
-        terms = _Terms(memory, threads, scanner.scratch, workspace.run_folder, lease)
-        yield ClusterRunner(scanner, journal, client, terms)
+        terms = _Terms(memory, threads, context.scratch, workspace.run_folder, lease)
+        yield ClusterRunner(context, journal, client, terms)
 
 
-def _on_worker(task: Task, submission: str, terms: _Terms) -> Outcome:
+def _on_worker(task: BuildTask, submission: str, terms: _Terms) -> Outcome:
     if terms.version != __version__:
         raise ResourceError(f"a worker has graphprep {__version__}, not {terms.version}")
     budget, finished = plan_budget(terms.memory, terms.threads), threading.Event()
@@ -128,7 +129,7 @@ def _on_worker(task: Task, submission: str, terms: _Terms) -> Outcome:
             finished_here = Journal(terms.run_folder, workers)
             outcome = finished_here.intact(submission, needed=lambda _: False)
             if outcome is None:
-                outcome = task.work(Scanner(budget, workers, terms.scratch, silent))
+                outcome = task.work(Context(budget, workers, terms.scratch, silent))
                 finished_here.save(submission, outcome)
             return outcome
 

@@ -7,20 +7,27 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from graphprep.build.columns import BuiltColumn, HoldsFloats, write_column, write_split, write_text
+from graphprep.build.column_writer import (
+    BuiltColumn,
+    HoldsFloats,
+    write_column,
+    write_split,
+    write_text,
+)
 from graphprep.build.journal import Outcome, Span, array_spans
 from graphprep.build.plan import Plan
 from graphprep.build.quantise import write_quantised
-from graphprep.build.runner import Runner, Task
-from graphprep.dtypes import DType, edge_type_dtype
-from graphprep.errors import InputError
-from graphprep.scanning import Scanner
-from graphprep.sources.npy_table import NpyTable
+from graphprep.build.runner import BuildTask, Runner
+from graphprep.runtime.chunks import spans
+from graphprep.runtime.context import Context
+from graphprep.runtime.dtypes import DType, as_bytes, edge_type_dtype
+from graphprep.runtime.errors import InputError
+from graphprep.sources.io.npy_table import NpyTable
+from graphprep.sources.io.table import Table
 from graphprep.sources.source import Column, Split
-from graphprep.sources.table import Table
-from graphprep.store.arrays import DATA_OFFSET, BlockHasher, as_bytes, npy_header
+from graphprep.store.arrays import DATA_OFFSET, BlockHasher, npy_header
 from graphprep.store.manifest import HASH_BLOCK_SIZE, ArrayInfo, ArrayKey, FeatureDType, FileInfo
-from graphprep.store.splits import holds_node_types
+from graphprep.store.split_keys import holds_node_types
 
 # Hash blocks for one task of a cluster, where features are copied as they are.
 PORTION_BLOCKS = 64
@@ -46,16 +53,16 @@ def run_column(
     ):
         return _copy_in_portions(key, table, root, runner)
     work = partial(_column, key, column, target, root, added_rows)
-    return runner.run([Task(key.default_path(), work)])[0]
+    return runner.run([BuildTask(key.default_path(), work)])[0]
 
 
 def run_split(key: ArrayKey, split: Split, plan: Plan, root: Path, runner: Runner) -> Outcome:
     work = partial(_split, key, split, split_dtype(key, plan), root)
-    return runner.run([Task(key.default_path(), work)])[0]
+    return runner.run([BuildTask(key.default_path(), work)])[0]
 
 
 def run_file(path: str, table: Table, root: Path, runner: Runner) -> Outcome:
-    return runner.run([Task(path, partial(_file, path, table, root))])[0]
+    return runner.run([BuildTask(path, partial(_file, path, table, root))])[0]
 
 
 def split_dtype(key: ArrayKey, plan: Plan) -> DType:
@@ -74,22 +81,22 @@ def _column(
     target: FeatureDType | None,
     root: Path,
     added_rows: int,
-    scanner: Scanner,
+    context: Context,
 ) -> Outcome:
     if column.table.dtype == np.dtype(object):
-        return _outcome(key, column.table, write_text(key, column.table, scanner, root), root)
+        return _outcome(key, column.table, write_text(key, column.table, context, root), root)
     try:
         built = write_column(
-            key, column, scanner, root, added_rows, floats=not is_quantised(column, target)
+            key, column, context, root, added_rows, floats=not is_quantised(column, target)
         )
     except HoldsFloats:
         assert target is not None
-        built = BuiltColumn(write_quantised(key, column, target, scanner, root, added_rows))
+        built = BuiltColumn(write_quantised(key, column, target, context, root, added_rows))
     return _outcome(key, column.table, built, root)
 
 
-def _split(key: ArrayKey, split: Split, dtype: DType, root: Path, scanner: Scanner) -> Outcome:
-    return _outcome(key, split.ids, write_split(key, split, dtype, scanner, root), root)
+def _split(key: ArrayKey, split: Split, dtype: DType, root: Path, context: Context) -> Outcome:
+    return _outcome(key, split.ids, write_split(key, split, dtype, context, root), root)
 
 
 def _outcome(key: ArrayKey, table: Table, built: BuiltColumn, root: Path) -> Outcome:
@@ -102,11 +109,11 @@ def _outcome(key: ArrayKey, table: Table, built: BuiltColumn, root: Path) -> Out
     )
 
 
-def _file(path: str, table: Table, root: Path, scanner: Scanner) -> Outcome:
+def _file(path: str, table: Table, root: Path, context: Context) -> Outcome:
     (root / path).parent.mkdir(parents=True, exist_ok=True)
     with (root / path).open("wb") as file:
         size = sum(
-            file.write(as_bytes(data)) for data in scanner.scan(table, path, lambda data, _: data)
+            file.write(as_bytes(data)) for data in table.scan(context, path, lambda data, _: data)
         )
     digest = table.digest or ""
     return Outcome(
@@ -120,11 +127,9 @@ def _copy_in_portions(key: ArrayKey, table: NpyTable, root: Path, runner: Runner
     """Input and output hold the same bytes, so one set of block hashes serves both."""
     assert table.float_data is not None and table.dtype is not None and table.rows is not None
     source, offset = table.float_data
-    path, size, shape = (
-        root / key.default_path(),
-        table.size - offset,
-        (table.rows, *table.row_shape),
-    )
+    path = root / key.default_path()
+    size = table.size - offset
+    shape = (table.rows, *table.row_shape)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.touch()
     with path.open("r+b") as file:
@@ -132,11 +137,11 @@ def _copy_in_portions(key: ArrayKey, table: NpyTable, root: Path, runner: Runner
         file.truncate(DATA_OFFSET + size)
     step = PORTION_BLOCKS * HASH_BLOCK_SIZE
     tasks = [
-        Task(
+        BuildTask(
             f"{key.default_path()} from {start}",
-            partial(_copy, source, offset, path, start, min(start + step, size)),
+            partial(_copy, source, offset, path, start, stop),
         )
-        for start in range(0, size, step)
+        for start, stop in spans(0, size, step)
     ]
     hashes = tuple(span.hash for outcome in runner.run(tasks) for span in outcome.spans)
     dtype = table.dtype.name
@@ -152,30 +157,24 @@ def _copy_in_portions(key: ArrayKey, table: NpyTable, root: Path, runner: Runner
 
 
 def _copy(
-    source: Path, offset: int, path: Path, start: int, stop: int, scanner: Scanner
+    source: Path, offset: int, path: Path, start: int, stop: int, context: Context
 ) -> Outcome:
-    hasher, step = BlockHasher(HASH_BLOCK_SIZE), scanner.budget.chunk_bytes
+    hasher, step = BlockHasher(HASH_BLOCK_SIZE), context.budget.chunk_bytes
     with source.open("rb") as reader, path.open("r+b") as writer:
         reader.seek(offset + start)
         writer.seek(DATA_OFFSET + start)
-        for at in range(start, stop, step):
-            scanner.workers.stop_if_asked()
-            data = reader.read(min(step, stop - at))
+        for first, last in spans(start, stop, step):
+            context.workers.stop_if_asked()
+            data = reader.read(last - first)
             hasher.update(memoryview(data))
             writer.write(data)
         if reader.tell() != offset + stop:
             raise InputError("it changed while it was being read", file=source)
         writer.flush()
         os.fsync(writer.fileno())
-    blocks = zip(range(start, stop, HASH_BLOCK_SIZE), hasher.hashes(), strict=True)
-    spans = (
-        Span(
-            path=str(path),
-            start=DATA_OFFSET + at,
-            size=min(HASH_BLOCK_SIZE, stop - at),
-            hash=digest,
-            last=False,
-        )
-        for at, digest in blocks
+    blocks = zip(spans(start, stop, HASH_BLOCK_SIZE), hasher.hashes(), strict=True)
+    written = (
+        Span(path=str(path), start=DATA_OFFSET + at, size=end - at, hash=digest, last=False)
+        for (at, end), digest in blocks
     )
-    return Outcome(spans=tuple(spans))
+    return Outcome(spans=tuple(written))

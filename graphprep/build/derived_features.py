@@ -10,14 +10,15 @@ import msgspec
 from graphprep.build.derive.means import derive_means
 from graphprep.build.journal import Outcome, array_spans
 from graphprep.build.quantise import write_quantised
-from graphprep.build.runner import Runner, Task, attempt_folder
-from graphprep.errors import InputError
-from graphprep.recipe import Derived, Recipe
-from graphprep.scanning import Scanner
-from graphprep.sources.npy_table import NpyTable
+from graphprep.build.runner import BuildTask, Runner, attempt_folder
+from graphprep.recipe.schema import Derived, Recipe
+from graphprep.recipe.type_names import endpoints
+from graphprep.runtime.context import Context
+from graphprep.runtime.errors import InputError
+from graphprep.sources.io.npy_table import NpyTable
+from graphprep.sources.io.tree import folder_tree
 from graphprep.sources.source import Column, Source
-from graphprep.sources.tree import folder_tree
-from graphprep.store.manifest import ArrayInfo, ArrayKey, FeatureDType, Manifest, endpoints
+from graphprep.store.manifest import ArrayInfo, ArrayKey, FeatureDType, Manifest
 
 
 def feature_key(node_type: str) -> ArrayKey:
@@ -50,9 +51,9 @@ def add_derived(
     manifest: Manifest, steps: Sequence[Derived], runner: Runner, root: Path, staging: Path
 ) -> list[ArrayInfo]:
     """All arrays of the dataset. The features that `steps` read lie under `staging`."""
-    arrays, workers = {info.key: info for info in manifest.arrays}, runner.scanner.workers
+    arrays, workers = {info.key: info for info in manifest.arrays}, runner.context.workers
 
-    def run(tasks: list[Task]) -> None:
+    def run(tasks: list[BuildTask]) -> None:
         for (outcome,) in workers.run([partial(runner.run, [task]) for task in tasks]):
             arrays.update({info.key: info for info in outcome.arrays})
 
@@ -64,7 +65,7 @@ def add_derived(
             )
         run(
             [
-                Task(
+                BuildTask(
                     f"derive {step.node_type}",
                     partial(_derive, manifest, step, features, root, staging),
                 )
@@ -75,7 +76,7 @@ def add_derived(
         infos = [info for key, info in arrays.items() if key in exact]
         run(
             [
-                Task(f"quantise {i.path}", partial(_quantise, i, target, root, staging))
+                BuildTask(f"quantise {i.path}", partial(_quantise, i, target, root, staging))
                 for i in infos
             ]
         )
@@ -93,20 +94,20 @@ def _derive(
     features: ArrayInfo,
     root: Path,
     staging: Path,
-    scanner: Scanner,
+    context: Context,
 ) -> Outcome:
-    scanner = replace(scanner, scratch=attempt_folder(f"derive {step.node_type}", scanner))
+    context = replace(context, scratch=attempt_folder(f"derive {step.node_type}", context))
     info = derive_means(
-        manifest, root, step.node_type, step.relation, features, staging, staging, scanner
+        manifest, root, step.node_type, step.relation, features, staging, staging, context
     )
     return Outcome(spans=array_spans(staging, [info]), arrays=(info,))
 
 
 def _quantise(
-    exact: ArrayInfo, target: FeatureDType, root: Path, staging: Path, scanner: Scanner
+    exact: ArrayInfo, target: FeatureDType, root: Path, staging: Path, context: Context
 ) -> Outcome:
     table = NpyTable(folder_tree(staging, [staging / exact.path])[exact.path])
-    info, *parts = write_quantised(exact.key, Column(table), target, scanner, root, 0)
+    info, *parts = write_quantised(exact.key, Column(table), target, context, root, 0)
     known = {"source_dtype": exact.source_dtype, "derived_over": exact.derived_over}
     arrays = (msgspec.structs.replace(info, **known), *parts)
     return Outcome(spans=array_spans(root, arrays), arrays=arrays)

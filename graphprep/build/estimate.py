@@ -6,21 +6,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphprep.budget import Budget
 from graphprep.build.column_tasks import is_quantised, split_dtype
 from graphprep.build.derive.layout import KEY_BYTES, Problem, choose_layout, least_room
 from graphprep.build.derived_features import derivations, feature_key, neighbour
-from graphprep.build.graph import groups
-from graphprep.build.parts import part_bytes
+from graphprep.build.graph_steps import groups
 from graphprep.build.plan import Plan
 from graphprep.build.quantise import STORAGE
 from graphprep.build.scatter import fits_in_memory
-from graphprep.build.workspace import Workspace
-from graphprep.disk import bytes_in, require_free_space
-from graphprep.dtypes import DType, index_dtype
-from graphprep.recipe import Recipe
+from graphprep.build.sorted_parts import part_bytes
+from graphprep.recipe.schema import Recipe
+from graphprep.runtime.budget import Budget
+from graphprep.runtime.disk import bytes_in, require_free_space
+from graphprep.runtime.dtypes import DType, index_dtype
+from graphprep.runtime.workspace import Workspace
+from graphprep.sources.io.table import ChunkOptions, Table
 from graphprep.sources.source import Column, Source
-from graphprep.sources.table import Reading, Table
 from graphprep.store.arrays import DATA_OFFSET
 from graphprep.store.manifest import ArrayKey
 
@@ -67,10 +67,8 @@ def estimate_sizes(
         shape = (source.node_counts[step.node_type], *origin.shape[1:])
         exact[key] = PlannedArray(key.default_path(), origin.dtype, shape)
         averaged |= {key, feature_key(neighbour(step))}
-        edges, item_size = (
-            source.relations[step.relation].num_edges,
-            np.dtype(origin.dtype).itemsize,
-        )
+        edges = source.relations[step.relation].num_edges
+        item_size = np.dtype(origin.dtype).itemsize
         problem = Problem(shape[0], origin.shape[0], edges, math.prod(shape[1:]), item_size)
         spills = choose_layout(problem, budget, room=0).spills
         more |= spills
@@ -114,12 +112,10 @@ def estimate_sizes(
 def require_room(sizes: Estimate, workspace: Workspace, resuming: bool) -> None:
     """A resumed run may be past its peak of scratch space, so only its output is certain."""
     remedy = "Free some space, or move the output or --scratch. --dry-run shows the sizes."
-    held, one_disk = (
-        bytes_in(workspace.scratch),
-        workspace.folder.stat().st_dev == workspace.scratch.stat().st_dev,
-    )
+    held = bytes_in(workspace.scratch)
+    one_disk = workspace.folder.stat().st_dev == workspace.scratch.stat().st_dev
     if resuming:
-        needed = sizes.output_bytes - bytes_in(workspace.dataset) - held * one_disk
+        needed = sizes.output_bytes - bytes_in(workspace.draft) - held * one_disk
         require_free_space(workspace.folder, needed, remedy=remedy)
     elif one_disk:
         require_free_space(workspace.folder, sizes.disk_bytes - held, remedy=remedy)
@@ -150,7 +146,7 @@ def _exact(key: ArrayKey, column: Column, plan: Plan) -> PlannedArray:
     if dtype == np.dtype(object):
         return PlannedArray(key.default_path(), "uint8", (table.size,))
     if dtype is None:
-        first = next(table.chunks(Reading(2**16)), None)
+        first = next(table.chunks(ChunkOptions(2**16)), None)
         floats = first is not None and first.decode().dtype.kind == "f"
         dtype = np.dtype(column.text_float if floats else np.int64)
     if dtype.kind in "iu" or (dtype.kind == "f" and column.is_one_class):
@@ -164,4 +160,4 @@ def _exact(key: ArrayKey, column: Column, plan: Plan) -> PlannedArray:
 
 
 def _count_rows(table: Table, budget: Budget) -> int:
-    return sum(chunk.rows for chunk in table.chunks(Reading(budget.chunk_bytes)))
+    return sum(chunk.rows for chunk in table.chunks(ChunkOptions(budget.chunk_bytes)))

@@ -10,8 +10,10 @@ from graphprep.build import kernels
 from graphprep.build.journal import Outcome, array_spans
 from graphprep.build.plan import Plan
 from graphprep.build.sort import Slice
-from graphprep.dtypes import Array, index_dtype
-from graphprep.store.arrays import ArrayWriter, scan_rows, write_array
+from graphprep.runtime.chunks import rows_in
+from graphprep.runtime.dtypes import Array, index_dtype
+from graphprep.store.array_reader import ArrayReader
+from graphprep.store.arrays import ArrayWriter, write_array
 from graphprep.store.manifest import ArrayInfo, ArrayKey
 
 _INDPTR = ArrayKey(role="graph", name="indptr")
@@ -42,10 +44,8 @@ class GraphWriter:
         self._counts = np.zeros(len(plan.edge_types), np.int64)
         self._added_loops = [0] * len(plan.edge_types)
         for type_id, edge_type in enumerate(so_far.edge_types if so_far else ()):
-            self._counts[type_id], self._added_loops[type_id] = (
-                edge_type.count,
-                edge_type.added_loops,
-            )
+            self._counts[type_id] = edge_type.count
+            self._added_loops[type_id] = edge_type.added_loops
 
     def close(self) -> None:
         self._open.close()
@@ -92,7 +92,7 @@ class GraphWriter:
 
     def _extend_indptr(self, columns: Array, starts: Array) -> None:
         """An empty column starts where the next non-empty one does."""
-        indptr, step = self._arrays["indptr"], max(self._chunk_bytes // 8, 1)
+        indptr, step = self._arrays["indptr"], rows_in(self._chunk_bytes, 8)
         for first in range(indptr.rows, int(columns[-1]) + 1, step):
             begin, end = np.searchsorted(columns, [first, first + step - 1])
             ends = np.minimum(columns[begin : end + 1] + 1, first + step)
@@ -113,7 +113,7 @@ class GraphWriter:
     def _narrow(self, wide: ArrayInfo) -> ArrayInfo:
         """Dropped edges brought the count back within int32."""
         with ArrayWriter(self._root, _INDPTR.with_part("narrow"), np.int32) as writer:
-            for _, offsets in scan_rows(self._root, wide, self._chunk_bytes):
+            for _, offsets in ArrayReader(self._root).chunks(wide, self._chunk_bytes):
                 writer.append(offsets)
             narrow = writer.finish()
         (self._root / narrow.path).replace(self._root / wide.path)

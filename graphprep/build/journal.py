@@ -11,9 +11,10 @@ from pathlib import Path
 import msgspec
 import xxhash
 
+from graphprep.runtime.structs import Frozen
+from graphprep.runtime.workers import Workers
 from graphprep.store.arrays import DATA_OFFSET, hash_span, npy_header
-from graphprep.store.manifest import HASH_BLOCK_SIZE, ArrayInfo, EdgeType, FileInfo, Frozen
-from graphprep.workers import Workers
+from graphprep.store.manifest import HASH_BLOCK_SIZE, ArrayInfo, EdgeType, FileInfo
 
 
 class Span(Frozen, frozen=True, kw_only=True):

@@ -7,8 +7,8 @@ loop, so that among equal edges the one to keep has the lowest rank.
 
 import numpy as np
 
-from graphprep.dtypes import Array
-from graphprep.jit import kernel
+from graphprep.runtime.dtypes import Array
+from graphprep.runtime.jit import kernel
 
 GENERATED = 1 << 61
 ADDED = 1 << 62

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphprep.budget import Budget
-from graphprep.dtypes import DType, edge_type_dtype, index_dtype
-from graphprep.errors import InputError, LimitError
+from graphprep.recipe.type_names import endpoints
+from graphprep.runtime.budget import Budget
+from graphprep.runtime.dtypes import DType, edge_type_dtype, index_dtype
+from graphprep.runtime.errors import InputError, LimitError
 from graphprep.sources.source import Source
-from graphprep.store.manifest import EdgeType, NodeType, Transforms, endpoints
+from graphprep.store.manifest import EdgeType, NodeType, Transforms
 
 _KEY_BITS = 63
 # More buckets than this would make each append to a spill file too small.

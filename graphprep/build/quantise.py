@@ -10,12 +10,12 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from graphprep.build.columns import as_floats, filler_rows
-from graphprep.dtypes import Array
-from graphprep.jit import kernel
-from graphprep.scanning import Scanner
+from graphprep.build.column_writer import as_floats, filler_rows
+from graphprep.runtime.context import Context
+from graphprep.runtime.dtypes import Array
+from graphprep.runtime.jit import kernel
+from graphprep.sources.io.table import Table, first_true
 from graphprep.sources.source import Column
-from graphprep.sources.table import Table, first_true
 from graphprep.store.arrays import ArrayWriter, write_array
 from graphprep.store.encodings import decode, to_bfloat16
 from graphprep.store.manifest import ArrayInfo, ArrayKey, FeatureDType, Loss
@@ -43,7 +43,7 @@ def write_quantised(
     key: ArrayKey,
     column: Column,
     target: FeatureDType,
-    scanner: Scanner,
+    context: Context,
     root: Path,
     added_rows: int,
 ) -> list[ArrayInfo]:
@@ -57,9 +57,9 @@ def write_quantised(
         return values.astype(np.result_type(source, np.float32), copy=False)
 
     def fillers() -> Iterator[Array]:
-        return filler_rows(key, added_rows, table.row_shape, source, scanner)
+        return filler_rows(key, added_rows, table.row_shape, source, context)
 
-    parts = _affine_parts(key, table, floats, scanner, fillers()) if target == "int8" else {}
+    parts = _affine_parts(key, table, floats, context, fillers()) if target == "int8" else {}
 
     def encode(values: Array, first_row: int) -> _Encoded:
         values = floats(values, first_row)
@@ -76,7 +76,7 @@ def write_quantised(
 
     largest, finite, squares = 0.0, 0, np.zeros(2 * _EXPONENT_BIAS, np.int64)
     with ArrayWriter(root, key, dtype, table.row_shape) as writer:
-        chunks = scanner.scan(table, key.label(), encode, floats=True)
+        chunks = table.scan(context, key.label(), encode, floats=True)
         for chunk in chain(chunks, (encode(rows, 0) for rows in fillers())):
             writer.append(chunk.codes)
             largest, finite = max(largest, chunk.largest), finite + chunk.finite
@@ -104,7 +104,7 @@ def _affine_parts(
     key: ArrayKey,
     table: Table,
     floats: Callable[[Array, int], Array],
-    scanner: Scanner,
+    context: Context,
     fillers: Iterator[Array],
 ) -> dict[str, Array]:
     def bounds(values: Array, first_row: int) -> tuple[Array, Array]:
@@ -117,7 +117,7 @@ def _affine_parts(
         return values.min(axis=0), values.max(axis=0)
 
     low, high = np.full(table.row_shape, np.inf), np.full(table.row_shape, -np.inf)
-    chunks = scanner.scan(table, f"{key.label()}, range", bounds, floats=True)
+    chunks = table.scan(context, f"{key.label()}, range", bounds, floats=True)
     for lowest, highest in chain(chunks, (bounds(rows, 0) for rows in fillers)):
         low, high = np.minimum(low, lowest), np.maximum(high, highest)
     # Adding zero turns -0 into 0; which of them `min` returns depends on the chunks.

@@ -9,14 +9,14 @@ from pathlib import Path
 import xxhash
 
 from graphprep.build.journal import Journal, Outcome, Span
-from graphprep.scanning import Scanner
+from graphprep.runtime.context import Context
 
 
 @dataclass(frozen=True)
-class Task:
+class BuildTask:
     name: str
     # It must be picklable.
-    work: Callable[[Scanner], Outcome]
+    work: Callable[[Context], Outcome]
 
 
 class Runner:
@@ -24,15 +24,15 @@ class Runner:
 
     distributed = False
 
-    def __init__(self, scanner: Scanner, journal: Journal) -> None:
-        self.scanner, self.journal = scanner, journal
+    def __init__(self, context: Context, journal: Journal) -> None:
+        self.context, self.journal = context, journal
 
     def run(
         self,
-        tasks: Sequence[Task],
+        tasks: Sequence[BuildTask],
         *,
         needed: Callable[[Span], bool] = bool,
-        recorded: Callable[[Task], None] = lambda _: None,
+        recorded: Callable[[BuildTask], None] = lambda _: None,
     ) -> list[Outcome]:
         """Call it from a job. Tasks with an intact record are not run again."""
         found = {task.name: self.journal.intact(task.name, needed) for task in tasks}
@@ -48,16 +48,16 @@ class Runner:
 
     def remove_files(self, name: str) -> None:
         """Remove the scratch folders of every attempt at a task."""
-        for folder in self.scanner.scratch.glob(f"{_prefix(name)}*"):
+        for folder in self.context.scratch.glob(f"{_prefix(name)}*"):
             shutil.rmtree(folder, ignore_errors=True)
 
-    def _execute(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, Outcome]]:
-        return ((task, task.work(self.scanner)) for task in tasks)
+    def _execute(self, tasks: Sequence[BuildTask]) -> Iterator[tuple[BuildTask, Outcome]]:
+        return ((task, task.work(self.context)) for task in tasks)
 
 
-def attempt_folder(name: str, scanner: Scanner) -> Path:
+def attempt_folder(name: str, context: Context) -> Path:
     """New for each attempt, so that a worker given up for dead cannot harm its successor."""
-    return Path(tempfile.mkdtemp(prefix=_prefix(name), dir=scanner.scratch))
+    return Path(tempfile.mkdtemp(prefix=_prefix(name), dir=context.scratch))
 
 
 def _prefix(name: str) -> str:

@@ -7,14 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from graphprep.budget import Budget
 from graphprep.build import kernels
 from graphprep.build.buckets import Buckets
 from graphprep.build.journal import Outcome, Span
 from graphprep.build.plan import Plan
-from graphprep.build.runner import Task, attempt_folder
-from graphprep.dtypes import Array
-from graphprep.scanning import Scanner
+from graphprep.build.runner import BuildTask, attempt_folder
+from graphprep.runtime.budget import Budget
+from graphprep.runtime.chunks import rows_in, spans
+from graphprep.runtime.context import Context
+from graphprep.runtime.dtypes import Array
+from graphprep.sources.io.table import ChunkOptions
 from graphprep.sources.source import EdgeList, Source
 
 # Rows for one task of a cluster, where a file can be read from anywhere.
@@ -25,8 +27,8 @@ def fits_in_memory(plan: Plan, budget: Budget) -> bool:
     return plan.max_edges <= Buckets.certain_room(plan.num_buckets, _capacity(plan, budget))
 
 
-def scatter_in_memory(source: Source, plan: Plan, scanner: Scanner, folder: Path) -> Buckets:
-    buckets = _scatter(source.edge_lists, True, plan, scanner, folder)
+def scatter_in_memory(source: Source, plan: Plan, context: Context, folder: Path) -> Buckets:
+    buckets = _scatter(source.edge_lists, True, plan, context, folder)
     buckets.seal()
     return buckets
 
@@ -35,41 +37,40 @@ def edge_digests(lists: Sequence[EdgeList]) -> dict[str, list[str | None]]:
     return {edges.relations[0]: edges.table.digests() for edges in lists}
 
 
-def scatter_tasks(source: Source, plan: Plan, distributed: bool) -> list[Task]:
+def scatter_tasks(source: Source, plan: Plan, distributed: bool) -> list[BuildTask]:
     """In the order in which their records must be read."""
     tasks = []
 
     def add(name: str, lists: Sequence[EdgeList], loops: bool = False) -> None:
-        tasks.append(Task(name, partial(_spill, name, lists, loops, plan)))
+        tasks.append(BuildTask(name, partial(_spill, name, lists, loops, plan)))
 
     for edges in source.edge_lists:
         name, rows = f"scatter {edges.relations[0]}", edges.table.rows or 0
-        starts = range(0, rows, PORTION_ROWS) if distributed and rows > PORTION_ROWS else ()
-        portions = [edges.table.portion(start, min(start + PORTION_ROWS, rows)) for start in starts]
-        if not portions or None in portions:
+        portions = [edges.table.portion(*span) for span in spans(0, rows, PORTION_ROWS)]
+        if not distributed or len(portions) < 2 or None in portions:
             add(name, [edges])
             continue
         for number, portion in enumerate(filter(None, portions)):
             add(f"{name}, portion {number}", [replace(edges, table=portion)])
-        tasks.append(Task(f"hash {edges.relations[0]}", partial(_hash, edges)))
+        tasks.append(BuildTask(f"hash {edges.relations[0]}", partial(_hash, edges)))
     if plan.transforms.self_loops == "add":
         add("scatter loops", [], loops=True)
     return tasks
 
 
 def _spill(
-    name: str, lists: Sequence[EdgeList], loops: bool, plan: Plan, scanner: Scanner
+    name: str, lists: Sequence[EdgeList], loops: bool, plan: Plan, context: Context
 ) -> Outcome:
-    buckets = _scatter(lists, loops, plan, scanner, attempt_folder(name, scanner))
+    buckets = _scatter(lists, loops, plan, context, attempt_folder(name, context))
     buckets.seal(release_memory=True)
-    spans = (Span(path=str(path), size=size, hash=digest) for path, size, digest in buckets.files())
+    files = (Span(path=str(path), size=size, hash=digest) for path, size, digest in buckets.files())
     digests = edge_digests(lists)
     # A portion knows no digest; its file is hashed by a task of its own.
-    return Outcome(spans=tuple(spans), digests={key: d for key, d in digests.items() if all(d)})
+    return Outcome(spans=tuple(files), digests={key: d for key, d in digests.items() if all(d)})
 
 
-def _hash(edges: EdgeList, scanner: Scanner) -> Outcome:
-    edges.table.drain(scanner.reading)
+def _hash(edges: EdgeList, context: Context) -> Outcome:
+    edges.table.drain(ChunkOptions.of(context))
     return Outcome(digests=edge_digests([edges]))
 
 
@@ -80,19 +81,19 @@ def _capacity(plan: Plan, budget: Budget) -> int:
 
 
 def _scatter(
-    lists: Sequence[EdgeList], loops: bool, plan: Plan, scanner: Scanner, folder: Path
+    lists: Sequence[EdgeList], loops: bool, plan: Plan, context: Context, folder: Path
 ) -> Buckets:
-    capacity = _capacity(plan, scanner.budget)
+    capacity = _capacity(plan, context.budget)
     buckets = Buckets(plan.num_buckets, plan.record_width, capacity, folder / "edges")
     for edges in lists:
         routes = np.array([plan.routes[name] for name in edges.relations])
-        for packed in scanner.scan(edges.table, edges.step, partial(_pack, plan, routes)):
+        for packed in edges.table.scan(context, edges.step, partial(_pack, plan, routes)):
             buckets.add(*packed)
     for route in plan.routes.values() if loops else ():
         # A loop for every node; the sort drops those that repeat a stored one.
         routes = np.array([route._replace(reverse_id=-1)])
-        for pairs in _loops(plan.edge_types[route.type_id].added_loops, scanner.budget.chunk_bytes):
-            scanner.workers.stop_if_asked()
+        for pairs in _loops(plan.edge_types[route.type_id].added_loops, context.budget.chunk_bytes):
+            context.workers.stop_if_asked()
             buckets.add(*_pack(plan, routes, pairs, kernels.ADDED))
     return buckets
 
@@ -106,6 +107,5 @@ def _pack(plan: Plan, routes: Array, edges: Array, first_row: int) -> tuple[Arra
 
 
 def _loops(nodes: int, chunk_bytes: int) -> Iterator[Array]:
-    step = max(chunk_bytes // 16, 1)
-    for first in range(0, nodes, step):
-        yield np.arange(first, min(first + step, nodes)).repeat(2).reshape(-1, 2)
+    for span in spans(0, nodes, rows_in(chunk_bytes, 16)):
+        yield np.arange(*span).repeat(2).reshape(-1, 2)

@@ -9,9 +9,10 @@ import numpy as np
 from graphprep.build import kernels
 from graphprep.build.buckets import Buckets
 from graphprep.build.plan import Plan
-from graphprep.build.spill import SpilledBuckets
-from graphprep.dtypes import Array
-from graphprep.scanning import Scanner
+from graphprep.build.spilled_buckets import SpilledBuckets
+from graphprep.runtime.chunks import rows_in
+from graphprep.runtime.context import Context
+from graphprep.runtime.dtypes import Array
 
 # Bytes for each word of a record while it is sorted and unpacked, were every edge a new column.
 _BYTES_PER_WORD = 32
@@ -33,17 +34,17 @@ class Slice:
 
 
 def sorted_slices(
-    buckets: Buckets | SpilledBuckets, group: range, plan: Plan, scanner: Scanner
+    buckets: Buckets | SpilledBuckets, group: range, plan: Plan, context: Context
 ) -> Iterator[Slice]:
-    budget = scanner.budget
+    budget = context.budget
     # Up to two pieces a thread are in flight, but only one of them is being sorted.
-    limit = max(budget.sort_bytes // (2 * budget.threads * _BYTES_PER_WORD * buckets.width), 1)
+    limit = rows_in(budget.sort_bytes // (2 * budget.threads), _BYTES_PER_WORD * buckets.width)
     pieces = (
         (bucket << plan.key.column_bits, load)
         for bucket in group
-        for load in _pieces(buckets, bucket, bucket << plan.key.column_bits, limit, plan, scanner)
+        for load in _pieces(buckets, bucket, bucket << plan.key.column_bits, limit, plan, context)
     )
-    return scanner.workers.map(lambda piece: _sort(piece[1](), piece[0], plan), pieces)
+    return context.workers.map(lambda piece: _sort(piece[1](), piece[0], plan), pieces)
 
 
 def _pieces(
@@ -52,7 +53,7 @@ def _pieces(
     first_column: int,
     limit: int,
     plan: Plan,
-    scanner: Scanner,
+    context: Context,
 ) -> Iterator[Callable[[], Array]]:
     """Loaders of at most about `limit` records each, in key order."""
     if buckets.size(bucket) <= limit:
@@ -61,8 +62,8 @@ def _pieces(
         return
 
     def read() -> Iterator[Array]:
-        for records in buckets.read(bucket, min(limit, scanner.budget.bucket_records)):
-            scanner.workers.stop_if_asked()
+        for records in buckets.read(bucket, min(limit, context.budget.bucket_records)):
+            context.workers.stop_if_asked()
             yield records
 
     place: Callable[[Array], Array] = _key
@@ -90,7 +91,7 @@ def _pieces(
     parts.seal(release_memory=True)
     buckets.discard(bucket)
     for part in range(parts.count):
-        yield from _pieces(parts, part, first_column, limit, plan, scanner)
+        yield from _pieces(parts, part, first_column, limit, plan, context)
 
 
 def _key(records: Array) -> Array:

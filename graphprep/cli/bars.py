@@ -10,9 +10,9 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
-from graphprep.cli.text import literal
-from graphprep.progress import Progress
-from graphprep.sizes import format_size
+from graphprep.cli.literal import literal
+from graphprep.runtime.progress import Progress
+from graphprep.runtime.sizes import format_size
 
 _LOG_INTERVAL = 10.0
 # Steps shorter than this are not worth a line.

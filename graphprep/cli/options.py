@@ -1,54 +1,67 @@
 """The arguments and options that several commands share."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from graphprep.errors import InputError
+from graphprep.runtime.errors import InputError
 
 
-def _folder(help: str) -> object:
-    return typer.Option(metavar="DIR", help=help)
+def option(metavar: str, help: str) -> object:
+    return typer.Option(metavar=metavar, help=help)
 
 
-Name = Annotated[
+def switch(name: str, help: str) -> object:
+    """A flag with no --no- form."""
+    return typer.Option(name, help=help)
+
+
+RecipeName = Annotated[
     str, typer.Argument(metavar="NAME", help="A name from `graphprep list`, or a recipe file.")
 ]
-Stored = Annotated[Path, typer.Argument(metavar="OUT", help="A converted dataset.")]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON document on stdout.")]
-Debug = Annotated[bool, typer.Option("--debug", help="Show tracebacks.")]
-Force = Annotated[bool, typer.Option("--force", help="Replace an earlier output.")]
+DatasetFolder = Annotated[Path, typer.Argument(metavar="OUT", help="A converted dataset.")]
+Json = Annotated[bool, switch("--json", "Print one JSON document on stdout.")]
+Debug = Annotated[bool, switch("--debug", "Show tracebacks.")]
+Force = Annotated[bool, switch("--force", "Replace an earlier output.")]
 Seed = Annotated[int, typer.Option(help="Seed of the random numbers.")]
 Root = Annotated[
-    Path | None, _folder("Where downloads go. Default: GRAPHPREP_HOME, else the user's cache.")
+    Path | None,
+    option("DIR", "Where downloads go. Default: GRAPHPREP_HOME, else the user's cache."),
 ]
-Scratch = Annotated[Path | None, _folder("Where temporary files go.")]
+Folder = Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="The folder to write.")]
+ByOriginalIds = Annotated[
+    bool, switch("--original-ids", "The seeds are IDs as your files had them.")
+]
 Memory = Annotated[
-    str | None,
-    typer.Option(
-        metavar="SIZE", help="Peak memory, 512MiB or more. Default: half of the machine's."
-    ),
+    str | None, option("SIZE", "Peak memory, 512MiB or more. Default: half of the machine's.")
 ]
-Threads = Annotated[int | None, typer.Option(metavar="N", help="Default: one for each core.")]
 
-# How users' tables are written. Each is worked out from the file unless it is given.
-Separator = Annotated[
-    str | None, typer.Option(metavar="CHAR", help="One character, `tab` or `whitespace`.")
-]
-Header = Annotated[
-    bool | None, typer.Option("--header/--no-header", help="Whether a line names the columns.")
-]
-SkipRows = Annotated[int | None, typer.Option(metavar="N", help="Lines above the table.")]
-Decimal = Annotated[str | None, typer.Option(metavar=".|,", help="The decimal mark.")]
-Comment = Annotated[
-    str | None, typer.Option(metavar="#|%|none", help="What starts a comment line.")
-]
-Quote = Annotated[str | None, typer.Option(metavar="\"|'|none", help="What surrounds a field.")]
-Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="Of text. Default: UTF-8.")]
-EdgesIn = Annotated[
-    str | None, typer.Option(metavar="rows|columns", help="Of an array whose shape does not tell.")
-]
+
+@dataclass
+class ResourceFlags:
+    memory: Memory = None
+    threads: Annotated[int | None, option("N", "Default: one for each core.")] = None
+    scratch: Annotated[Path | None, option("DIR", "Where temporary files go.")] = None
+
+
+@dataclass
+class ReadFlags:
+    """How users' tables are written. Each is worked out from the file unless it is given."""
+
+    separator: Annotated[str | None, option("CHAR", "One character, `tab` or `whitespace`.")] = None
+    header: Annotated[
+        bool | None, typer.Option("--header/--no-header", help="Whether a line names the columns.")
+    ] = None
+    skip_rows: Annotated[int | None, option("N", "Lines above the table.")] = None
+    decimal: Annotated[str | None, option(".|,", "The decimal mark.")] = None
+    comment: Annotated[str | None, option("#|%|none", "What starts a comment line.")] = None
+    quote: Annotated[str | None, option("\"|'|none", "What surrounds a field.")] = None
+    encoding: Annotated[str | None, option("NAME", "Of text. Default: UTF-8.")] = None
+    edges_in: Annotated[
+        str | None, option("rows|columns", "Of an array whose shape does not tell.")
+    ] = None
 
 
 def integers(text: str, option: str) -> list[int]:

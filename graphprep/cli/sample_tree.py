@@ -7,16 +7,16 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 from rich.tree import Tree
 
-from graphprep.cli.text import printable
+from graphprep.cli.literal import printable
 from graphprep.sampling.blocks import Block
 from graphprep.sampling.originals import original_edges, original_nodes
-from graphprep.store.dataset import Dataset
+from graphprep.store.dataset import StoredDataset
 from graphprep.store.manifest import ORIGINAL_ID
 
 Document = dict[str, Any]
 
 
-def sample_document(dataset: Dataset, blocks: Sequence[Block]) -> Document:
+def sample_document(dataset: StoredDataset, blocks: Sequence[Block]) -> Document:
     """The blocks as JSON values, outermost first. An edge's ends are places in `nodes`."""
     return {
         "blocks": [
@@ -26,7 +26,7 @@ def sample_document(dataset: Dataset, blocks: Sequence[Block]) -> Document:
     }
 
 
-def _block_document(dataset: Dataset, block: Block) -> Document:
+def _block_document(dataset: StoredDataset, block: Block) -> Document:
     node_types, ids = original_nodes(dataset, block.src_nodes)
     nodes = zip(node_types.tolist(), ids.tolist(), block.src_nodes.tolist(), strict=True)
     edge_types, rows = original_edges(dataset, block.edge_positions)
@@ -50,21 +50,21 @@ def _block_document(dataset: Dataset, block: Block) -> Document:
     }
 
 
-def _node_document(dataset: Dataset, type: str, node: int) -> Document:
+def _node_document(dataset: StoredDataset, type: str, node: int) -> Document:
     document: Document = {"type": type, "id": node}
     if ORIGINAL_ID in dataset.node_data[type]:
         document["original_id"] = dataset.gather(type, ORIGINAL_ID, [node]).tolist()[0]
     return document
 
 
-def sample_tree(dataset: Dataset, blocks: Sequence[Block]) -> RenderableType:
+def sample_tree(dataset: StoredDataset, blocks: Sequence[Block]) -> RenderableType:
     """One tree for each hop, from the seeds outwards: destinations, and under each its sources."""
     documents = list(enumerate(sample_document(dataset, blocks)["blocks"]))
     legend = Text("Original IDs, with each block's own number for the node in brackets.", "dim")
     return Group(legend, *(_hop_tree(dataset, *numbered) for numbered in reversed(documents)))
 
 
-def _hop_tree(dataset: Dataset, number: int, block: Document) -> Tree:
+def _hop_tree(dataset: StoredDataset, number: int, block: Document) -> Tree:
     nodes, edges = block["nodes"], block["edges"]
 
     def label(place: int) -> Text:

@@ -1,36 +1,25 @@
 """`graphprep subset` and `graphprep partition`."""
 
 import csv
-import time
-from enum import StrEnum
-from pathlib import Path
-from typing import Annotated
+from dataclasses import dataclass
+from typing import Annotated, Literal
 
 import typer
 
 import graphprep
-from graphprep.cli import views
+from graphprep.cli import summaries
 from graphprep.cli.options import (
-    Debug,
+    ByOriginalIds,
+    DatasetFolder,
+    Folder,
     Force,
-    Json,
-    Memory,
-    Scratch,
+    ResourceFlags,
     Seed,
-    Stored,
-    Threads,
     integers,
+    option,
+    switch,
 )
-from graphprep.cli.output import command
-from graphprep.cli.text import literal
-
-Folder = Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="The folder to write.")]
-
-
-class Direction(StrEnum):
-    incoming = "in"
-    outgoing = "out"
-    both = "both"
+from graphprep.cli.output import Output, command
 
 
 def _names(text: str | None) -> list[str]:
@@ -44,126 +33,82 @@ def _seeds(text: str, original_ids: bool) -> list[str] | list[int]:
     return integers(text, "--seeds")
 
 
-def subset(
-    out: Stored,
-    folder: Folder,
-    node_types: Annotated[
-        str | None, typer.Option(metavar="A,B", help="Keep the nodes of these types.")
-    ] = None,
+@dataclass
+class SelectionFlags:
+    node_types: Annotated[str | None, option("A,B", "Keep the nodes of these types.")] = None
     edge_types: Annotated[
-        str | None,
-        typer.Option(metavar="A,B", help="Keep these edge types or relations, and their ends."),
-    ] = None,
+        str | None, option("A,B", "Keep these edge types or relations, and their ends.")
+    ] = None
     where: Annotated[
-        list[str] | None,
-        typer.Option(metavar="CONDITION", help="Such as 'year>=2018'. Repeat it for more."),
-    ] = None,
-    seeds: Annotated[
-        str | None, typer.Option(metavar="3,8", help="Start from these nodes.")
-    ] = None,
-    seed_type: Annotated[str | None, typer.Option(metavar="NAME", help="The seeds' type.")] = None,
-    original_ids: Annotated[
-        bool, typer.Option("--original-ids", help="The seeds are IDs as your files had them.")
-    ] = False,
-    split: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Start from this split's nodes.")
-    ] = None,
+        list[str] | None, option("CONDITION", "Such as 'year>=2018'. Repeat it for more.")
+    ] = None
+    seeds: Annotated[str | None, option("3,8", "Start from these nodes.")] = None
+    seed_type: Annotated[str | None, option("NAME", "The seeds' type.")] = None
+    original_ids: ByOriginalIds = False
+    split: Annotated[str | None, option("NAME", "Start from this split's nodes.")] = None
     fraction: Annotated[
-        float | None,
-        typer.Option(metavar="F", help="A random share of the seeds, or of all nodes."),
-    ] = None,
-    hops: Annotated[
-        int | None, typer.Option(metavar="K", help="Grow this far. Default: 1 around seeds.")
-    ] = None,
+        float | None, option("F", "A random share of the seeds, or of all nodes.")
+    ] = None
+    hops: Annotated[int | None, option("K", "Grow this far. Default: 1 around seeds.")] = None
     fanouts: Annotated[
         str | None,
         typer.Option(
             "--fanouts", "--fanout", metavar="15,10", help="Edges to follow a node; -1 is all."
         ),
-    ] = None,
+    ] = None
     direction: Annotated[
-        Direction, typer.Option(help="The edges that hops follow.")
-    ] = Direction.incoming,
-    selector: Annotated[
-        str | None, typer.Option(metavar="MODULE:NAME", help="A selector of your own.")
-    ] = None,
+        Literal["in", "out", "both"], typer.Option(help="The edges that hops follow.")
+    ] = "in"
+    selector: Annotated[str | None, option("MODULE:NAME", "A selector of your own.")] = None
     largest_component: Annotated[
-        bool, typer.Option("--largest-component", help="Keep the largest connected piece.")
-    ] = False,
-    label: Annotated[
-        bool, typer.Option("--label", help="Store each node's subgraph as _subgraph.")
-    ] = False,
-    seed: Seed = 0,
-    memory: Memory = None,
-    threads: Threads = None,
-    scratch: Scratch = None,
+        bool, switch("--largest-component", "Keep the largest connected piece.")
+    ] = False
+    label: Annotated[bool, switch("--label", "Store each node's subgraph as _subgraph.")] = False
+    seed: Seed = 0
+
+
+@command
+def subset(
+    output: Output,
+    out: DatasetFolder,
+    folder: Folder,
+    selection: SelectionFlags,
+    resources: ResourceFlags,
     force: Force = False,
-    as_json: Json = False,
-    debug: Debug = False,
 ) -> None:
     """Cut a smaller dataset out of one. Options apply in the order listed."""
-    with command(as_json, debug) as output:
-        started = time.monotonic()
-        manifest = graphprep.subset(
-            out,
-            folder,
-            node_types=_names(node_types),
-            edge_types=_names(edge_types),
-            where=where or (),
-            seeds=None if seeds is None else _seeds(seeds, original_ids),
-            seed_type=seed_type,
-            original_ids=original_ids,
-            split=split,
-            fraction=fraction,
-            hops=hops,
-            fanouts=() if fanouts is None else integers(fanouts, "--fanouts"),
-            direction=direction.value,
-            selector=selector,
-            largest_component=largest_component,
-            label=label,
-            seed=seed,
-            memory=memory,
-            threads=threads,
-            scratch=scratch,
-            force=force,
-            progress=output.progress,
-        ).manifest
-        seconds = time.monotonic() - started
-        document = views.dataset_document(folder, manifest) | {"seconds": round(seconds, 3)}
-        closing = literal(f"\nWrote {folder} in {seconds:.1f} s.")
-        output.result(document, *views.dataset_summary(manifest), closing)
+    seeds, fanouts = selection.seeds, selection.fanouts
+    options = vars(selection) | vars(resources)
+    options["node_types"] = _names(selection.node_types)
+    options["edge_types"] = _names(selection.edge_types)
+    options["seeds"] = None if seeds is None else _seeds(seeds, selection.original_ids)
+    options["fanouts"] = None if fanouts is None else integers(fanouts, "--fanouts")
+    dataset = graphprep.subset(out, folder, force=force, progress=output.progress, **options)
+    document = summaries.dataset_document(folder, dataset.manifest)
+    output.wrote(folder, document, *summaries.dataset_summary(dataset.manifest))
 
 
+@command
 def partition(
-    out: Stored,
+    output: Output,
+    out: DatasetFolder,
     folder: Folder,
-    parts: Annotated[int, typer.Option(metavar="K", help="How many parts.")],
-    method: Annotated[
-        str, typer.Option(metavar="NAME", help="stream, metis, random or MODULE:NAME.")
-    ] = "stream",
-    halo: Annotated[
-        int, typer.Option(metavar="HOPS", help="How far a part reaches beyond its own nodes.")
-    ] = 1,
+    parts: Annotated[int, option("K", "How many parts.")],
+    method: Annotated[str, option("NAME", "stream, metis, random or MODULE:NAME.")] = "stream",
+    halo: Annotated[int, option("HOPS", "How far a part reaches beyond its own nodes.")] = 1,
     balance_edges: Annotated[
-        bool, typer.Option("--balance-edges", help="Balance the parts' edges too.")
+        bool, switch("--balance-edges", "Balance the parts' edges too.")
     ] = False,
     seed: Seed = 0,
-    memory: Memory = None,
-    threads: Threads = None,
-    scratch: Scratch = None,
+    *,
+    resources: ResourceFlags,
     force: Force = False,
-    as_json: Json = False,
-    debug: Debug = False,
 ) -> None:
     """Cut a dataset into balanced parts with halos, to train on several machines."""
-    with command(as_json, debug) as output:
-        started = time.monotonic()
-        report = graphprep.partition(
-            out, folder, parts=parts, method=method, halo=halo, balance_edges=balance_edges,
-            seed=seed, memory=memory, threads=threads, scratch=scratch, force=force,
-            progress=output.progress,
-        ).report  # fmt: skip
-        seconds = time.monotonic() - started
-        document = views.partition_document(folder, report) | {"seconds": round(seconds, 3)}
-        closing = literal(f"\nWrote {folder} in {seconds:.1f} s.")
-        output.result(document, *views.partition_summary(report), closing)
+    report = graphprep.partition(
+        out, folder, parts=parts, method=method, halo=halo, balance_edges=balance_edges,
+        seed=seed, **vars(resources), force=force,
+        progress=output.progress,
+    ).report  # fmt: skip
+    document = summaries.partition_document(folder, report)
+    output.wrote(folder, document, *summaries.partition_summary(report))

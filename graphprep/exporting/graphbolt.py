@@ -3,20 +3,20 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from graphprep.errors import InputError, warn
-from graphprep.exporting.columns import Column, columns_of, is_typed
-from graphprep.exporting.item_sets import lists_items
-from graphprep.store.dataset import Dataset
+from graphprep.exporting.item_sets import ItemSet, item_sets
+from graphprep.exporting.tensor_columns import TensorColumn, columns_of, is_typed
+from graphprep.runtime.errors import InputError, warn
+from graphprep.store.dataset import StoredDataset
 from graphprep.store.manifest import Manifest
 
 EDGE_IDS = "_ORIGINAL_EDGE_ID"
 _SETS = {"train": "train_set", "valid": "validation_set", "test": "test_set"}
 
 
-class Task(NamedTuple):
+class GraphboltTask(NamedTuple):
     metadata: dict[str, Any]
-    # The split behind each of GraphBolt's three sets.
-    splits: dict[str, str]
+    # By the name of each of GraphBolt's three sets: a split's items of each type.
+    sets: dict[str, list[ItemSet]]
 
 
 def require_supported(manifest: Manifest) -> None:
@@ -30,13 +30,13 @@ def require_supported(manifest: Manifest) -> None:
             raise InputError(f"GraphBolt allows no colon in a relation's name: {edge_type.name}")
 
 
-def type_ids(dataset: Dataset) -> dict[str, dict[str, int]]:
+def type_ids(dataset: StoredDataset) -> dict[str, dict[str, int]]:
     """In ID order, which GraphBolt relies on without checking."""
     types = {"node_type_to_id": dataset.node_types, "edge_type_to_id": dataset.edge_types}
     return {key: {name: i for i, name in enumerate(names)} for key, names in types.items()}
 
 
-def features(dataset: Dataset) -> Iterator[tuple[tuple[str, str | None, str], Column]]:
+def features(dataset: StoredDataset) -> Iterator[tuple[tuple[str, str | None, str], TensorColumn]]:
     """By (domain, type, name)."""
     typed = is_typed(dataset.manifest)
     for type in dataset.node_types:
@@ -49,14 +49,14 @@ def features(dataset: Dataset) -> Iterator[tuple[tuple[str, str | None, str], Co
         yield ("graph", None, name), column
 
 
-def feature_shape(column: Column) -> tuple[int, ...]:
+def feature_shape(column: TensorColumn) -> tuple[int, ...]:
     """GraphBolt refuses fewer than two dimensions."""
     return (len(column), *(column.info.shape[1:] or (1,)))
 
 
-def tasks(dataset: Dataset) -> list[Task]:
+def tasks(dataset: StoredDataset) -> list[GraphboltTask]:
     """The dataset's task, then one with only a test set for each further split."""
-    splits = [split for split in dataset.splits if lists_items(dataset, split)]
+    splits = item_sets(dataset)
     if hidden := [split for split in dataset.splits if split not in splits]:
         warn(f"these splits list no whole nodes or links, and are left out: {', '.join(hidden)}")
     task = dataset.manifest.task
@@ -65,6 +65,12 @@ def tasks(dataset: Dataset) -> list[Task]:
     of_nodes = any(type in dataset.node_types for s in splits for type in dataset.splits[s])
     name = "node_classification" if of_nodes else "link_prediction"
     name = "node_regression" if of_nodes and task and task.kind == "regression" else name
-    main = Task({"name": name} | metadata, {_SETS[s]: s for s in splits if s in _SETS})
-    others = [Task({"name": s} | metadata, {"test_set": s}) for s in splits if s not in _SETS]
-    return [main, *others] if main.splits else others
+    main = GraphboltTask(
+        {"name": name} | metadata, {_SETS[s]: splits[s] for s in splits if s in _SETS}
+    )
+    others = [
+        GraphboltTask({"name": s} | metadata, {"test_set": splits[s]})
+        for s in splits
+        if s not in _SETS
+    ]
+    return [main, *others] if main.sets else others

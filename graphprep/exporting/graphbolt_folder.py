@@ -14,15 +14,18 @@ from typing import Any
 
 import numpy as np
 
-from graphprep.dtypes import Array
-from graphprep.errors import ResourceError
-from graphprep.exporting import graphbolt, item_sets
-from graphprep.exporting.columns import Column, is_typed, topology
-from graphprep.exporting.torch_archive import Tensor, save_graph
-from graphprep.progress import OnProgress, Progress
-from graphprep.store.arrays import DATA_OFFSET, as_bytes, npy_header
-from graphprep.store.dataset import Dataset
-from graphprep.store.manifest import ArrayKey, to_json
+from graphprep.exporting import graphbolt
+from graphprep.exporting.item_sets import ItemSet
+from graphprep.exporting.tensor_columns import TensorColumn, is_typed, topology
+from graphprep.exporting.torch_archive import StreamedTensor, save_graph
+from graphprep.runtime.chunks import spans
+from graphprep.runtime.dtypes import Array, as_bytes
+from graphprep.runtime.errors import ResourceError
+from graphprep.runtime.progress import OnProgress, Progress
+from graphprep.runtime.structs import to_json
+from graphprep.store.arrays import DATA_OFFSET, npy_header
+from graphprep.store.dataset import StoredDataset
+from graphprep.store.manifest import ArrayKey
 
 ENTRY = "graphbolt"
 _GRAPH_PATH = "arrays/fused_csc_sampling_graph.pt"
@@ -31,7 +34,7 @@ _MAPPED_SET_BYTES = 16 * 2**20
 _FICLONE = 0x40049409
 
 
-def least_bytes(dataset: Dataset) -> int:
+def least_bytes(dataset: StoredDataset) -> int:
     """Without the item sets, and the features that may turn out to be shared."""
     columns = [*topology(dataset).values()]
     columns += [column for _, column in graphbolt.features(dataset) if not _shareable(column)]
@@ -40,7 +43,7 @@ def least_bytes(dataset: Dataset) -> int:
 
 @dataclass(frozen=True)
 class GraphboltWriter:
-    dataset: Dataset
+    dataset: StoredDataset
     folder: Path
     link: bool
     chunk_bytes: int
@@ -60,7 +63,7 @@ class GraphboltWriter:
                 for key, column in graphbolt.features(self.dataset)
             ],
             "tasks": [
-                task.metadata | {name: self._sets(split) for name, split in task.splits.items()}
+                task.metadata | {name: self._sets(sets) for name, sets in task.sets.items()}
                 for task in graphbolt.tasks(self.dataset)
             ],
         }
@@ -70,7 +73,7 @@ class GraphboltWriter:
 
     def _graph(self) -> None:
         arrays = {
-            name: Tensor(column.dtype, column.info.shape, self._chunks(column))
+            name: StreamedTensor(column.dtype, column.info.shape, self._chunks(column))
             for name, column in topology(self.dataset).items()
         }
         groups = {}
@@ -78,15 +81,15 @@ class GraphboltWriter:
             groups["edge_attributes"] = {graphbolt.EDGE_IDS: edge_ids}
         if is_typed(self.dataset.manifest):
             for key, ids in graphbolt.type_ids(self.dataset).items():
-                groups[key] = {name: Tensor.of(number) for name, number in ids.items()}
+                groups[key] = {name: StreamedTensor.of(number) for name, number in ids.items()}
             count, step = self.dataset.manifest.num_edges, self.chunk_bytes
-            zeros = (np.zeros(min(step, count - at), np.uint8) for at in range(0, count, step))
-            arrays.setdefault("type_per_edge", Tensor(np.dtype(np.uint8), (count,), zeros))
+            zeros = (np.zeros(stop - start, np.uint8) for start, stop in spans(0, count, step))
+            arrays.setdefault("type_per_edge", StreamedTensor(np.dtype(np.uint8), (count,), zeros))
         else:
             del arrays["node_type_offset"]
         save_graph(self.folder / _GRAPH_PATH, arrays, groups)
 
-    def _feature(self, column: Column) -> dict[str, Any]:
+    def _feature(self, column: TensorColumn) -> dict[str, Any]:
         path = self._place(column.info)
         # A `rev_` type names its forward type's file again.
         if not (path.exists() or (_shareable(column) and self._share(column.path, path))):
@@ -112,12 +115,12 @@ class GraphboltWriter:
                 return False
         return True
 
-    def _sets(self, split: str) -> list[dict[str, Any]]:
+    def _sets(self, sets: list[ItemSet]) -> list[dict[str, Any]]:
         files: dict[str, dict[str, _GrowingFile]] = {}
-        done, step = 0, f"splits/{split}"
-        for owner, columns in item_sets.split_columns(self.dataset, split).items():
-            pieces = item_sets.pieces(self.dataset, split, owner, columns, self.chunk_bytes)
-            for type, arrays in pieces:
+        done, split = 0, sets[0].split
+        step = f"splits/{split}"
+        for items in sets:
+            for type, arrays in items.chunks(self.chunk_bytes):
                 of_type = files.setdefault(type, {})
                 for name, rows in arrays.items():
                     if name not in of_type:
@@ -151,7 +154,7 @@ class GraphboltWriter:
             "path": f"../{path.relative_to(self.folder).as_posix()}",
         }
 
-    def _chunks(self, column: Column) -> Iterator[Array]:
+    def _chunks(self, column: TensorColumn) -> Iterator[Array]:
         done = 0
         for rows in column.chunks(self.chunk_bytes):
             yield rows
@@ -174,7 +177,7 @@ class _GrowingFile:
             file.write(as_bytes(rows))
 
 
-def _shareable(column: Column) -> bool:
+def _shareable(column: TensorColumn) -> bool:
     return column.is_as_stored and graphbolt.feature_shape(column) == column.info.shape
 
 

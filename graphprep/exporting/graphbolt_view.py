@@ -7,17 +7,23 @@ import dgl.graphbolt as gb
 import numpy as np
 import torch
 
-from graphprep.dtypes import Array
-from graphprep.errors import InputError
-from graphprep.exporting import graphbolt, item_sets
-from graphprep.exporting.columns import CHUNK_BYTES, Column, is_typed, topology, warn_of_left_out
-from graphprep.store.dataset import Dataset
+from graphprep.exporting import graphbolt
+from graphprep.exporting.tensor_columns import (
+    CHUNK_BYTES,
+    TensorColumn,
+    is_typed,
+    topology,
+    warn_of_left_out,
+)
+from graphprep.runtime.dtypes import Array
+from graphprep.runtime.errors import InputError
+from graphprep.store.dataset import StoredDataset
 
 
 class MappedDataset:
     """Has the attributes of a loaded `gb.OnDiskDataset`."""
 
-    def __init__(self, dataset: Dataset) -> None:
+    def __init__(self, dataset: StoredDataset) -> None:
         graphbolt.require_supported(dataset.manifest)
         warn_of_left_out(dataset.manifest)
         self.dataset_name = dataset.manifest.name
@@ -37,8 +43,8 @@ class MappedDataset:
 class MappedTask:
     """Sets are made on first use, because one with negatives is a copy, and may be large."""
 
-    def __init__(self, dataset: Dataset, task: graphbolt.Task) -> None:
-        self.metadata, self._dataset, self._splits = task.metadata, dataset, task.splits
+    def __init__(self, dataset: StoredDataset, task: graphbolt.GraphboltTask) -> None:
+        self.metadata, self._dataset, self._sets = task.metadata, dataset, task.sets
 
     @cached_property
     def train_set(self) -> Any:
@@ -53,15 +59,14 @@ class MappedTask:
         return self._set("test_set")
 
     def _set(self, name: str) -> Any:
-        if name not in self._splits:
+        if name not in self._sets:
             return None
-        dataset, split = self._dataset, self._splits[name]
+        dataset = self._dataset
         parts: dict[str, dict[str, list[Array]]] = {}
-        for owner, columns in item_sets.split_columns(dataset, split).items():
-            mapped = item_sets.mapped_seeds(dataset, split, owner, columns)
-            if mapped is not None:
-                parts[owner] = {"seeds": [mapped.stored]}
-            for type, arrays in item_sets.pieces(dataset, split, owner, columns, CHUNK_BYTES):
+        for items in self._sets[name]:
+            if (mapped := items.mapped_seeds()) is not None:
+                parts[items.type] = {"seeds": [mapped.stored]}
+            for type, arrays in items.chunks(CHUNK_BYTES):
                 for key, rows in arrays.items():
                     if mapped is None or key != "seeds":
                         parts.setdefault(type, {}).setdefault(key, []).append(rows)
@@ -76,7 +81,7 @@ class MappedTask:
 class DecodedFeature(gb.Feature):  # type: ignore[misc]
     """Converts only the rows that are asked for."""
 
-    def __init__(self, column: Column) -> None:
+    def __init__(self, column: TensorColumn) -> None:
         super().__init__()
         self._column = column
 
@@ -92,7 +97,7 @@ class DecodedFeature(gb.Feature):  # type: ignore[misc]
         raise InputError(f"{self._column.info.label()} is decoded as it is read: it cannot change")
 
 
-def _graph(dataset: Dataset) -> Any:
+def _graph(dataset: StoredDataset) -> Any:
     arrays = {name: torch.from_numpy(column.stored) for name, column in topology(dataset).items()}
     options: dict[str, Any] = {}
     if "edge_ids" in arrays:
@@ -106,7 +111,7 @@ def _graph(dataset: Dataset) -> Any:
     return gb.fused_csc_sampling_graph(arrays["indptr"], arrays["indices"], **options)
 
 
-def _feature(column: Column) -> Any:
+def _feature(column: TensorColumn) -> Any:
     if not column.is_as_stored:
         return DecodedFeature(column)
     values = column.stored.reshape(graphbolt.feature_shape(column))
@@ -117,7 +122,7 @@ def _joined(pieces: list[Array]) -> Any:
     return torch.from_numpy(pieces[0] if len(pieces) == 1 else np.concatenate(pieces))
 
 
-def _by_type(dataset: Dataset, sets: dict[str, Any]) -> Any:
+def _by_type(dataset: StoredDataset, sets: dict[str, Any]) -> Any:
     if not sets:
         return None
     return gb.HeteroItemSet(sets) if is_typed(dataset.manifest) else next(iter(sets.values()))

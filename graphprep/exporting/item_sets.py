@@ -1,72 +1,122 @@
-"""Splits as GraphBolt's item sets: seeds, labels and indexes, a bounded piece at a time."""
+"""Splits as GraphBolt's item sets: seeds, labels and indexes, a bounded chunk at a time."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterator
 
 import numpy as np
 
-from graphprep.dtypes import Array
-from graphprep.exporting.columns import Column, columns_of, squeezed
-from graphprep.store.dataset import Dataset
-from graphprep.store.manifest import TRIPLES
+from graphprep.exporting.tensor_columns import TensorColumn, columns_of, squeezed, verifying_reader
+from graphprep.recipe.type_names import TRIPLES
+from graphprep.runtime.chunks import grouped, rows_in, spans
+from graphprep.runtime.dtypes import Array
+from graphprep.store.dataset import StoredDataset
+from graphprep.store.split_keys import LINK_KEYS, OWN_NEGATIVES
+from graphprep.store.splits import SIDES, SplitRows, SplitTable, split_tables
+from graphprep.store.type_index import TypeIndex
 
 # A node or edge type, and more rows for each of its set's arrays.
-Piece = tuple[str, dict[str, Array]]
-Columns = Mapping[str, Column]
-
-# OGB's names for the two ends of the links, and for the negatives that replace each end.
-_ENDS = (("source_node", "target_node"), ("head", "tail"))
-_NEGATIVES = {"target_node_neg": 1, "tail_neg": 1, "source_node_neg": 0, "head_neg": 0}
+ItemChunk = tuple[str, dict[str, Array]]
+# The same for links, with each one's edge type where those are mixed.
+_LinkChunk = tuple[Array | None, dict[str, Array]]
 
 
-def split_columns(dataset: Dataset, split: str) -> dict[str, dict[str, Column]]:
-    found: dict[str, dict[str, Column]] = {}
-    for info in dataset.manifest.arrays:
-        if info.split == split and info.encoding == "plain":
-            found.setdefault(info.type or "", {})[info.name] = Column(dataset, info)
-    return found
+class ItemSet:
+    """The nodes or links of one split and type."""
+
+    def __init__(self, dataset: StoredDataset, table: SplitTable, shared: SplitTable | None):
+        """`shared` holds the negatives against which all its links are ranked."""
+        self.split, self.type = table.split, table.type
+        self._dataset, self._table = dataset, table
+        # GraphBolt's negative samplers take every training seed for a positive.
+        is_ranked = table.split != "train"
+        self._shared = shared if is_ranked else None
+        self._own_negatives = [n for n in OWN_NEGATIVES if n in table.negatives and is_ranked]
+
+    def mapped_seeds(self) -> TensorColumn | None:
+        """The stored array that is the set's `seeds` as it stands, if there is one."""
+        name = self._table.member_arrays[0]
+        if name not in ("seeds", "edge") or self.type == TRIPLES:
+            return None
+        if self._shared or self._own_negatives:
+            return None
+        return TensorColumn(self._dataset, self._table.arrays[name])
+
+    def chunks(self, chunk_bytes: int) -> Iterator[ItemChunk]:
+        if not self._table.is_of_links:
+            yield from self._nodes(chunk_bytes)
+            return
+        for relations, arrays in self._links(rows_in(chunk_bytes, 32)):
+            if relations is None:
+                yield self.type, arrays
+                continue
+            for relation, rows in grouped(relations):
+                type = self._dataset.edge_types[relation]
+                yield type, {name: values[rows] for name, values in arrays.items()}
+
+    def _nodes(self, chunk_bytes: int) -> Iterator[ItemChunk]:
+        label = columns_of(self._dataset, "node_data", self.type).get("label")
+        step = rows_in(chunk_bytes, max(label.row_bytes if label else 0, 8))
+        for rows in _rows(self._table, step):
+            ids = rows.arrays["seeds"]
+            labels = {} if label is None else {"labels": squeezed(_gather(label, ids, step))}
+            yield self.type, {"seeds": ids} | labels
+
+    def _links(self, step: int) -> Iterator[_LinkChunk]:
+        table = self._table
+        if self._shared:
+            # All positives are ranked against the same negatives, as one query.
+            for links, label in ((table, 1), (self._shared, 0)):
+                for rows in _rows(links, step):
+                    pairs = links.pairs(rows)
+                    labels, indexes = np.full(len(pairs), label), np.zeros(len(pairs))
+                    yield self._relations(rows), _scored(pairs, labels, indexes)
+        elif self._own_negatives:
+            for number, name in enumerate(self._own_negatives):
+                yield from self._queries(name, number * table.size, step)
+        else:
+            # A set that came from GraphBolt may have kept its own labels and indexes.
+            names = [name for name in ("labels", "indexes") if name in table.arrays]
+            kept = {name: TensorColumn(self._dataset, table.arrays[name]) for name in names}
+            for rows in _rows(table, step):
+                arrays = {name: column.convert(rows.arrays[name]) for name, column in kept.items()}
+                yield self._relations(rows), {"seeds": table.pairs(rows)} | arrays
+
+    def _queries(self, name: str, first_query: int, step: int) -> Iterator[_LinkChunk]:
+        """Each link, and then its own negatives."""
+        table, side = self._table, SIDES.index(LINK_KEYS[name][0])
+        width = 1 + math.prod(table.negatives[name].shape[1:])
+        for rows in _rows(table, rows_in(step, width)):
+            seeds = table.pairs(rows)[:, None].repeat(width, axis=1)
+            count, relations = len(seeds), self._relations(rows)
+            others = table.reader.read(table.negatives[name], rows.first, rows.first + count)
+            seeds[:, 1:, side] = others.reshape(count, width - 1)
+            labels = np.tile(np.arange(width) == 0, count)
+            indexes = (first_query + rows.first + np.arange(count)).repeat(width)
+            scored = _scored(seeds.reshape(-1, 2), labels, indexes)
+            yield None if relations is None else relations.repeat(width), scored
+
+    def _relations(self, rows: SplitRows) -> Array | None:
+        return rows.edge_types if self.type == TRIPLES else None
 
 
-def lists_items(dataset: Dataset, split: str) -> bool:
-    """False where the answers are hidden, as in WikiKG90Mv2's test sets."""
-    return any(_positives(columns) for columns in split_columns(dataset, split).values())
+def item_sets(dataset: StoredDataset) -> dict[str, list[ItemSet]]:
+    """By split. One whose answers are hidden, as WikiKG90Mv2's test sets are, has none."""
+    tables = split_tables(verifying_reader(dataset), TypeIndex(dataset.manifest))
+    shared = {(table.split, table.type): table for table in tables if table.is_negative}
+    sets: dict[str, list[ItemSet]] = {}
+    for table in tables:
+        if table.member_arrays and not table.is_negative:
+            items = ItemSet(dataset, table, shared.get((table.split, table.type)))
+            sets.setdefault(table.split, []).append(items)
+    return sets
 
 
-def mapped_seeds(dataset: Dataset, split: str, type: str, columns: Columns) -> Column | None:
-    """The stored array that is a set's `seeds` as it stands, if there is one."""
-    has_negatives = type not in dataset.node_types and _negatives(split, columns)
-    return None if has_negatives or type == TRIPLES else columns.get("seeds", columns.get("edge"))
+def _rows(table: SplitTable, step: int) -> Iterator[SplitRows]:
+    """An empty table gives one empty chunk, so that its set exists."""
+    return (table.read(*span) for span in spans(0, max(table.size, 1), step))
 
 
-def pieces(
-    dataset: Dataset, split: str, type: str, columns: Columns, chunk_bytes: int
-) -> Iterator[Piece]:
-    if not _positives(columns):
-        return
-    for column in columns.values():
-        column.verified()
-    if type in dataset.node_types:
-        yield from _nodes(dataset, type, columns["seeds"], chunk_bytes)
-        return
-    for relations, arrays in _links(split, columns, chunk_bytes):
-        if relations is None:
-            yield type, arrays
-            continue
-        order = np.argsort(relations, kind="stable")
-        numbers, starts = np.unique(relations[order], return_index=True)
-        for number, rows in zip(numbers, np.split(order, starts[1:]), strict=False):
-            yield dataset.edge_types[number], {name: part[rows] for name, part in arrays.items()}
-
-
-def _nodes(dataset: Dataset, type: str, seeds: Column, chunk_bytes: int) -> Iterator[Piece]:
-    label = columns_of(dataset, "node_data", type).get("label")
-    step = max(chunk_bytes // max(label.row_bytes if label else 0, 8), 1)
-    for start in range(0, max(len(seeds), 1), step):
-        ids = seeds.read(start, start + step)
-        labels = {"labels": squeezed(_gather(label, ids, step))} if label is not None else {}
-        yield type, {"seeds": ids} | labels
-
-
-def _gather(column: Column, ids: Array, step: int) -> Array:
+def _gather(column: TensorColumn, ids: Array, step: int) -> Array:
     """Without a mapping, whose pages would count against the budget."""
     rows = np.empty((len(ids), *column.info.shape[1:]), column.dtype)
     blocks = ids // step
@@ -74,66 +124,6 @@ def _gather(column: Column, ids: Array, step: int) -> Array:
         inside = blocks == block
         rows[inside] = column.read(block * step, (block + 1) * step)[ids[inside] - block * step]
     return rows
-
-
-def _positives(columns: Columns) -> list[str]:
-    forms = (("seeds",), ("edge",), ("hrt",), ("hr", "t"), *_ENDS)
-    return next((list(form) for form in forms if all(name in columns for name in form)), [])
-
-
-def _negatives(split: str, columns: Columns) -> list[str]:
-    # GraphBolt's negative samplers take every training seed for a positive.
-    return [name for name in ("edge_neg", *_NEGATIVES) if name in columns and split != "train"]
-
-
-def _links(
-    split: str, columns: Columns, chunk_bytes: int
-) -> Iterator[tuple[Array | None, dict[str, Array]]]:
-    """Rows of the set, with their relations if those are mixed."""
-    negatives = _negatives(split, columns)
-    step = max(chunk_bytes // 16, 1)
-    if not negatives:
-        # A set that came from GraphBolt may have kept its own labels and indexes.
-        kept = {name: columns[name] for name in ("labels", "indexes") if name in columns}
-        for start, pairs, relations in _pairs(columns, step):
-            rows = {name: column.read(start, start + step) for name, column in kept.items()}
-            yield relations, {"seeds": pairs} | rows
-    elif "edge_neg" in negatives:
-        # All positives are ranked against the same negatives: one query.
-        for _, pairs, relations in _pairs(columns, step):
-            yield relations, _scored(pairs, np.ones(len(pairs)), np.zeros(len(pairs)))
-        for pairs in columns["edge_neg"].chunks(chunk_bytes // 2):
-            yield None, _scored(pairs, np.zeros(len(pairs)), np.zeros(len(pairs)))
-    else:
-        for side, name in enumerate(negatives):
-            yield from _queries(columns, name, side * len(columns[name]), step)
-
-
-def _queries(
-    columns: Columns, name: str, first_query: int, step: int
-) -> Iterator[tuple[Array | None, dict[str, Array]]]:
-    """Each link, then its own negatives."""
-    width = 1 + int(np.prod(columns[name].info.shape[1:]))
-    for start, pairs, relations in _pairs(columns, max(step // width, 1)):
-        count = len(pairs)
-        seeds = pairs[:, None].repeat(width, axis=1)
-        others = columns[name].read(start, start + count)
-        seeds[:, 1:, _NEGATIVES[name]] = others.reshape(count, width - 1)
-        labels = np.tile(np.arange(width) == 0, count)
-        indexes = (first_query + start + np.arange(count)).repeat(width)
-        scored = _scored(seeds.reshape(-1, 2), labels, indexes)
-        yield None if relations is None else relations.repeat(width), scored
-
-
-def _pairs(columns: Columns, step: int) -> Iterator[tuple[int, Array, Array | None]]:
-    """(first row, (source, destination) pairs, relations)."""
-    names = _positives(columns)
-    for start in range(0, max(len(columns[names[0]]), 1), step):
-        table = np.column_stack([columns[name].read(start, start + step) for name in names])
-        relations = table[:, 1] if table.shape[1] == 3 else None
-        if "relation" in columns and columns["relation"].info.type == TRIPLES:
-            relations = columns["relation"].read(start, start + step).reshape(-1)
-        yield start, table.take([0, -1], axis=1), relations
 
 
 def _scored(seeds: Array, labels: Array, indexes: Array) -> dict[str, Array]:

@@ -5,47 +5,47 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphprep.dtypes import Array
-from graphprep.errors import InputError, LimitError
-from graphprep.exporting.columns import (
+from graphprep.exporting.export_record import EXPORT_VERSION, read_record
+from graphprep.exporting.relations import Relations
+from graphprep.exporting.tensor_columns import (
     CHUNK_BYTES,
-    Column,
+    TensorColumn,
     columns_of,
     is_typed,
     map_privately,
     squeezed,
     topology,
 )
-from graphprep.exporting.record import LAYOUT_VERSION, read_record
-from graphprep.exporting.relations import Relations
-from graphprep.progress import silent
-from graphprep.sizes import format_size
+from graphprep.recipe.type_names import endpoints
+from graphprep.runtime.dtypes import Array
+from graphprep.runtime.errors import InputError, LimitError
+from graphprep.runtime.progress import silent
+from graphprep.runtime.sizes import format_size
 from graphprep.store.arrays import DATA_OFFSET
-from graphprep.store.dataset import Dataset
-from graphprep.store.manifest import endpoints
+from graphprep.store.dataset import StoredDataset
 
 
-class Csc(NamedTuple):
+class RelationCsc(NamedTuple):
     indptr: Array
     indices: Array
     edge_ids: Array | None = None
 
 
-def node_attributes(dataset: Dataset, type: str) -> dict[str, Column]:
+def node_attributes(dataset: StoredDataset, type: str) -> dict[str, TensorColumn]:
     """Under the names that `ogb` gives them."""
     names = {"feat": "x", "label": "y"}
     columns = columns_of(dataset, "node_data", type)
     return {names.get(name, f"node_{name}"): column for name, column in columns.items()}
 
 
-def edge_attributes(dataset: Dataset, type: str) -> dict[str, Column]:
+def edge_attributes(dataset: StoredDataset, type: str) -> dict[str, TensorColumn]:
     # The last three would take a name that PyG uses for something else.
     names = {"feat": "attr", "attr": "attr_", "index": "index_", "label_index": "label_index_"}
     columns = columns_of(dataset, "edge_data", type)
     return {f"edge_{names.get(name, name)}": column for name, column in columns.items()}
 
 
-def attribute_rows(column: Column, ids: Array) -> Array:
+def attribute_rows(column: TensorColumn, ids: Array) -> Array:
     """Integers are int64, as `ogb` gives them."""
     rows = column.take(ids)
     rows = rows.astype(np.int64, copy=False) if rows.dtype.kind in "iu" else rows
@@ -57,14 +57,18 @@ def triple(edge_type: str) -> tuple[str, str, str]:
     return source, edge_type[len(source) + 1 : -len(destination) - 1], destination
 
 
-def relation_cscs(dataset: Dataset, exported: Path | None, memory: int) -> dict[str, Csc]:
+def relation_cscs(
+    dataset: StoredDataset, exported: Path | None, memory: int
+) -> dict[str, RelationCsc]:
     """Mapped from the export or the dataset if PyG can read that, else a copy within `memory`."""
     graph, relations = dataset.graph, Relations(dataset)
     if exported is not None:
         arrays = _open_export(exported, relations)
     elif not is_typed(dataset.manifest) and graph.indptr.dtype == graph.indices.dtype:
         stored = {name: column.stored for name, column in topology(dataset).items()}
-        return {dataset.edge_types[0]: Csc(**{name: stored[name] for name in relations.lengths})}
+        return {
+            dataset.edge_types[0]: RelationCsc(**{name: stored[name] for name in relations.lengths})
+        }
     elif relations.nbytes <= memory:
         arrays = relations.build(CHUNK_BYTES, silent)
     else:
@@ -75,7 +79,7 @@ def relation_cscs(dataset: Dataset, exported: Path | None, memory: int) -> dict[
             remedy=f"Run `graphprep export {dataset.path} --to pyg -o DIR`, and pass exported=DIR.",
         )
     return {
-        type: Csc(
+        type: RelationCsc(
             **{name: arrays[name][at[r] : at[r + 1]] for name, at in relations.bounds.items()}
         )
         for r, type in enumerate(dataset.edge_types)
@@ -85,7 +89,7 @@ def relation_cscs(dataset: Dataset, exported: Path | None, memory: int) -> dict[
 def _open_export(folder: Path, relations: Relations) -> dict[str, Array]:
     remedy = "`graphprep export --to pyg` writes one for this dataset."
     record = read_record(folder)
-    if record is None or (record.to, record.graphprep_export) != ("pyg", LAYOUT_VERSION):
+    if record is None or (record.to, record.graphprep_export) != ("pyg", EXPORT_VERSION):
         raise InputError("not an export for PyG", file=folder, remedy=remedy)
     if record.fingerprint != relations.fingerprint():
         raise InputError("it is the export of another graph", file=folder, remedy=remedy)

@@ -7,18 +7,18 @@ import numpy as np
 import torch
 from torch_geometric import data as geometric
 
-from graphprep.dtypes import Array
-from graphprep.errors import InputError
 from graphprep.exporting import pyg
-from graphprep.exporting.columns import Column, columns_of, is_typed, topology
-from graphprep.store.dataset import Dataset
-from graphprep.store.manifest import GRAPHS
+from graphprep.exporting.tensor_columns import TensorColumn, columns_of, is_typed, topology
+from graphprep.recipe.type_names import GRAPHS
+from graphprep.runtime.dtypes import Array
+from graphprep.runtime.errors import InputError
+from graphprep.store.dataset import StoredDataset
 
 
-def whole_graph_bytes(dataset: Dataset) -> int:
+def whole_graph_bytes(dataset: StoredDataset) -> int:
     """At most: every value is counted as it is once decoded, and every integer as int64."""
 
-    def row_bytes(columns: dict[str, Column]) -> int:
+    def row_bytes(columns: dict[str, TensorColumn]) -> int:
         return sum(
             column.row_bytes if column.dtype.kind in "fb" else 8 * math.prod(column.info.shape[1:])
             for column in columns.values()
@@ -31,7 +31,7 @@ def whole_graph_bytes(dataset: Dataset) -> int:
     return sum(nodes) + sum(edges) + 24 * manifest.num_edges
 
 
-def whole_graph(dataset: Dataset, cscs: dict[str, pyg.Csc]) -> Any:
+def whole_graph(dataset: StoredDataset, cscs: dict[str, pyg.RelationCsc]) -> Any:
     typed = is_typed(dataset.manifest)
     data = geometric.HeteroData() if typed else geometric.Data()
     for type in dataset.node_types:
@@ -49,7 +49,7 @@ def whole_graph(dataset: Dataset, cscs: dict[str, pyg.Csc]) -> Any:
 class GraphSet(geometric.Dataset):  # type: ignore[misc]
     """Stands in for `ogb`'s `PygGraphPropPredDataset`. A graph is read when it is asked for."""
 
-    def __init__(self, dataset: Dataset) -> None:
+    def __init__(self, dataset: StoredDataset) -> None:
         if is_typed(dataset.manifest):
             raise InputError("a set of graphs can have only one type of node and of edge in PyG")
         super().__init__()
@@ -92,7 +92,7 @@ class GraphSet(geometric.Dataset):  # type: ignore[misc]
         return data
 
 
-def _labels(dataset: Dataset, column: Column | None) -> Any:
+def _labels(dataset: StoredDataset, column: TensorColumn | None) -> Any:
     """As in `ogb`: text, int64 for classes of which none is missing, or float32."""
     if column is None:
         return dataset.graph_data.get("label")
@@ -109,6 +109,6 @@ def _edge_index(indptr: Array, indices: Array) -> Any:
     return torch.from_numpy(np.stack([indices, destinations], dtype=np.int64))
 
 
-def _fill(storage: Any, columns: dict[str, Column], ids: Array) -> None:
+def _fill(storage: Any, columns: dict[str, TensorColumn], ids: Array) -> None:
     for name, column in columns.items():
         storage[name] = torch.from_numpy(pyg.attribute_rows(column, ids))

@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch_geometric.data import EdgeAttr, FeatureStore, GraphStore, TensorAttr
 
-from graphprep.errors import InputError
 from graphprep.exporting import pyg
-from graphprep.exporting.columns import Column, is_typed
-from graphprep.store.dataset import Dataset
-from graphprep.store.manifest import endpoints
+from graphprep.exporting.tensor_columns import TensorColumn, is_typed
+from graphprep.recipe.type_names import endpoints
+from graphprep.runtime.errors import InputError
+from graphprep.store.dataset import StoredDataset
 
 
 def _refuse_change(*_: object, **__: object) -> bool:
@@ -35,9 +35,9 @@ class NarrowIndices(torch.Tensor):  # type: ignore[misc]
 class MappedFeatures(FeatureStore):  # type: ignore[misc]
     _put_tensor = _remove_tensor = _refuse_change
 
-    def __init__(self, dataset: Dataset) -> None:
+    def __init__(self, dataset: StoredDataset) -> None:
         super().__init__()
-        self._columns: dict[tuple[str | None, str], Column | None] = {}
+        self._columns: dict[tuple[str | None, str], TensorColumn | None] = {}
         self._counts = {}
         for type in dataset.node_types:
             group = type if is_typed(dataset.manifest) else None
@@ -74,7 +74,7 @@ class MappedFeatures(FeatureStore):  # type: ignore[misc]
 class MappedGraph(GraphStore):  # type: ignore[misc]
     _put_edge_index = _remove_edge_index = _refuse_change
 
-    def __init__(self, dataset: Dataset, cscs: dict[str, pyg.Csc]) -> None:
+    def __init__(self, dataset: StoredDataset, cscs: dict[str, pyg.RelationCsc]) -> None:
         super().__init__()
         keys = {type: pyg.triple(type) if is_typed(dataset.manifest) else None for type in cscs}
         self.cscs = {keys[type]: csc for type, csc in cscs.items()}

@@ -11,22 +11,23 @@ from pathlib import Path
 import numpy as np
 import xxhash
 
-from graphprep.dtypes import Array
-from graphprep.exporting.columns import Column, topology
-from graphprep.progress import OnProgress, Progress
-from graphprep.store.arrays import DATA_OFFSET, as_bytes, npy_header
-from graphprep.store.dataset import Dataset
-from graphprep.store.manifest import endpoints, to_json
+from graphprep.exporting.tensor_columns import verifying_reader
+from graphprep.runtime.chunks import grouped, rows_in, spans
+from graphprep.runtime.dtypes import Array, as_bytes
+from graphprep.runtime.progress import OnProgress, Progress
+from graphprep.runtime.structs import to_json
+from graphprep.store.arrays import DATA_OFFSET, npy_header
+from graphprep.store.csc import Csc, EdgeChunk, column_runs
+from graphprep.store.dataset import StoredDataset
+from graphprep.store.type_index import TypeIndex
 
 
 class Relations:
-    def __init__(self, dataset: Dataset) -> None:
-        self._dataset = dataset
-        numbers = {name: number for number, name in enumerate(dataset.node_types)}
-        ends = [[numbers[end] for end in endpoints(name)] for name in dataset.edge_types]
-        self._source, self._destination = np.array(ends, np.int64).reshape(-1, 2).T
-        counts = np.array([node_type.count for node_type in dataset.manifest.node_types])
-        self._first_node = np.cumsum([0, *counts])
+    def __init__(self, dataset: StoredDataset) -> None:
+        self._dataset, types = dataset, TypeIndex(dataset.manifest)
+        self._csc, self._first_node = Csc.of(verifying_reader(dataset), types), types.node_offsets
+        self._source, self._destination = types.ends.T
+        counts = np.diff(types.node_offsets)
         edges = np.cumsum([0, *(edge_type.count for edge_type in dataset.manifest.edge_types)])
         # By array: where each relation begins, and where the last ends.
         self.bounds = {"indptr": np.cumsum([0, *(counts[self._destination] + 1)]), "indices": edges}
@@ -60,41 +61,30 @@ class Relations:
 
     def _pieces(self, chunk_bytes: int, progress: OnProgress) -> Iterator[tuple[str, int, Array]]:
         """(array, position, values) for all but each relation's leading 0 in `indptr`."""
-        graph = {name: column.verified() for name, column in topology(self._dataset).items()}
-        step, total = max(chunk_bytes // 8, 1), self.lengths["indices"]
+        csc, step = self._csc, rows_in(chunk_bytes, 8)
         written = np.zeros(len(self._source), np.int64)
         for node_type, (low, high) in enumerate(pairwise(self._first_node.tolist())):
-            incoming = np.flatnonzero(self._destination == node_type)
-            width = max(step // max(len(incoming), 1), 1)
-            for first in range(low, high, width) if len(incoming) else ():
-                offsets = graph["indptr"].read(first, min(first + width, high) + 1).astype(np.int64)
-                degrees = np.zeros((len(incoming), len(offsets) - 1), np.int64)
-                before = written.copy()
-                for start in range(int(offsets[0]), int(offsets[-1]), step):
-                    stop = min(start + step, int(offsets[-1]))
-                    types = np.zeros(stop - start, np.uint8)
-                    if "type_per_edge" in graph:
-                        types = graph["type_per_edge"].read(start, stop)
-                    cells = np.arange(degrees.shape[1]).repeat(np.diff(offsets.clip(start, stop)))
-                    cells += incoming.searchsorted(types) * degrees.shape[1]
+            if not len(incoming := np.flatnonzero(self._destination == node_type)):
+                continue
+            for first, stop in spans(low, high, rows_in(step, len(incoming))):
+                degrees, before = np.zeros((len(incoming), stop - first), np.int64), written.copy()
+                for run in column_runs(first, csc.offsets(first, stop), step):
+                    edges = csc.edges(run)
+                    cells = incoming.searchsorted(edges.types) * (stop - first)
+                    cells += run.destinations() - first
                     degrees += np.bincount(cells, minlength=degrees.size).reshape(degrees.shape)
-                    yield from self._edges(graph, start, types, written)
-                    progress(Progress("relations", stop, total, "edges"))
+                    yield from self._dealt(edges, written)
+                    progress(Progress("relations", run.stop, csc.num_edges, "edges"))
                 for relation, row in zip(incoming, degrees, strict=True):
                     at = int(self.bounds["indptr"][relation]) + 1 + first - low
                     yield "indptr", at, before[relation] + row.cumsum()
 
-    def _edges(
-        self, graph: dict[str, Column], start: int, types: Array, written: Array
-    ) -> Iterator[tuple[str, int, Array]]:
-        """A run of edges, dealt to their relations. `written` counts what each has so far."""
-        order, counts = np.argsort(types, kind="stable"), np.bincount(types, minlength=len(written))
-        ends = counts.cumsum()
-        for name in self.lengths.keys() - {"indptr"}:
-            values = graph[name].read(start, start + len(types))[order]
-            for relation in np.flatnonzero(counts):
-                part = values[ends[relation] - counts[relation] : ends[relation]]
-                if name == "indices":
-                    part = part - self._first_node[self._source[relation]]
-                yield name, int(self.bounds[name][relation] + written[relation]), part
-        written += counts
+    def _dealt(self, edges: EdgeChunk, written: Array) -> Iterator[tuple[str, int, Array]]:
+        """A chunk of edges, dealt to their relations. `written` counts what each has so far."""
+        sources = edges.sources - self._first_node[self._source][edges.types]
+        for relation, places in grouped(edges.types):
+            at = int(self.bounds["indices"][relation] + written[relation])
+            yield "indices", at, sources[places]
+            if edges.rows is not None:
+                yield "edge_ids", at, edges.rows[places]
+            written[relation] += len(places)

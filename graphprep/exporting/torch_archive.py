@@ -10,8 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from graphprep.dtypes import Array, DType
-from graphprep.store.arrays import as_bytes
+from graphprep.runtime.dtypes import Array, DType, as_bytes
 
 _STORAGES = {"uint8": "Byte", "int16": "Short", "int32": "Int", "int64": "Long"}
 _GRAPH = "dgl.graphbolt.impl.fused_csc_sampling_graph", "FusedCSCSamplingGraph"
@@ -21,7 +20,7 @@ _STATE_VERSION = 6199
 
 
 @dataclass(frozen=True)
-class Tensor:
+class StreamedTensor:
     """Of at most one dimension."""
 
     dtype: DType
@@ -29,14 +28,16 @@ class Tensor:
     chunks: Iterable[Array]
 
     @classmethod
-    def of(cls, values: int | list[int]) -> "Tensor":
+    def of(cls, values: int | list[int]) -> "StreamedTensor":
         array = np.array(values, np.int64)
         return cls(array.dtype, array.shape, [array])
 
 
-def save_graph(path: Path, arrays: dict[str, Tensor], groups: dict[str, dict[str, Tensor]]) -> None:
+def save_graph(
+    path: Path, arrays: dict[str, StreamedTensor], groups: dict[str, dict[str, StreamedTensor]]
+) -> None:
     """`groups` are the graph's dictionaries, such as `edge_attributes`."""
-    version = {"version_number": Tensor.of([_STATE_VERSION])}
+    version = {"version_number": StreamedTensor.of([_STATE_VERSION])}
     pickler = _Pickler()
     state = {"independent_tensors": version | arrays} | groups
     native = _instance("torch", "ScriptObject", pickler.dump((state, _NATIVE_GRAPH)))
@@ -55,7 +56,7 @@ class _Pickler:
     """Protocol 2. The standard pickler would import every class that it names."""
 
     def __init__(self) -> None:
-        self.tensors: list[Tensor] = []
+        self.tensors: list[StreamedTensor] = []
 
     def dump(self, value: object) -> bytes:
         """Bytes are opcodes already."""
@@ -71,11 +72,11 @@ class _Pickler:
             case dict():
                 items = b"".join(self.dump(part) for item in value.items() for part in item)
                 return pickle.EMPTY_DICT + pickle.MARK + items + pickle.SETITEMS
-            case Tensor():
+            case StreamedTensor():
                 return self._tensor(value)
         raise TypeError(type(value))
 
-    def _tensor(self, tensor: Tensor) -> bytes:
+    def _tensor(self, tensor: StreamedTensor) -> bytes:
         kind = _global("torch", f"{_STORAGES[tensor.dtype.name]}Storage")
         record = "storage", kind, str(len(self.tensors)), "cpu", math.prod(tensor.shape)
         self.tensors.append(tensor)

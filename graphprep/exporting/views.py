@@ -1,19 +1,20 @@
 """`Dataset.to_graphbolt` and `Dataset.to_pyg`: checks first, and only then the trainer's import."""
 
-import os
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from graphprep.budget import available_memory
-from graphprep.errors import InputError, LimitError, ResourceError
 from graphprep.exporting import pyg
-from graphprep.exporting.columns import warn_of_left_out
-from graphprep.sizes import format_size, parse_size
-from graphprep.store.dataset import Dataset
+from graphprep.exporting.tensor_columns import warn_of_left_out
+from graphprep.runtime.budget import available_memory
+from graphprep.runtime.disk import PathLike
+from graphprep.runtime.errors import InputError, LimitError, ResourceError
+from graphprep.runtime.sizes import Size, format_size, parse_size
+from graphprep.store.dataset import StoredDataset, dataset_folder
 
 
-def to_graphbolt(dataset: Dataset) -> Any:
+def to_graphbolt(dataset: StoredDataset) -> Any:
+    dataset_folder(dataset)  # The views map its files again.
     _require("dgl", "to_graphbolt() needs DGL 2.3")
     from graphprep.exporting.graphbolt_view import MappedDataset
 
@@ -21,11 +22,12 @@ def to_graphbolt(dataset: Dataset) -> Any:
 
 
 def to_pyg(
-    dataset: Dataset,
-    exported: str | os.PathLike[str] | None,
+    dataset: StoredDataset,
+    exported: PathLike | None,
     in_memory: bool,
-    memory: int | str | None,
+    memory: Size | None,
 ) -> Any:
+    dataset_folder(dataset)  # The views map its files again.
     _require("torch_geometric", "to_pyg() needs PyTorch Geometric")
     from graphprep.exporting.pyg_data_view import GraphSet, whole_graph, whole_graph_bytes
     from graphprep.exporting.pyg_stores_view import MappedFeatures, MappedGraph, Stores
@@ -34,8 +36,7 @@ def to_pyg(
         if exported is not None or in_memory:
             raise InputError("a set of graphs takes neither `exported` nor `in_memory`")
         return GraphSet(dataset)
-    memory = available_memory() // 2 if memory is None else memory
-    allowed = parse_size(memory) if isinstance(memory, str) else memory
+    allowed = available_memory() // 2 if memory is None else parse_size(memory)
     needed = whole_graph_bytes(dataset) if in_memory else 0
     if needed > allowed:
         raise LimitError(

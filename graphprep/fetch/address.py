@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import httpx
 
-from graphprep.errors import InputError
+from graphprep.runtime.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -9,18 +9,19 @@ from pathlib import Path
 import filelock
 import platformdirs
 
-from graphprep.disk import os_errors_as_resource_errors
-from graphprep.errors import InputError, warn
 from graphprep.fetch.address import Address, parse_address
 from graphprep.fetch.existing import came_from, verified_record
 from graphprep.fetch.extract import extract_archive
 from graphprep.fetch.inventory import INVENTORY_NAME
 from graphprep.fetch.mirrors import fetch_archive
-from graphprep.fetch.record import Record, current_record
+from graphprep.fetch.record import ArchiveRecord, current_record
 from graphprep.fetch.settings import Settings
 from graphprep.fetch.verify import describe_mismatch, matches
-from graphprep.progress import OnProgress, Progress, silent
-from graphprep.recipe import Checksum, Download, Recipe, find_recipe
+from graphprep.recipe.lookup import find_recipe
+from graphprep.recipe.schema import Checksum, Download, Recipe
+from graphprep.runtime.disk import PathLike, os_errors_as_resource_errors
+from graphprep.runtime.errors import InputError, warn
+from graphprep.runtime.progress import OnProgress, Progress, silent
 
 MOST_CONNECTIONS = 32
 _SETTINGS = Settings()
@@ -38,9 +39,9 @@ class Downloaded:
 
 
 def download(
-    name: str | os.PathLike[str],
+    name: PathLike,
     *,
-    root: str | os.PathLike[str] | None = None,
+    root: PathLike | None = None,
     url: str | None = None,
     extract: bool = False,
     connections: int = 4,
@@ -85,7 +86,7 @@ def download(
     return Downloaded(archive, record.stamp.size, record.sha256, found is not None, folder)
 
 
-def local_copy(recipe: Recipe, root: str | os.PathLike[str] | None) -> Path | None:
+def local_copy(recipe: Recipe, root: PathLike | None) -> Path | None:
     """The archive in `root`, or else the folder that `download` extracted from it."""
     archive = _root_folder(root) / f"{recipe.folder}.zip"
     if archive.is_file():
@@ -100,7 +101,7 @@ def recorded_sha256(archive: Path) -> str | None:
     return record.sha256 if record else None
 
 
-def _root_folder(root: str | os.PathLike[str] | None) -> Path:
+def _root_folder(root: PathLike | None) -> Path:
     if root is None:
         root = os.environ.get("GRAPHPREP_HOME") or platformdirs.user_cache_path("graphprep")
     return Path(root).expanduser()
@@ -131,7 +132,7 @@ def _reusable(
     progress: OnProgress,
     *,
     url_given: bool,
-) -> Record | None:
+) -> ArchiveRecord | None:
     """The record of the file at `archive`, if that is sound and is what was asked for."""
     if not archive.is_file():
         return None

@@ -4,14 +4,20 @@ import itertools
 import os
 from pathlib import Path
 
-from graphprep.errors import InputError, warn
 from graphprep.fetch.address import Address
-from graphprep.fetch.record import Record, current_record, last_record, stamp_of, write_record
-from graphprep.fetch.verify import Report, describe_mismatch, matches, verify
-from graphprep.recipe import Checksum
+from graphprep.fetch.record import (
+    ArchiveRecord,
+    current_record,
+    last_record,
+    stamp_of,
+    write_record,
+)
+from graphprep.fetch.verify import OnBytes, describe_mismatch, matches, verify
+from graphprep.recipe.schema import Checksum
+from graphprep.runtime.errors import InputError, warn
 
 
-def verified_record(archive: Path, checksum: Checksum | None, report: Report) -> Record:
+def verified_record(archive: Path, checksum: Checksum | None, report: OnBytes) -> ArchiveRecord:
     """The record of a sound archive, read only if it must be. Raises `InputError` for any other."""
     record = current_record(archive)
     if record and (checksum is None or checksum.algorithm in record.digests):
@@ -26,12 +32,12 @@ def verified_record(archive: Path, checksum: Checksum | None, report: Report) ->
     unchanged = last is not None and last.sha256 == digests["sha256"]
     if last and not unchanged:
         warn(f"{archive} is a sound archive, but not the one that was recorded there before")
-    record = Record(stamp, digests, last.origin if last and unchanged else None)
+    record = ArchiveRecord(stamp, digests, last.origin if last and unchanged else None)
     write_record(archive, record)
     return record
 
 
-def came_from(record: Record, addresses: list[Address]) -> bool:
+def came_from(record: ArchiveRecord, addresses: list[Address]) -> bool:
     return record.origin is not None and record.origin.key in {each.key for each in addresses}
 
 

@@ -1,30 +1,28 @@
 """Unpacks an archive's dataset into one folder: whole or not at all, and never outside it."""
 
 import os
-import shutil
 import stat
 import zipfile
 from collections.abc import Collection
+from functools import partial
 from pathlib import Path, PurePosixPath
 
-from graphprep.archive_root import find_root, is_litter
-from graphprep.disk import require_free_space, sync
-from graphprep.errors import InputError, warn
 from graphprep.fetch.inventory import INVENTORY_NAME, list_entries, read_inventory, write_inventory
 from graphprep.fetch.verify import member_chunks
 from graphprep.fetch.zip_layout import read_directory
-from graphprep.progress import OnProgress, Progress
+from graphprep.runtime.archive_root import find_root, is_litter
+from graphprep.runtime.disk import require_free_space
+from graphprep.runtime.errors import InputError, warn
+from graphprep.runtime.progress import OnProgress, Progress
+from graphprep.runtime.publishing import publishing
 
 # Each member, with its path inside the folder.
-Plan = list[tuple[zipfile.ZipInfo, PurePosixPath]]
+_Members = list[tuple[zipfile.ZipInfo, PurePosixPath]]
 
 
 def extract_archive(
     archive: Path, sha256: str, folder: Path, folder_names: Collection[str], progress: OnProgress
 ) -> None:
-    """The caller holds the archive's lock, so any work folder is left from a killed run."""
-    work = folder.with_name(f".{folder.name}.extracting")
-    shutil.rmtree(work, ignore_errors=True)
     inventory = read_inventory(folder)
     if (
         inventory
@@ -32,24 +30,16 @@ def extract_archive(
         and inventory.is_intact_in(list_entries(folder))
     ):
         return
-    _require_replaceable(folder)
-    plan = _plan(archive, folder_names)
-    require_free_space(
-        folder.parent,
-        sum(info.file_size for info, _ in plan),
-        remedy="Free some space, or leave out --extract: `convert` reads the archive itself.",
-    )
-    try:
-        _unpack(archive, plan, work / "new", progress)
-        write_inventory(work / "new", sha256)
-        # Again, because unpacking can take an hour.
-        _require_replaceable(folder)
-        if folder.exists():
-            folder.rename(work / "old")
-        (work / "new").rename(folder)
-        sync(folder.parent)
-    finally:
-        shutil.rmtree(work, ignore_errors=True)
+    output = folder.parent.resolve() / folder.name
+    with publishing(output, None, partial(_require_replaceable, folder)) as workspace:
+        plan = _plan(archive, folder_names)
+        require_free_space(
+            folder.parent,
+            sum(info.file_size for info, _ in plan),
+            remedy="Free some space, or leave out --extract: `convert` reads the archive itself.",
+        )
+        _unpack(archive, plan, workspace.draft, progress)
+        write_inventory(workspace.draft, sha256)
 
 
 def _require_replaceable(folder: Path) -> None:
@@ -68,10 +58,10 @@ def _require_replaceable(folder: Path) -> None:
         )
 
 
-def _plan(archive: Path, folder_names: Collection[str]) -> Plan:
+def _plan(archive: Path, folder_names: Collection[str]) -> _Members:
     members = [info for info in read_directory(archive)[0] if not is_litter(info.filename)]
     root = find_root((info.filename for info in members), folder_names, archive)
-    plan: Plan = []
+    plan: _Members = []
     outside = []
     for info in members:
         if not info.filename.startswith(root):
@@ -91,9 +81,8 @@ def _plan(archive: Path, folder_names: Collection[str]) -> Plan:
     return plan
 
 
-def _unpack(archive: Path, plan: Plan, target: Path, progress: OnProgress) -> None:
+def _unpack(archive: Path, plan: _Members, target: Path, progress: OnProgress) -> None:
     done, total = 0, sum(info.file_size for info, _ in plan)
-    target.mkdir(parents=True)
     for info, path in plan:
         try:
             if info.is_dir():
@@ -106,8 +95,6 @@ def _unpack(archive: Path, plan: Plan, target: Path, progress: OnProgress) -> No
                     progress(Progress("extract", done, total, "bytes"))
         except (FileExistsError, NotADirectoryError) as error:
             raise _refusal(archive, info, "another member has the same path") from error
-    for written in target.rglob("*"):
-        sync(written)
 
 
 def _refusal(archive: Path, info: zipfile.ZipInfo, reason: str) -> InputError:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import msgspec
 
-from graphprep.fetch.notes import read_note, write_note
+from graphprep.fetch.notes import write_note
+from graphprep.runtime.structs import read_optional
 
 INVENTORY_NAME = ".graphprep-extracted.json"
 
@@ -37,7 +38,7 @@ def list_entries(folder: Path) -> Entries:
 
 
 def read_inventory(folder: Path) -> Inventory | None:
-    return read_note(folder / INVENTORY_NAME, Inventory)
+    return read_optional(folder / INVENTORY_NAME, Inventory)
 
 
 def write_inventory(folder: Path, archive_sha256: str) -> None:

@@ -3,19 +3,19 @@
 import shutil
 from pathlib import Path
 
-from graphprep.errors import InputError, ResourceError, warn
 from graphprep.fetch.address import Address
 from graphprep.fetch.existing import set_aside_unless_downloaded
 from graphprep.fetch.failures import UrlFailure
 from graphprep.fetch.partial import Partial
-from graphprep.fetch.record import Origin, Record, stamp_of, write_record
+from graphprep.fetch.record import ArchiveRecord, DownloadOrigin, stamp_of, write_record
 from graphprep.fetch.remote import open_client
 from graphprep.fetch.settings import Settings
 from graphprep.fetch.transfer import Transfer
 from graphprep.fetch.verify import Digests, verify
-from graphprep.progress import OnProgress, Progress
-from graphprep.recipe import Checksum
-from graphprep.sizes import format_size
+from graphprep.recipe.schema import Checksum
+from graphprep.runtime.errors import InputError, ResourceError, warn
+from graphprep.runtime.progress import OnProgress, Progress
+from graphprep.runtime.sizes import format_size
 
 
 def fetch_archive(
@@ -27,7 +27,7 @@ def fetch_archive(
     connections: int,
     settings: Settings,
     progress: OnProgress,
-) -> Record:
+) -> ArchiveRecord:
     def report(done: int, total: int | None) -> None:
         progress(Progress("download", done, total, "bytes"))
 
@@ -78,11 +78,11 @@ def _verify_or_discard(
         ) from error
 
 
-def _publish(verified: Path, archive: Path, digests: Digests, address: Address) -> Record:
+def _publish(verified: Path, archive: Path, digests: Digests, address: Address) -> ArchiveRecord:
     set_aside_unless_downloaded(archive)
     # A crash between these two steps leaves a whole file that the next call verifies again.
     verified.replace(archive)
-    record = Record(stamp_of(archive), digests, Origin(address.key, str(address)))
+    record = ArchiveRecord(stamp_of(archive), digests, DownloadOrigin(address.key, str(address)))
     write_record(archive, record)
     return record
 

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import msgspec
 
-from graphprep.disk import require_free_space, sync
-from graphprep.fetch.notes import read_note, write_note
+from graphprep.fetch.notes import write_note
 from graphprep.fetch.remote import Version
+from graphprep.runtime.disk import require_free_space, sync
+from graphprep.runtime.structs import read_optional
 
 
 class _Checkpoint(msgspec.Struct, frozen=True):
@@ -25,7 +26,7 @@ class Partial:
         self._lock = threading.Lock()
         self.version: Version | None = None
         self._spans: list[tuple[int, int]] = []
-        saved = read_note(self._note, _Checkpoint)
+        saved = read_optional(self._note, _Checkpoint)
         if saved and path.exists() and path.stat().st_size == saved.version.size:
             self.version, self._spans = saved.version, saved.spans
 

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import msgspec
 
-from graphprep.fetch.notes import read_note, write_note
+from graphprep.fetch.notes import write_note
+from graphprep.runtime.structs import read_optional
 
 
 class Stamp(msgspec.Struct, frozen=True):
@@ -15,17 +16,17 @@ class Stamp(msgspec.Struct, frozen=True):
     changed_ns: int
 
 
-class Origin(msgspec.Struct, frozen=True):
+class DownloadOrigin(msgspec.Struct, frozen=True):
     # `Address.key`, and the address as it is shown.
     key: str
     url: str
 
 
-class Record(msgspec.Struct, frozen=True):
+class ArchiveRecord(msgspec.Struct, frozen=True):
     stamp: Stamp
     digests: dict[str, str]
     # None for a file that graphprep did not download, and so may never delete.
-    origin: Origin | None
+    origin: DownloadOrigin | None
 
     def __post_init__(self) -> None:
         if "sha256" not in self.digests:
@@ -45,12 +46,12 @@ def _record_path(archive: Path) -> Path:
     return archive.with_name(f"{archive.name}.json")
 
 
-def last_record(archive: Path) -> Record | None:
+def last_record(archive: Path) -> ArchiveRecord | None:
     """What was recorded, whether or not the file has changed since."""
-    return read_note(_record_path(archive), Record)
+    return read_optional(_record_path(archive), ArchiveRecord)
 
 
-def current_record(archive: Path) -> Record | None:
+def current_record(archive: Path) -> ArchiveRecord | None:
     """The record, if the file is still as it was when that was written."""
     if not archive.is_file():
         return None
@@ -58,5 +59,5 @@ def current_record(archive: Path) -> Record | None:
     return record if record and record.stamp == stamp_of(archive) else None
 
 
-def write_record(archive: Path, record: Record) -> None:
+def write_record(archive: Path, record: ArchiveRecord) -> None:
     write_note(_record_path(archive), record)

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 import httpx
 import msgspec
 
-from graphprep.errors import InputError
 from graphprep.fetch.address import Address
 from graphprep.fetch.failures import RangeRefused, Transient, UrlFailure
 from graphprep.fetch.settings import Settings
+from graphprep.runtime.errors import InputError
 from graphprep.version import __version__
 
 CHECK_URL = "Check the URL, or name a mirror with --url."

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from graphprep.sizes import MIB
+from graphprep.runtime.sizes import MIB
 
 
 @dataclass(frozen=True)

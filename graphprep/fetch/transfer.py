@@ -9,13 +9,13 @@ from dataclasses import dataclass
 
 import httpx
 
-from graphprep.disk import sync
 from graphprep.fetch import remote
 from graphprep.fetch.address import Address
 from graphprep.fetch.failures import RangeRefused, Retries, Transient, UrlFailure
 from graphprep.fetch.partial import Partial
 from graphprep.fetch.segments import SegmentPool, split
 from graphprep.fetch.settings import Settings
+from graphprep.runtime.disk import sync
 
 # Enough to tell a zip from a web page.
 _PROBE = range(4)

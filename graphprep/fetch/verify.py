@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from graphprep.errors import InputError
 from graphprep.fetch.zip_layout import checked_members
-from graphprep.recipe import Checksum
-from graphprep.sizes import MIB
-from graphprep.sources.zipped import open_member
+from graphprep.recipe.schema import Checksum
+from graphprep.runtime.errors import InputError
+from graphprep.runtime.sizes import MIB
+from graphprep.runtime.zipped import open_member
 
 # Hexadecimal digests by algorithm. SHA-256 is always there.
 Digests = dict[str, str]
 # Takes the bytes read and the total.
-Report = Callable[[int, int], None]
+OnBytes = Callable[[int, int], None]
 
 _CHUNK = MIB
 
@@ -45,7 +45,7 @@ def member_chunks(archive: Path, info: zipfile.ZipInfo) -> Iterator[memoryview]:
         raise InputError(error.cause, file=archive, place=place, remedy=error.remedy) from error
 
 
-def verify(archive: Path, checksum: Checksum | None, report: Report) -> Digests:
+def verify(archive: Path, checksum: Checksum | None, report: OnBytes) -> Digests:
     """The digests of a sound archive. Raises `InputError` for any other."""
     size = archive.stat().st_size
     algorithms: set[str] = {"sha256", checksum.algorithm} if checksum else {"sha256"}

@@ -8,7 +8,7 @@ import zipfile
 from pathlib import Path
 from typing import BinaryIO
 
-from graphprep.errors import InputError
+from graphprep.runtime.errors import InputError
 
 _LOCAL_HEADER = struct.Struct("<4s2xHHHHIIIHH")
 _ZIP64_SIZE = 0xFFFFFFFF

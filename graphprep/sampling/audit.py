@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from graphprep.dtypes import Array
+from graphprep.runtime.dtypes import Array
 from graphprep.sampling.blocks import Block
 from graphprep.store.dataset import Graph
 

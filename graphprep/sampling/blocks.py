@@ -7,15 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from graphprep.budget import available_cores
-from graphprep.dtypes import Array
+from graphprep.runtime.budget import available_cores
+from graphprep.runtime.disk import PathLike
+from graphprep.runtime.dtypes import Array
 from graphprep.sampling.cuda import GpuMemoryError
 from graphprep.sampling.device import Device, DeviceArray, DeviceName, open_device, to_host
-from graphprep.sampling.hop import Rule, Segments, sample_hop
+from graphprep.sampling.hop import HopRule, Segments, sample_hop
+from graphprep.sampling.inputs import Fanout, checked_integer, fanout_tables, global_ids
 from graphprep.sampling.keys import NEIGHBOURS, derive, make_key
-from graphprep.sampling.options import Fanout, checked_integer, fanout_tables, global_ids
 from graphprep.sampling.resident import resident_graph
-from graphprep.store.dataset import Dataset
+from graphprep.store.dataset import StoredDataset, open_dataset
 
 # Enough to hide a GPU's launches and waits behind the work, at about 50 bytes a sampled edge.
 GPU_BATCHES = 32
@@ -45,7 +46,7 @@ class Block:
 
 
 def sample_blocks(
-    dataset: Dataset,
+    dataset: PathLike,
     seeds: ArrayLike,
     *,
     fanouts: Sequence[Fanout],
@@ -65,6 +66,7 @@ def sample_blocks(
     left out gets none. `weights` names an edge column. The result depends on `seed`, `epoch` and
     `batch`, and never on the device.
     """
+    dataset = open_dataset(dataset)
     nodes = global_ids(dataset, seeds, node_type)
     batches = {checked_integer(batch, "batch"): nodes}
     sampler = Sampler(
@@ -78,7 +80,7 @@ class Sampler:
 
     def __init__(
         self,
-        dataset: Dataset,
+        dataset: StoredDataset,
         device: Device,
         fanouts: Sequence[Fanout],
         *,
@@ -96,7 +98,7 @@ class Sampler:
         sums = self.graph.weight_sums(dataset, weights)
         with device.running():
             self._rules = [
-                Rule(device.put(table), bool(replace), weights is not None, sums)
+                HopRule(device.put(table), bool(replace), weights is not None, sums)
                 for table in tables
             ]
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from graphprep.dtypes import Array
-from graphprep.errors import ResourceError
+from graphprep.runtime.dtypes import Array
+from graphprep.runtime.errors import ResourceError
 from graphprep.sampling.kernels import neighbours, passes, walks
 from graphprep.sampling.topology import Variant
 

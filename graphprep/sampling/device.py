@@ -6,8 +6,8 @@ from typing import Any, Literal, Protocol
 import numpy as np
 from numpy.typing import DTypeLike
 
-from graphprep.dtypes import Array
-from graphprep.errors import InputError, ResourceError
+from graphprep.runtime.dtypes import Array
+from graphprep.runtime.errors import InputError, ResourceError
 from graphprep.sampling import cuda
 from graphprep.sampling.topology import Variant
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from graphprep.dtypes import Array
+from graphprep.runtime.dtypes import Array
 from graphprep.sampling.device import DeviceArray, to_host
 from graphprep.sampling.resident import ResidentGraph
 
 
 @dataclass(frozen=True, eq=False)
-class Rule:
+class HopRule:
     """How one hop chooses a node's edges."""
 
     # One for all edges, or one for each edge type.
@@ -40,7 +40,7 @@ class Hop:
     positions: Segments
 
 
-def sample_hop(graph: ResidentGraph, rule: Rule, dst: Segments, keys: Array) -> Hop:
+def sample_hop(graph: ResidentGraph, rule: HopRule, dst: Segments, keys: Array) -> Hop:
     """`keys` has one uint64 for each batch. The CPU takes one batch at a time."""
     device, num_dst, batches = graph.device, len(dst.values), len(keys)
     num_types = len(rule.fanouts) if len(rule.fanouts) > 1 else 0

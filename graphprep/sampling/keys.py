@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from graphprep.dtypes import Array
+from graphprep.runtime.dtypes import Array
 
 # The first counter of every key, so that these uses never share a stream.
 NEIGHBOURS, WALKS, SHUFFLE = range(3)

@@ -7,18 +7,19 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from graphprep.dtypes import Array
-from graphprep.errors import InputError
+from graphprep.runtime.disk import PathLike
+from graphprep.runtime.dtypes import Array
+from graphprep.runtime.errors import InputError
+from graphprep.runtime.sizes import Size, parse_size
 from graphprep.sampling.blocks import Block, Sampler
 from graphprep.sampling.device import DeviceArray, DeviceName, open_device
+from graphprep.sampling.inputs import Fanout, checked_integer, global_ids, node_type_id
 from graphprep.sampling.keys import MAX_COUNTER, shuffled_order
-from graphprep.sampling.options import Fanout, checked_integer, global_ids, node_type_id
 from graphprep.sampling.passes import Features, PassMaker
 from graphprep.sampling.prefetch import prefetched
 from graphprep.sampling.tensors import block_tensors, feature_tensor, label_tensor, to_tensor
 from graphprep.sampling.topology import type_offsets
-from graphprep.sizes import parse_size
-from graphprep.store.dataset import Dataset, look_up
+from graphprep.store.dataset import StoredDataset, look_up, open_dataset
 from graphprep.store.encodings import TextColumn
 
 BATCHES_AHEAD = 2
@@ -63,7 +64,7 @@ class BatchLoader:
 
     def __init__(
         self,
-        dataset: Dataset,
+        dataset: PathLike,
         seeds: str | ArrayLike,
         *,
         fanouts: Sequence[Fanout],
@@ -77,10 +78,11 @@ class BatchLoader:
         weights: str | None = None,
         seed: int = 0,
         pass_nodes: int | None = None,
-        pass_bytes: int | str = "1GiB",
+        pass_bytes: Size = "1GiB",
         threads: int | None = None,
         device: DeviceName = "cpu",
     ) -> None:
+        dataset = open_dataset(dataset)
         if isinstance(seeds, str):
             node_type, seeds = _split_seeds(dataset, seeds, node_type)
         type_id = node_type_id(dataset, node_type)
@@ -96,10 +98,9 @@ class BatchLoader:
                 remedy="Name its labels with `label`, or pass label=None.",
             )
         columns = _columns_by_type(dataset, features)
-        size = parse_size(pass_bytes) if isinstance(pass_bytes, str) else pass_bytes
         caps = (
             MAX_COUNTER if pass_nodes is None else checked_integer(pass_nodes, "pass_nodes", 1),
-            checked_integer(size, "pass_bytes", 1),
+            checked_integer(parse_size(pass_bytes), "pass_bytes", 1),
         )
         self._device = open_device(device)
         self._sampler = Sampler(
@@ -142,7 +143,7 @@ class BatchLoader:
             return Batch(self._device.put(seeds), blocks, places, features, labels)
 
 
-def _split_seeds(dataset: Dataset, split: str, node_type: str | None) -> tuple[str, Array]:
+def _split_seeds(dataset: StoredDataset, split: str, node_type: str | None) -> tuple[str, Array]:
     by_type = {
         owner: np.asarray(arrays["seeds"])
         for owner, arrays in look_up(dataset.splits, split, "split").items()
@@ -156,7 +157,7 @@ def _split_seeds(dataset: Dataset, split: str, node_type: str | None) -> tuple[s
     return node_type, look_up(by_type, node_type, f"node type of the split {split!r}")
 
 
-def _columns_by_type(dataset: Dataset, features: Sequence[str]) -> dict[str, list[str]]:
+def _columns_by_type(dataset: StoredDataset, features: Sequence[str]) -> dict[str, list[str]]:
     if isinstance(features, str):
         raise InputError(f"features must be a list such as [{features!r}]")
     known = sorted({name for columns in dataset.node_data.values() for name in columns})

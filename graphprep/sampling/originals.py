@@ -3,20 +3,22 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from graphprep.dtypes import Array
+from graphprep.runtime.disk import PathLike
+from graphprep.runtime.dtypes import Array
 from graphprep.sampling.device import to_host
 from graphprep.sampling.topology import checked_variant, type_offsets
-from graphprep.store.dataset import Dataset, checked_ids
+from graphprep.store.dataset import checked_ids, open_dataset
 
 # What follows the dead end of a walk.
 PADDING = -1
 
 
-def original_nodes(dataset: Dataset, nodes: ArrayLike) -> tuple[Array, Array]:
+def original_nodes(dataset: PathLike, nodes: ArrayLike) -> tuple[Array, Array]:
     """The type of each global ID, as a place in `dataset.node_types`, and its ID in that type.
 
     Both are NumPy arrays in the shape of `nodes`. The padding of walks stays -1 in both.
     """
+    dataset = open_dataset(dataset)
     values = to_host(nodes)
     real = values != PADDING
     known = checked_ids(values[real], dataset.num_nodes(), "the graph")
@@ -28,11 +30,12 @@ def original_nodes(dataset: Dataset, nodes: ArrayLike) -> tuple[Array, Array]:
     return types, ids
 
 
-def original_edges(dataset: Dataset, positions: ArrayLike) -> tuple[Array, Array | None]:
+def original_edges(dataset: PathLike, positions: ArrayLike) -> tuple[Array, Array | None]:
     """The type of each CSC position, as a place in `dataset.edge_types`, and its row in that type.
 
     Both are NumPy arrays. The rows are None if the dataset was converted without edge IDs.
     """
+    dataset = open_dataset(dataset)
     checked_variant(dataset)
     graph = dataset.graph
     known = checked_ids(to_host(positions), graph.num_edges, "the list of edges")

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphprep.dtypes import Array
+from graphprep.runtime.dtypes import Array
 from graphprep.sampling.blocks import Block
 from graphprep.sampling.device import DeviceArray, to_host
 from graphprep.sampling.resident import ResidentGraph
 from graphprep.sampling.topology import type_offsets
-from graphprep.store.dataset import Dataset
+from graphprep.store.dataset import StoredDataset
 
 # Rows by node type, then by column.
 Features = dict[str, dict[str, DeviceArray]]
@@ -71,7 +71,7 @@ class Pass:
 class PassMaker:
     def __init__(
         self,
-        dataset: Dataset,
+        dataset: StoredDataset,
         graph: ResidentGraph,
         columns: Mapping[str, Sequence[str]],
         max_nodes: int,
@@ -139,7 +139,7 @@ class PassMaker:
         return Pass(batches, nodes, features)
 
 
-def _row_bytes(dataset: Dataset, node_type: str, column: str) -> int:
+def _row_bytes(dataset: StoredDataset, node_type: str, column: str) -> int:
     """Of a decoded row, which may be wider than a stored one."""
     no_rows = dataset.gather(node_type, column, np.empty(0, np.int64))
     return int(np.prod(no_rows.shape[1:])) * no_rows.itemsize

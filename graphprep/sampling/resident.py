@@ -1,5 +1,6 @@
 """A dataset's graph where kernels can read it, kept for as long as the dataset lives."""
 
+from pathlib import Path
 from threading import RLock
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -8,7 +9,7 @@ import numpy as np
 
 from graphprep.sampling.device import Device, DeviceArray, to_host
 from graphprep.sampling.topology import FAULTS, checked_variant, raise_faults
-from graphprep.store.dataset import Dataset
+from graphprep.store.dataset import StoredDataset
 
 _lock = RLock()
 
@@ -16,10 +17,10 @@ _lock = RLock()
 class ResidentGraph:
     """Holds no reference to its dataset, which would keep both alive for ever."""
 
-    def __init__(self, dataset: Dataset, device: Device) -> None:
+    def __init__(self, dataset: StoredDataset, device: Device) -> None:
         graph = dataset.graph
         self.device = device
-        self.path = dataset.path
+        self.path = Path(dataset)
         self.variant = checked_variant(dataset)
         self.num_nodes, self.num_edges = graph.num_nodes, graph.num_edges
         types = np.empty(0, np.uint8) if graph.type_per_edge is None else graph.type_per_edge
@@ -40,7 +41,7 @@ class ResidentGraph:
         self.launch(kernel, count, *arguments, faults)
         raise_faults(self.path, to_host(faults))
 
-    def weight_sums(self, dataset: Dataset, column: str | None) -> Any:
+    def weight_sums(self, dataset: StoredDataset, column: str | None) -> Any:
         with _lock:
             if column is not None and column not in self._weight_sums:
                 from graphprep.sampling.weights import weight_sums
@@ -50,10 +51,10 @@ class ResidentGraph:
             return self._weight_sums[column]
 
 
-_graphs: WeakKeyDictionary[Dataset, dict[Device, ResidentGraph]] = WeakKeyDictionary()
+_graphs: WeakKeyDictionary[StoredDataset, dict[Device, ResidentGraph]] = WeakKeyDictionary()
 
 
-def resident_graph(dataset: Dataset, device: Device) -> ResidentGraph:
+def resident_graph(dataset: StoredDataset, device: Device) -> ResidentGraph:
     with _lock:
         copies = _graphs.setdefault(dataset, {})
         if device not in copies:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from graphprep.errors import ResourceError
+from graphprep.runtime.errors import ResourceError
 from graphprep.sampling.blocks import Block
 from graphprep.sampling.device import DeviceArray
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from graphprep.dtypes import Array
-from graphprep.errors import InputError
-from graphprep.store.dataset import Dataset
+from graphprep.runtime.dtypes import Array
+from graphprep.runtime.errors import InputError
+from graphprep.store.dataset import StoredDataset
 
 # Slots of a kernel's `faults`, as in common.cu. Each holds one more than a damaged place, or 0.
 BAD_COLUMN, BAD_SOURCE, BAD_EDGE_TYPE = range(3)
@@ -48,7 +48,7 @@ def raise_faults(path: Path, faults: Array) -> None:
             raise damaged(path, message.format(place - 1))
 
 
-def type_offsets(dataset: Dataset) -> Array:
+def type_offsets(dataset: StoredDataset) -> Array:
     """`node_type_offset` as int64, once it is known to agree with the manifest."""
     offsets = np.cumsum([0, *(entry.count for entry in dataset.manifest.node_types)])
     if not np.array_equal(offsets, dataset.graph.node_type_offset):
@@ -56,7 +56,7 @@ def type_offsets(dataset: Dataset) -> Array:
     return offsets.astype(np.int64)
 
 
-def checked_variant(dataset: Dataset) -> Variant:
+def checked_variant(dataset: StoredDataset) -> Variant:
     """The graph's dtypes, once its arrays are known to have the shapes that kernels rely on."""
     graph, types = dataset.graph, dataset.graph.type_per_edge
     expected = [

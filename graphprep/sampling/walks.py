@@ -5,22 +5,23 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from graphprep.dtypes import Array
-from graphprep.errors import InputError
+from graphprep.recipe.type_names import endpoints
+from graphprep.runtime.disk import PathLike
+from graphprep.runtime.dtypes import Array
+from graphprep.runtime.errors import InputError
 from graphprep.sampling.device import DeviceArray, DeviceName, is_on_gpu, open_device, to_host
+from graphprep.sampling.inputs import checked_integer, edge_type_id, global_ids, node_type_id
 from graphprep.sampling.keys import MAX_COUNTER, WALKS, make_key
-from graphprep.sampling.options import checked_integer, edge_type_id, global_ids, node_type_id
 from graphprep.sampling.resident import resident_graph
 from graphprep.sampling.topology import INDEX_DTYPES, Variant
-from graphprep.store.dataset import Dataset
-from graphprep.store.manifest import endpoints
+from graphprep.store.dataset import StoredDataset, open_dataset
 
 # Keeps the size of any array of walks within 64 bits.
 MAX_LENGTH = 2**24
 
 
 def random_walks(
-    dataset: Dataset,
+    dataset: PathLike,
     starts: ArrayLike,
     *,
     length: int,
@@ -38,6 +39,7 @@ def random_walks(
     `node_type`, which a metapath implies. Row i is walk number `first_walk + i`, so long lists of
     starts can be walked in pieces.
     """
+    dataset = open_dataset(dataset)
     length = checked_integer(length, "length", most=MAX_LENGTH)
     key = make_key(WALKS, checked_integer(seed, "seed"), checked_integer(epoch, "epoch"))
     steps = np.empty(0, np.int64)
@@ -62,7 +64,7 @@ def random_walks(
 
 
 def _metapath_ids(
-    dataset: Dataset, metapath: Sequence[str], node_type: str | None, length: int
+    dataset: StoredDataset, metapath: Sequence[str], node_type: str | None, length: int
 ) -> Array:
     if isinstance(metapath, str) or not len(metapath):
         raise InputError(f"a metapath must be a list of edge types, not {metapath!r}")

@@ -4,16 +4,16 @@ import math
 
 import numpy as np
 
-from graphprep.dtypes import Array
-from graphprep.errors import InputError
-from graphprep.jit import kernel
+from graphprep.runtime.dtypes import Array
+from graphprep.runtime.errors import InputError
+from graphprep.runtime.jit import kernel
 from graphprep.sampling.topology import damaged
-from graphprep.store.dataset import Dataset
+from graphprep.store.dataset import StoredDataset
 
-CHUNK_EDGES = 2**20
+_CHUNK_EDGES = 2**20
 
 
-def weight_sums(dataset: Dataset, column: str) -> Array:
+def weight_sums(dataset: StoredDataset, column: str) -> Array:
     """(E + 1,) running sums modulo 2^64: position p weighs `sums[p + 1] - sums[p]`.
 
     The edges of a type without the column weigh 1.
@@ -31,8 +31,8 @@ def weight_sums(dataset: Dataset, column: str) -> Array:
     sums = np.zeros(graph.num_edges + 1, np.uint64)
     weights = sums[1:].view(np.float64)
     weights[:] = 1
-    for start in range(0, graph.num_edges, CHUNK_EDGES):
-        chunk = slice(start, start + CHUNK_EDGES)
+    for start in range(0, graph.num_edges, _CHUNK_EDGES):
+        chunk = slice(start, start + _CHUNK_EDGES)
         for owner in owners:
             mine: slice | Array = slice(None)
             if graph.type_per_edge is not None:
@@ -44,7 +44,7 @@ def weight_sums(dataset: Dataset, column: str) -> Array:
     return sums
 
 
-def _read_weights(dataset: Dataset, edge_type: str, column: str, rows: Array) -> Array:
+def _read_weights(dataset: StoredDataset, edge_type: str, column: str, rows: Array) -> Array:
     stored = dataset.edge_data[edge_type][column]
     if math.prod(stored.shape[1:]) != 1:
         raise InputError(

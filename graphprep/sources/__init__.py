@@ -1,1 +1,1 @@
-"""Readers of raw formats. They describe a graph and yield bounded chunks; none knows CSC."""
+"""Graphs as they come. A source describes one and yields bounded chunks of it."""

@@ -4,13 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from graphprep.dtypes import Array
-from graphprep.errors import InputError
-from graphprep.sources.ids import Ids
+from graphprep.recipe.type_names import endpoints
+from graphprep.runtime.chunks import rows_in
+from graphprep.runtime.dtypes import Array
+from graphprep.runtime.errors import InputError
+from graphprep.sources.checked_ids import Ids, whole_numbers
+from graphprep.sources.io.table import Chunk, ChunkOptions, Cursor, Table, View, first_true
 from graphprep.sources.mixed_edges import RowCounter
-from graphprep.sources.table import Chunk, Cursor, Reading, Table, View, first_true
-from graphprep.store.manifest import endpoints
-from graphprep.store.splits import IdRange
+from graphprep.store.csc import ColumnRun, column_runs
+from graphprep.store.split_keys import IdRange
 
 
 class CscEdges(View):
@@ -51,12 +53,13 @@ class CscEdges(View):
         self._places = np.array([places.get(name, -1) for name in rows])
         self._rows_taken = np.array([wanted.get(name, 0) for name in rows])
 
-    def _chunks(self, reading: Reading) -> Iterator[Chunk]:
+    def _chunks(self, reading: ChunkOptions) -> Iterator[Chunk]:
         sources = Cursor(self.tables[0], reading)
         types, edge_ids = (Cursor(t, reading) if t else None for t in (self._types, self._edge_ids))
         counter = RowCounter(len(self._rows))
-        for first, destinations in self._destinations(reading):
-            count = len(destinations)
+        step = rows_in(reading.chunk_bytes, 32)
+        for run in indptr_runs(self._indptr, self.rows or 0, reading, step):
+            first, destinations, count = run.start, run.destinations(), run.stop - run.start
             type_ids = types.take(count)[:, 0] if types else np.zeros(count, np.int64)
             pairs = (
                 np.stack([sources.take(count)[:, 0], destinations], axis=1) - self._starts[type_ids]
@@ -73,27 +76,23 @@ class CscEdges(View):
         for cursor in filter(None, (sources, types, edge_ids)):
             cursor.finish()
 
-    def _destinations(self, reading: Reading) -> Iterator[tuple[int, Array]]:
-        """(first position, the column of each edge from there)."""
-        step, reached = max(reading.chunk_bytes // 32, 1), 0
-        for chunk in self._indptr.chunks(reading):
-            offsets = np.concatenate([[reached], chunk.decode()[:, 0]])
-            wrong = np.diff(offsets) < 0
-            wrong[0] |= chunk.first_row == 0 and offsets[1] != 0
-            if wrong.any():
-                raise self._indptr.error(
-                    chunk.first_row + first_true(wrong)[0], "offsets must ascend from 0"
-                )
-            for start in range(reached, int(offsets[-1]), step):
-                stop = min(start + step, int(offsets[-1]))
-                low, high = np.searchsorted(offsets, [start, stop - 1], "right") - 1
-                degrees = np.diff(offsets[low : high + 2].clip(start, stop))
-                yield start, (chunk.first_row - 1 + np.arange(low, high + 1)).repeat(degrees)
-            reached = int(offsets[-1])
-        if reached != self.rows:
-            cause = f"it ends at {reached:,}, but there are {self.rows:,} edges"
-            raise InputError(cause, file=self._indptr.name)
-
     def _refuse(self, first: int, bad: Array, fault: str) -> None:
         if bad.any():
             raise self.error(first + first_true(bad)[0], f"the edge {fault}")
+
+
+def indptr_runs(indptr: Table, edges: int, reading: ChunkOptions, step: int) -> Iterator[ColumnRun]:
+    """The store's walk, over an `indptr` that comes as a stream and is checked on the way."""
+    reached = 0
+    for chunk in indptr.chunks(reading):
+        ends = whole_numbers(chunk.decode().ravel(), indptr, chunk.first_row)
+        offsets = np.concatenate([[reached], ends])
+        wrong = (np.diff(offsets) < 0) | (ends > edges)
+        wrong[0] |= chunk.first_row == 0 and ends[0] != 0
+        if wrong.any():
+            cause = f"offsets must ascend from 0 to {edges:,}"
+            raise indptr.error(chunk.first_row + first_true(wrong)[0], cause)
+        yield from column_runs(chunk.first_row - 1, offsets, step)
+        reached = int(ends[-1])
+    if reached != edges:
+        raise InputError(f"it ends at {reached:,}, but there are {edges:,} edges", file=indptr.name)

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from graphprep.dtypes import Array
-from graphprep.sources.contents import Request
-from graphprep.sources.ids import Ids
-from graphprep.sources.table import Chunk, Cursor, Reading, View
+from graphprep.runtime.dtypes import Array
+from graphprep.sources.checked_ids import Ids
+from graphprep.sources.io.table import Chunk, ChunkOptions, Cursor, View
+from graphprep.sources.protocol import Request
 
 
 class RowCounter:
@@ -42,7 +42,7 @@ class Triples(View):
         super().__init__(edges, *([relations] if relations else []))
         self._num_relations, self._relations = num_relations, relations
 
-    def _chunks(self, reading: Reading) -> Iterator[Chunk]:
+    def _chunks(self, reading: ChunkOptions) -> Iterator[Chunk]:
         counter = RowCounter(self._num_relations)
         beside = self._relations and Cursor(self._relations, reading)
         for chunk in self.tables[0].chunks(reading):

@@ -7,10 +7,16 @@ from dataclasses import dataclass, field
 import msgspec
 import xxhash
 
-from graphprep.sources.ids import GraphOffsets
-from graphprep.sources.table import Table
-from graphprep.store.arrays import as_bytes
-from graphprep.store.manifest import ArrayInfo, ArrayKey, Task
+from graphprep.recipe.task import Task
+from graphprep.runtime.dtypes import as_bytes
+from graphprep.runtime.errors import InputError
+from graphprep.sources.checked_ids import GraphOffsets
+from graphprep.sources.io.table import Table
+from graphprep.store.manifest import ArrayInfo, ArrayKey
+
+# Of the nodes or edge rows of one graph, which keeps every sum within int64.
+MAX_COUNT = 2**40
+MAX_RELATIONS = 2**16
 
 
 @dataclass(frozen=True)
@@ -131,3 +137,10 @@ class Source:
             content.update(as_bytes(self.graphs.nodes))
             content.update(as_bytes(self.graphs.edges))
         return content.hexdigest()
+
+
+def edge_type_name(triple: list[str], file: str) -> str:
+    if len(triple) != 3 or not all(triple) or any(":" in part for part in triple):
+        cause = f"{triple} is not a source type, a relation and a destination type without colons"
+        raise InputError(cause, file=file)
+    return ":".join(triple)

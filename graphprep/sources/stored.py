@@ -1,56 +1,51 @@
 """A graphprep dataset as a source, to apply further options to it."""
 
-import math
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import xxhash
 
-from graphprep.dtypes import Array
-from graphprep.errors import InputError
-from graphprep.sources.byte_table import ByteTable
-from graphprep.sources.contents import Request
+from graphprep.recipe.lookup import stored_recipe
+from graphprep.recipe.schema import Recipe
+from graphprep.runtime.errors import InputError
+from graphprep.runtime.structs import item_size
+from graphprep.sources.checked_ids import GraphOffsets
+from graphprep.sources.checked_splits import checked_splits
 from graphprep.sources.csc_edges import CscEdges
-from graphprep.sources.ids import GraphOffsets
+from graphprep.sources.io.byte_table import ByteTable
+from graphprep.sources.io.table import Chunk, ChunkOptions, Table
+from graphprep.sources.io.tree import Tree, folder_tree
+from graphprep.sources.protocol import Origin, Request, SourceFormat
 from graphprep.sources.source import Column, EdgeList, Relation, Source
-from graphprep.sources.splits import checked_splits
-from graphprep.sources.table import Chunk, Reading, Table
-from graphprep.sources.tree import Tree, folder_tree
-from graphprep.store.arrays import BlockHasher, as_bytes, locate, scan_rows
-from graphprep.store.dataset import load
-from graphprep.store.manifest import HASH_BLOCK_SIZE, MANIFEST_NAME, ArrayInfo, read_manifest
-from graphprep.store.splits import IdCounts
-
-_DAMAGED = "Convert the raw data again; `graphprep validate` says what is damaged."
+from graphprep.store.array_reader import DAMAGE_REMEDY, ArrayReader
+from graphprep.store.arrays import locate
+from graphprep.store.dataset import open_dataset
+from graphprep.store.manifest import (
+    HASH_BLOCK_SIZE,
+    MANIFEST_NAME,
+    ArrayInfo,
+    ArrayKey,
+    read_manifest,
+    warn_of_unknown_arrays,
+)
+from graphprep.store.type_index import TypeIndex
 
 
 class _StoredTable(Table):
-    """The first `rows` rows of an array, held to its hashes so that no damage is copied."""
+    """The first `rows` rows of an array. The reader verifies them, so no damage is copied."""
 
-    def __init__(
-        self, root: Path, block_size: int, info: ArrayInfo, rows: int | None = None
-    ) -> None:
-        self._root, self._info, self._block_size = root, info, block_size
-        self.name, self.size, self.dtype = (
-            str(locate(root, info)),
-            info.nbytes,
-            np.dtype(info.dtype),
-        )
-        self.rows, self.row_shape = info.shape[0] if rows is None else rows, info.shape[1:]
-        self._wanted, self._counted_by = self.rows, MANIFEST_NAME
+    def __init__(self, reader: ArrayReader, info: ArrayInfo, rows: int | None = None) -> None:
+        self._reader, self._info, self._counted_by = reader, info, MANIFEST_NAME
+        self.name, self.size = str(locate(reader.path, info)), info.nbytes
+        self.dtype, self.row_shape = np.dtype(info.dtype), info.shape[1:]
+        self.rows = self._wanted = info.shape[0] if rows is None else rows
 
-    def _chunks(self, reading: Reading) -> Iterator[Chunk]:
-        hasher = BlockHasher(self._block_size)
-        widening = 8 // np.dtype(self._info.dtype).itemsize
-        for first, rows in scan_rows(
-            self._root, self._info, math.ceil(reading.chunk_bytes / widening)
-        ):
-            hasher.update(as_bytes(rows))
-            if first < self._wanted:
-                yield Chunk.of(first, rows[: self._wanted - first])
-        if hasher.hashes() != self._info.hashes:
-            raise InputError("it does not match its hashes", file=self.name, remedy=_DAMAGED)
+    def _chunks(self, reading: ChunkOptions) -> Iterator[Chunk]:
+        # Values may be widened to eight bytes on their way.
+        size = reading.chunk_bytes * item_size(self._info.dtype) // 8
+        for first, rows in self._reader.chunks(self._info, size, 0, self._wanted):
+            yield Chunk.of(first, rows)
         self.digest = xxhash.xxh3_128_hexdigest(repr(self._info).encode())
 
 
@@ -61,36 +56,51 @@ class FinishedTable(_StoredTable):
     """
 
     def __init__(self, root: Path, info: ArrayInfo) -> None:
-        super().__init__(root, HASH_BLOCK_SIZE, info)
+        super().__init__(ArrayReader(root, HASH_BLOCK_SIZE), info)
         self.info, self.digest = info, xxhash.xxh3_128_hexdigest("".join(info.hashes).encode())
 
 
 class _StoredFile(ByteTable):
     expected_digest: str
 
-    def _chunks(self, reading: Reading) -> Iterator[Chunk]:
+    def _chunks(self, reading: ChunkOptions) -> Iterator[Chunk]:
         yield from super()._chunks(reading)
         if self.digest != self.expected_digest:
-            raise InputError("it does not match its hash", file=self.name, remedy=_DAMAGED)
+            raise InputError("it does not match its hash", file=self.name, remedy=DAMAGE_REMEDY)
 
 
-def stored_tree(root: Path) -> Tree:
+def _recognise(path: Path) -> Origin | None:
+    if not (path / MANIFEST_NAME).is_file():
+        return None
+    manifest, of_tables = read_manifest(path), ("node_tables", "edge_tables", "splits")
+    recipe = {key: value for key, value in manifest.recipe.items() if key not in of_tables}
+    return Origin(
+        stored_recipe(recipe | {"layout": "graphprep"}, path / MANIFEST_NAME),
+        path,
+        manifest.transforms,
+        has_edge_ids=manifest.find("graph", "edge_ids") is not None,
+        is_mirrored=any(edge_type.symmetric for edge_type in manifest.edge_types),
+    )
+
+
+def _tree(root: Path, _: Recipe) -> Tree:
     paths = (root / name for name in (MANIFEST_NAME, *read_manifest(root).paths))
     return folder_tree(root, filter(Path.is_file, paths))
 
 
-def open_stored(request: Request) -> Source:
+def _open(request: Request) -> Source:
     """`rev_` types and added loops are left out: the transforms make them again."""
     root = Path(request.tree.root)
-    manifest = load(root).manifest
-    nodes = {entry.name: entry.count for entry in manifest.node_types}
+    manifest = open_dataset(root).manifest
+    warn_of_unknown_arrays(manifest)
+    reader, types = ArrayReader(root, manifest.hash_block_size), TypeIndex(manifest)
     forward = {entry.name: entry for entry in manifest.edge_types if not entry.reverse_of}
 
     def table(info: ArrayInfo) -> Table:
         rows = None
         if info.role == "edge_data" and info.encoding != "utf8" and info.part in (None, "offsets"):
             rows = forward[info.type or ""].source_rows + (info.part == "offsets")
-        return _StoredTable(root, manifest.hash_block_size, info, rows)
+        return _StoredTable(reader, info, rows)
 
     tables = {info.key: table(info) for info in manifest.arrays}
     graph = {key.name: tables.pop(key) for key in list(tables) if key.role == "graph"}
@@ -99,23 +109,25 @@ def open_stored(request: Request) -> Source:
         graph["indices"],
         graph.get("type_per_edge"),
         graph.get("edge_ids"),
-        nodes=nodes,
+        nodes=types.node_counts,
         rows={entry.name: entry.data_rows for entry in manifest.edge_types},
         wanted={name: entry.source_rows for name, entry in forward.items()},
     )
     offsets = {
-        key.name: _whole(tables.pop(key), request)
-        for key in list(tables)
-        if key.role == "graph_data" and key.name in ("node_offset", "edge_offset")
+        info.name: reader.read(info).astype(np.int64)
+        for info in manifest.arrays
+        if info.role == "graph_data" and info.name in ("node_offset", "edge_offset")
     }
-    counts = IdCounts(nodes, len(forward), manifest.num_graphs)
-    splits, _ = checked_splits({key: t for key, t in tables.items() if key.role == "split"}, counts)
+    for name in offsets:
+        del tables[ArrayKey(role="graph_data", name=name)]
+    in_splits = {key: table for key, table in tables.items() if key.role == "split"}
+    splits, _ = checked_splits(in_splits, types.id_counts)
     files: dict[str, Table] = {}
     for file in manifest.files:
         files[file.path] = copied = _StoredFile(request.tree[file.path])
         copied.expected_digest = file.hash
     return Source(
-        node_counts=nodes,
+        node_counts=types.node_counts,
         relations={
             name: Relation(t.source_rows, t.count, t.symmetric, t.uneven_rows)
             for name, t in forward.items()
@@ -148,6 +160,4 @@ def _column(info: ArrayInfo, table: Table) -> Column:
     )
 
 
-def _whole(table: Table, request: Request) -> Array:
-    chunks = table.chunks(Reading(request.budget.chunk_bytes))
-    return np.concatenate([chunk.decode() for chunk in chunks]).astype(np.int64)
+FORMAT = SourceFormat(("graphprep",), _tree, _open, _recognise)

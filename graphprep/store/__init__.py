@@ -1,1 +1,1 @@
-"""Stored format 1: the manifest, aligned arrays and the `Dataset` that maps them."""
+"""The stored format, and every way of reading it."""

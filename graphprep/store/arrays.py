@@ -1,8 +1,7 @@
-"""Aligned `.npy` files: written front to back, hashed on the way, read in bounded pieces."""
+"""Aligned `.npy` files: written front to back, hashed on the way, and mapped."""
 
-import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO, Self, cast
 
@@ -11,9 +10,10 @@ import numpy as np
 import xxhash
 from numpy.typing import DTypeLike
 
-from graphprep.dtypes import Array
-from graphprep.errors import InputError
-from graphprep.store.manifest import HASH_BLOCK_SIZE, ArrayInfo, ArrayKey, DTypeName
+from graphprep.runtime.dtypes import Array, as_bytes
+from graphprep.runtime.errors import InputError
+from graphprep.runtime.structs import DTypeName
+from graphprep.store.manifest import HASH_BLOCK_SIZE, ArrayInfo, ArrayKey
 
 DATA_OFFSET = 4096
 _WRITE_BACK_STEP = 16 * 2**20
@@ -25,10 +25,6 @@ def npy_header(dtype: DTypeLike, shape: tuple[int, ...]) -> bytes:
     text = f"{{'descr': '{descr}', 'fortran_order': False, 'shape': {shape!r}, }}"
     length = DATA_OFFSET - 10
     return b"\x93NUMPY\x01\x00" + length.to_bytes(2, "little") + f"{text:{length - 1}}\n".encode()
-
-
-def as_bytes(values: Array) -> memoryview:
-    return np.ascontiguousarray(values).reshape(-1).view(np.uint8).data
 
 
 def hash_span(path: Path, start: int, size: int) -> str:
@@ -89,10 +85,8 @@ class ArrayWriter:
             self._file.seek(DATA_OFFSET)
             return
         whole = so_far.nbytes // HASH_BLOCK_SIZE
-        self.rows, self._hasher = (
-            so_far.shape[0],
-            BlockHasher(HASH_BLOCK_SIZE, so_far.hashes[:whole]),
-        )
+        self.rows = so_far.shape[0]
+        self._hasher = BlockHasher(HASH_BLOCK_SIZE, so_far.hashes[:whole])
         self._file = path.open("r+b")
         self._file.truncate(DATA_OFFSET + so_far.nbytes)
         self._file.seek(DATA_OFFSET + whole * HASH_BLOCK_SIZE)
@@ -163,25 +157,3 @@ def map_array(root: Path, info: ArrayInfo) -> Array:
     if not info.nbytes:
         return np.empty(info.shape, info.dtype)
     return np.memmap(path, info.dtype, "r", DATA_OFFSET, info.shape)
-
-
-def read_rows(root: Path, info: ArrayInfo, start: int, stop: int) -> Array:
-    """A copy of some rows. Unlike a mapping, it leaves no pages charged to the process."""
-    row_shape = info.shape[1:]
-    rows = np.empty((max(min(stop, info.shape[0]) - start, 0), *row_shape), info.dtype)
-    with (root / info.path).open("rb") as file:
-        file.seek(DATA_OFFSET + start * math.prod(row_shape) * rows.itemsize)
-        if file.readinto(as_bytes(rows)) != rows.nbytes:
-            raise InputError("the file is shorter than the manifest says", file=root / info.path)
-    return rows
-
-
-def scan_rows(
-    root: Path, info: ArrayInfo, chunk_bytes: int, start: int = 0, stop: int | None = None
-) -> Iterator[tuple[int, Array]]:
-    """(first row, rows), by default of the whole array."""
-    row_bytes = math.prod(info.shape[1:]) * np.dtype(info.dtype).itemsize
-    step = max(chunk_bytes // max(row_bytes, 1), 1)
-    end = info.shape[0] if stop is None else min(stop, info.shape[0])
-    for first in range(start, end, step):
-        yield first, read_rows(root, info, first, min(first + step, end))

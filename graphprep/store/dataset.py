@@ -10,12 +10,13 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from graphprep.dtypes import Array
-from graphprep.errors import InputError
+from graphprep.recipe.type_names import GRAPHS
+from graphprep.runtime.disk import PathLike
+from graphprep.runtime.dtypes import Array
+from graphprep.runtime.errors import InputError
 from graphprep.store.arrays import map_array
 from graphprep.store.encodings import TextColumn, decode, parts_of
 from graphprep.store.manifest import (
-    GRAPHS,
     MANIFEST_NAME,
     ORIGINAL_ID,
     ArrayInfo,
@@ -46,11 +47,11 @@ class Graph:
         return len(self.indices)
 
 
-class Dataset:
-    """The arrays of a converted dataset. Get one from `graphprep.load`."""
+class StoredDataset:
+    """The arrays of a converted dataset. It stands for its folder wherever a path is taken."""
 
     def __init__(self, path: Path, manifest: Manifest) -> None:
-        self.path, self._absolute_path = path, path.absolute()
+        self._given_path, self._root = path, path.absolute()
         self.manifest = manifest
         self.node_types = [node_type.name for node_type in manifest.node_types]
         self.edge_types = [edge_type.name for edge_type in manifest.edge_types]
@@ -58,10 +59,6 @@ class Dataset:
         self.edge_data: dict[str, dict[str, Array]] = {name: {} for name in self.edge_types}
         self.graph_data: dict[str, Array] = {}
         self.splits: dict[str, dict[str, dict[str, Array]]] = {}
-        # OGB's tables from IDs to names, by their path under mapping/.
-        self.mapping = {
-            file.path.removeprefix("mapping/"): path / file.path for file in manifest.files
-        }
         self._decoders: dict[tuple[str, str], Callable[[Array], Array]] = {}
         self._forward_types = {t.name: t.reverse_of for t in manifest.edge_types if t.reverse_of}
         topology: dict[str, Array] = {}
@@ -93,6 +90,16 @@ class Dataset:
         except KeyError as error:
             raise InputError(f"{error} is not listed", file=path / MANIFEST_NAME) from error
 
+    @property
+    def path(self) -> Path:
+        """The folder as it was named, or in full once the working folder has changed."""
+        return self._given_path if self._given_path.absolute() == self._root else self._root
+
+    @property
+    def mapping(self) -> dict[str, Path]:
+        """OGB's tables from IDs to names, by their path under mapping/."""
+        return {f.path.removeprefix("mapping/"): self.path / f.path for f in self.manifest.files}
+
     def _open(self, info: ArrayInfo) -> Any:
         values = map_array(self.path, info)
         parts = {
@@ -104,9 +111,12 @@ class Dataset:
             self._decoders[info.type or GRAPHS, info.name] = partial(decode, info.encoding, parts)
         return values
 
+    def __fspath__(self) -> str:
+        return str(self._root)
+
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process maps the files itself; pickling the arrays would copy them all."""
-        return load, (self._absolute_path,)
+        return _reopen, (type(self), self._root, self.manifest.fingerprint)
 
     def __repr__(self) -> str:
         graph = self.graph
@@ -146,7 +156,7 @@ class Dataset:
 
     def local_ids(self, node_type: str | None, originals: ArrayLike) -> Array:
         """The reverse of `original_ids`. A call scans all of them, so ask for many at once."""
-        from graphprep.store.originals import find_originals
+        from graphprep.store.id_lookup import find_originals
 
         node_type = self._node_type(node_type)
         stored = self.node_data[node_type].get(ORIGINAL_ID, range(self.num_nodes(node_type)))
@@ -181,33 +191,34 @@ class Dataset:
         )
         return csc_array(matrix, shape=(graph.num_nodes, graph.num_nodes))
 
-    def to_graphbolt(self) -> Any:
-        """GraphBolt's `graph`, `feature`, `tasks` and `all_nodes_set`, over the mapped arrays."""
-        from graphprep.exporting.views import to_graphbolt
 
-        return to_graphbolt(self)
-
-    def to_pyg(
-        self,
-        *,
-        exported: str | os.PathLike[str] | None = None,
-        in_memory: bool = False,
-        memory: int | str | None = None,
-    ) -> Any:
-        """The stores that PyG's loaders take, or for a set of graphs a dataset of `Data`.
-
-        `in_memory` gives one `Data` or `HeteroData` instead. Where PyG cannot read the stored
-        graph, it gets a copy of at most `memory`, or the folder `exported` from `export --to pyg`.
-        """
-        from graphprep.exporting.views import to_pyg
-
-        return to_pyg(self, exported, in_memory, memory)
+def open_dataset(dataset: PathLike) -> StoredDataset:
+    """Map the dataset in a folder. One that is open already is returned as it is."""
+    if isinstance(dataset, StoredDataset):
+        return dataset
+    folder = dataset_folder(dataset)
+    return StoredDataset(folder, read_manifest(folder))
 
 
-def load(path: str | os.PathLike[str]) -> Dataset:
-    """Map the dataset at `path`. Only its manifest is read."""
-    folder = Path(path)
-    return Dataset(folder, read_manifest(folder))
+def dataset_folder(dataset: PathLike) -> Path:
+    """For reading a dataset's files. Those of an open one may have been replaced since."""
+    if not isinstance(dataset, str | os.PathLike):
+        raise InputError(f"expected a folder or a Dataset, not {type(dataset).__name__}")
+    if isinstance(dataset, StoredDataset):
+        _unchanged_manifest(dataset.path, dataset.manifest.fingerprint)
+    return Path(dataset)
+
+
+def _reopen(kind: type[StoredDataset], folder: Path, fingerprint: str) -> StoredDataset:
+    return kind(folder, _unchanged_manifest(folder, fingerprint))
+
+
+def _unchanged_manifest(folder: Path, fingerprint: str) -> Manifest:
+    manifest = read_manifest(folder)
+    if manifest.fingerprint != fingerprint:
+        cause = "another dataset has replaced the one that was loaded from here"
+        raise InputError(cause, file=folder, remedy="Load it again.")
+    return manifest
 
 
 def look_up(known: Mapping[str, T], name: str, what: str) -> T:

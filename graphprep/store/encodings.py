@@ -5,7 +5,7 @@ from typing import overload
 
 import numpy as np
 
-from graphprep.dtypes import Array
+from graphprep.runtime.dtypes import Array
 from graphprep.store.manifest import ENCODINGS, ArrayInfo, Manifest
 
 

@@ -1,14 +1,17 @@
 """`manifest.json`: what a dataset holds and where. It is parsed once into frozen types."""
 
 import math
+from itertools import filterfalse
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 from urllib.parse import quote
 
 import msgspec
 import xxhash
 
-from graphprep.errors import InputError
+from graphprep.recipe.task import Task
+from graphprep.runtime.errors import InputError, warn
+from graphprep.runtime.structs import Count, DTypeName, Frozen, Positive, item_size
 
 FORMAT_VERSION = 1
 MANIFEST_NAME = "manifest.json"
@@ -24,10 +27,6 @@ ENCODINGS = {
     "utf8": ("offsets",),
 }
 
-DEFAULT_NODE_TYPE = "node"
-DEFAULT_EDGE_TYPE = "node:to:node"
-# The "types" of splits that list graphs, and edges of mixed relations.
-GRAPHS, TRIPLES = "_graphs", "_triples"
 # The one array under graphs/ that has a row for each relation, not for each graph.
 RELATION_FEATURES = "relation_feat"
 # The node column of the IDs that the user's files gave, where they are not 0..N-1.
@@ -35,33 +34,9 @@ ORIGINAL_ID = "_original_id"
 # The generated columns of subsets and parts. PARENT_ROW is of edges, and the others of nodes.
 PARENT_ID, PARENT_ROW, OWNER, SUBGRAPH = "_parent_id", "_parent_row", "_owner", "_subgraph"
 
-Count = Annotated[int, msgspec.Meta(ge=0)]
-Positive = Annotated[int, msgspec.Meta(ge=1)]
 Role = Literal["graph", "node_data", "edge_data", "graph_data", "split"]
 SelfLoops = Literal["keep", "add", "remove"]
 FeatureDType = Literal["float16", "bfloat16", "int8"]
-DTypeName = Literal[
-    "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64",
-    "float16", "float32", "float64",
-]  # fmt: skip
-
-
-class Frozen(msgspec.Struct, frozen=True, kw_only=True):
-    pass
-
-
-class Task(Frozen, frozen=True, kw_only=True):
-    level: Literal["node", "graph", "link"]
-    kind: Literal["multiclass", "binary", "regression", "subtoken", "prediction", "completion"]
-    metric: str | None = None
-    num_tasks: Positive = 1
-    num_classes: Positive | None = None
-    # The labelled type of a node task.
-    node_type: str | None = None
-
-    @property
-    def is_knowledge_graph(self) -> bool:
-        return self.kind == "completion"
 
 
 class NodeType(Frozen, frozen=True, kw_only=True):
@@ -174,6 +149,16 @@ class FileInfo(Frozen, frozen=True, kw_only=True):
     hash: str
 
 
+class UnknownArray(Frozen, frozen=True, kw_only=True):
+    """An array in a role that a later release has added. It is kept, and never read."""
+
+    role: str
+    path: str
+    dtype: str = ""
+    shape: tuple[Count, ...] = ()
+    hashes: tuple[str, ...] = ()
+
+
 class Part(Frozen, frozen=True, kw_only=True):
     index: Count
     of: Positive
@@ -217,12 +202,15 @@ class Manifest(Frozen, frozen=True, kw_only=True):
     files: tuple[FileInfo, ...] = ()
     # Set on a subset or a part.
     parent: Parent | None = None
+    # `read_manifest` takes these out of `arrays`. Unless it finds some, the key is never written.
+    unknown_arrays: tuple[UnknownArray, ...] | msgspec.UnsetType = msgspec.UNSET
 
     @property
     def fingerprint(self) -> str:
         """Of the types and the arrays' content. Keys that later releases add never enter it."""
         types = [(entry.name, entry.count) for entry in self.node_types + self.edge_types]
-        arrays = sorted((a.path, a.dtype, a.shape, a.hashes) for a in self.arrays)
+        listed: list[ArrayInfo | UnknownArray] = [*self.arrays, *(self.unknown_arrays or ())]
+        arrays = sorted((a.path, a.dtype, a.shape, a.hashes) for a in listed)
         return xxhash.xxh3_128_hexdigest(msgspec.json.encode((types, arrays)))
 
     @property
@@ -239,11 +227,13 @@ class Manifest(Frozen, frozen=True, kw_only=True):
 
     @property
     def paths(self) -> list[str]:
-        return [*(array.path for array in self.arrays), *(file.path for file in self.files)]
+        """Of every file that it lists."""
+        unknown = (array.path for array in self.unknown_arrays or ())
+        return [*(a.path for a in self.arrays), *(file.path for file in self.files), *unknown]
 
     @property
     def labels(self) -> ArrayInfo | None:
-        if self.task is None or self.task.level == "link":
+        if self.task is None or self.task.level not in ("node", "graph"):
             return None
         if self.task.level == "graph":
             return self.find("graph_data", "label")
@@ -258,20 +248,6 @@ class Manifest(Frozen, frozen=True, kw_only=True):
 
 class _Versioned(msgspec.Struct):
     format_version: Positive
-
-
-def item_size(dtype: str) -> int:
-    """Bytes per value, without the cost of importing NumPy."""
-    return 1 if dtype == "bool" else int(dtype.lstrip("abcdefghijklmnopqrstuvwxyz")) // 8
-
-
-def endpoints(edge_type: str) -> tuple[str, str]:
-    """The source and destination node types of `src:relation:dst`."""
-    return edge_type.partition(":")[0], edge_type.rpartition(":")[2]
-
-
-def to_json(document: object) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n"
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -294,7 +270,7 @@ def read_manifest(folder: Path) -> Manifest:
                 file=path,
                 remedy="Upgrade graphprep.",
             )
-        manifest = msgspec.json.decode(text, type=Manifest)
+        manifest = _with_known_roles(msgspec.json.decode(text))
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise InputError(f"not a valid manifest: {error}", file=path) from error
     for array in manifest.arrays:
@@ -309,6 +285,23 @@ def read_manifest(folder: Path) -> Manifest:
         if relative.is_absolute() or ".." in relative.parts or "\0" in name:
             raise InputError(f"the path {name!r} leads outside the dataset", file=path)
     return manifest
+
+
+def _with_known_roles(document: dict[str, Any]) -> Manifest:
+    def is_unknown(entry: object) -> bool:
+        role = entry.get("role") if isinstance(entry, dict) else None
+        return isinstance(role, str) and role not in get_args(Role)
+
+    arrays = document.get("arrays")
+    if isinstance(arrays, list) and (unknown := list(filter(is_unknown, arrays))):
+        document |= {"arrays": list(filterfalse(is_unknown, arrays)), "unknown_arrays": unknown}
+    return msgspec.convert(document, Manifest)
+
+
+def warn_of_unknown_arrays(manifest: Manifest) -> None:
+    """For whatever makes new files of a dataset, and so must leave these out."""
+    if paths := ", ".join(array.path for array in manifest.unknown_arrays or ()):
+        warn(f"a later release wrote these arrays, so they are left out: {paths}")
 
 
 def _escape(name: str) -> str:

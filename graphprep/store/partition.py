@@ -4,11 +4,12 @@ from pathlib import Path
 
 import msgspec
 
-from graphprep.errors import InputError
-from graphprep.store.manifest import PARTITION_NAME, Count, Frozen, Parent
+from graphprep.runtime.errors import InputError
+from graphprep.runtime.structs import Count, Frozen
+from graphprep.store.manifest import PARTITION_NAME, Parent
 
 ASSIGNMENT_NAME = "assignment.npy"
-LAYOUT_VERSION = 1
+PARTITION_VERSION = 1
 
 
 class PartReport(Frozen, frozen=True, kw_only=True):
@@ -56,6 +57,6 @@ def read_report(folder: Path) -> PartitionReport:
         report = msgspec.json.decode(path.read_bytes(), type=PartitionReport)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise InputError(f"not a valid report: {error}", file=path) from error
-    if report.graphprep_partition > LAYOUT_VERSION:
+    if report.graphprep_partition > PARTITION_VERSION:
         raise InputError("a newer release wrote it", file=path, remedy="Upgrade graphprep.")
     return report

@@ -2,9 +2,7 @@
 
 from pathlib import Path
 
-import msgspec
-
-from graphprep.store.manifest import Frozen
+from graphprep.runtime.structs import Frozen, read_optional
 
 PROVENANCE_NAME = "provenance.json"
 
@@ -23,7 +21,4 @@ class Provenance(Frozen, frozen=True, kw_only=True):
 
 def read_provenance(folder: Path) -> Provenance | None:
     """None if it is absent or unreadable: a dataset is whole without it."""
-    try:
-        return msgspec.json.decode((folder / PROVENANCE_NAME).read_bytes(), type=Provenance)
-    except (OSError, ValueError, msgspec.DecodeError):
-        return None
+    return read_optional(folder / PROVENANCE_NAME, Provenance)

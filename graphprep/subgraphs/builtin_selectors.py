@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphprep.dtypes import Array
+from graphprep.runtime.dtypes import Array
 from graphprep.sampling.keys import derive, make_key
 from graphprep.subgraphs.id_set import IdSet
+from graphprep.subgraphs.parent import ParentReader
 from graphprep.subgraphs.protocol import SelectorEdges
-from graphprep.subgraphs.reader import ParentReader
 
 # The first counter of their keys, apart from the samplers'.
 _FRACTION, _FANOUT = 16, 17
@@ -73,7 +73,7 @@ class SampledHops(_Hops):
         if not 0 <= fanout < self._parent.manifest.num_edges:
             return np.ones(len(edges), bool)
         places, degrees = self._places(edges)
-        lists = edges.destinations * len(self._parent.ends) + edges.types
+        lists = edges.destinations * len(self._parent.types.ends) + edges.types
         shifts = (derive(self._key, lists.astype(np.uint64)) >> np.uint64(1)).astype(np.int64)
         # Evenly spaced from a random start: exactly `fanout` edges, each with the same chance,
         # and no edge needs to know of another.
@@ -83,8 +83,8 @@ class SampledHops(_Hops):
         """Each edge's place among its destination's edges of its type, and how many those are."""
         parent, first, last = self._parent, int(edges.positions[0]), int(edges.positions[-1])
         low, high = int(edges.destinations[0]), int(edges.destinations[-1])
-        bounds = parent.read(parent.graph["indptr"], low, high + 2).astype(np.int64)
-        if info := parent.graph.get("type_per_edge"):
+        bounds = parent.read(parent.csc.arrays["indptr"], low, high + 2).astype(np.int64)
+        if info := parent.csc.arrays.get("type_per_edge"):
 
             def type_at(position: int) -> int:
                 return int(parent.read(info, position, position + 1)[0])

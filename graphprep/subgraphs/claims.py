@@ -2,12 +2,13 @@
 
 import msgspec
 
-from graphprep.recipe import RECIPE_VERSION, Derived, Recipe
-from graphprep.store.manifest import EdgeType, Manifest, Parent, Transforms, endpoints
-from graphprep.subgraphs.piece import Rule
+from graphprep.recipe.schema import RECIPE_VERSION, Derived, Recipe
+from graphprep.recipe.type_names import endpoints
+from graphprep.store.manifest import EdgeType, Manifest, Parent, Transforms
+from graphprep.subgraphs.piece import CutRule
 
 
-def piece_recipe(rule: Rule) -> Recipe:
+def piece_recipe(rule: CutRule) -> Recipe:
     """All that `convert` needs to read a piece. The parent's published counts are not its own."""
     return Recipe(
         recipe_version=RECIPE_VERSION,
@@ -18,7 +19,7 @@ def piece_recipe(rule: Rule) -> Recipe:
     )
 
 
-def with_claims(built: Manifest, rule: Rule, record: Parent) -> Manifest:
+def with_claims(built: Manifest, rule: CutRule, record: Parent) -> Manifest:
     """The builder took every edge as it came, and so knows nothing of reverses or loops."""
     transforms, has_rows = _transforms(rule), built.find("graph", "edge_ids") is not None
     none_dropped = not transforms.dedup and transforms.self_loops == "keep"
@@ -45,7 +46,7 @@ def with_claims(built: Manifest, rule: Rule, record: Parent) -> Manifest:
     )
 
 
-def _transforms(rule: Rule) -> Transforms:
+def _transforms(rule: CutRule) -> Transforms:
     done = rule.parent.transforms
     types = zip(rule.parent.edge_types, rule.kept_types, strict=True)
     lost_loops = any(not kept and len(set(endpoints(t.name))) == 1 for t, kept in types)

@@ -6,21 +6,21 @@ from typing import Any, Literal, cast
 
 import numpy as np
 
-from graphprep.dtypes import Array
-from graphprep.errors import InputError
+from graphprep.runtime.dtypes import Array
+from graphprep.runtime.errors import InputError
+from graphprep.runtime.wording import some_of
 from graphprep.sampling.keys import MAX_COUNTER
-from graphprep.store.dataset import Dataset, checked_ids, look_up
+from graphprep.store.dataset import StoredDataset, checked_ids, look_up
 from graphprep.subgraphs import builtin_selectors as builtin
 from graphprep.subgraphs.id_set import IdSet
+from graphprep.subgraphs.parent import ParentReader
 from graphprep.subgraphs.plugins import blaming, load_plugin, plugin_name
 from graphprep.subgraphs.protocol import Selector
-from graphprep.subgraphs.reader import ParentReader
-from graphprep.subgraphs.split_rows import SHARED_NEGATIVES, split_batches, split_groups
-from graphprep.subgraphs.where import Where, some_of
+from graphprep.subgraphs.where import Where
 
 Direction = Literal["in", "out", "both"]
 # `module:name`, a class or function that makes a selector for the parent, or a selector.
-SelectorSource = str | Callable[[Dataset], Selector] | Selector
+SelectorSource = str | Callable[[StoredDataset], Selector] | Selector
 _HOPS = {"in": builtin.HopsIn, "out": builtin.HopsOut, "both": builtin.HopsBothWays}
 
 
@@ -90,7 +90,7 @@ class Criteria:
         given["selector"] = None if self.selector is None else plugin_name(self.selector)
         return {f.name: given[f.name] for f in fields(self) if given[f.name] != f.default}
 
-    def kept_types(self, dataset: Dataset) -> Array:
+    def kept_types(self, dataset: StoredDataset) -> Array:
         """A boolean for each edge type. A type and its `rev_` twin stay or go together."""
         forwards = {t.name: t.reverse_of or t.name for t in dataset.manifest.edge_types}
         asked = set[str]()
@@ -108,11 +108,11 @@ class Criteria:
         places = {name: place for place, name in enumerate(dataset.node_types)}
         for named in (
             [look_up(places, name, "node type") for name in self.node_types],
-            parent.ends[self.kept_types(dataset)].ravel().tolist() if self.edge_types else [],
+            parent.types.ends[self.kept_types(dataset)].ravel().tolist() if self.edge_types else [],
         ):
             if named:
                 kept = np.isin(np.arange(len(places)), named)
-                steps.append(builtin.NodeTypes(parent.node_offsets, kept))
+                steps.append(builtin.NodeTypes(parent.types.node_offsets, kept))
         steps += [Where(parent, condition) for condition in self.where]
         if self._has_seeds:
             seeds = builtin.Seeds(self._seed_nodes(parent), self.fraction or 1.0, self.seed)
@@ -133,17 +133,17 @@ class Criteria:
             name = dataset.node_types[0] if self.seed_type is None else self.seed_type
             seeds = dataset.local_ids(name, self.seeds) if self.original_ids else self.seeds
             local = checked_ids(seeds, dataset.num_nodes(name), name)
-            nodes.add(local.ravel() + parent.span(name)[0])
+            nodes.add(local.ravel() + parent.types.span(name)[0])
         if self.split is not None:
             look_up(dataset.splits, self.split, "split")
-            for group in split_groups(parent.manifest):
-                if group[0].split == self.split and group[0].name != SHARED_NEGATIVES:
-                    for end in (e for batch in split_batches(parent, group) for e in batch.ends):
+            for table in parent.splits:
+                if table.split == self.split and not table.is_negative:
+                    for end in (e for rows in table.chunks(parent.chunk_bytes) for e in rows.ends):
                         nodes.add(end.nodes)
         return nodes
 
 
-def _custom(plugin: SelectorSource, dataset: Dataset) -> Selector:
+def _custom(plugin: SelectorSource, dataset: StoredDataset) -> Selector:
     name = plugin_name(plugin)
     if hasattr(plugin, "starts") and not isinstance(plugin, type):
         return cast(Selector, plugin)

@@ -9,10 +9,11 @@ import msgspec
 import numpy as np
 from numpy.typing import DTypeLike
 
-from graphprep.dtypes import Array
-from graphprep.progress import Progress
+from graphprep.runtime.chunks import spans
+from graphprep.runtime.dtypes import Array
+from graphprep.runtime.progress import Progress
 from graphprep.store.arrays import ArrayWriter
-from graphprep.store.encodings import parts_of
+from graphprep.store.csc import everything
 from graphprep.store.manifest import (
     ORIGINAL_ID,
     PARENT_ID,
@@ -22,12 +23,12 @@ from graphprep.store.manifest import (
     ArrayKey,
 )
 from graphprep.subgraphs.id_set import IdSet, Ranks
-from graphprep.subgraphs.piece import Piece, Rule
-from graphprep.subgraphs.reader import ParentReader, any_of, everything
+from graphprep.subgraphs.parent import ParentReader, any_of
+from graphprep.subgraphs.piece import CutRule, Piece
 
 
 @dataclass(frozen=True)
-class _Table:
+class _TypeColumns:
     """The columns of one type. Its row i is `start + i` in each of `sets`."""
 
     # Of the generated column of the parent's IDs.
@@ -43,7 +44,7 @@ class _Table:
         return self.key.role == "node_data" and all(c.name != ORIGINAL_ID for c in self.columns)
 
 
-def cut_columns(parent: ParentReader, pieces: Sequence[Piece], rule: Rule) -> None:
+def cut_columns(parent: ParentReader, pieces: Sequence[Piece], rule: CutRule) -> None:
     for table in _tables(parent, pieces, rule):
         for info in table.columns:
             key = msgspec.structs.replace(info.key, type=table.key.type)
@@ -51,7 +52,7 @@ def cut_columns(parent: ParentReader, pieces: Sequence[Piece], rule: Rule) -> No
                 _cut_text(parent, pieces, table, info, key)
                 continue
             _cut_numbers(parent, pieces, table, info, key)
-            for name, part in parts_of(parent.manifest, info).items():
+            for name, part in parent.parts(info).items():
                 _copy(parent, pieces, part, key.with_part(name))
         parent.deal([table], list(zip(pieces, table.sets, strict=True)), partial(_generate, parent))
     types = parent.manifest.edge_types
@@ -63,7 +64,7 @@ def cut_columns(parent: ParentReader, pieces: Sequence[Piece], rule: Rule) -> No
             _copy(parent, pieces, info, info.key, 2 if twice else 1)
 
 
-def column_bytes(parent: ParentReader, pieces: Sequence[Piece], rule: Rule) -> int:
+def column_bytes(parent: ParentReader, pieces: Sequence[Piece], rule: CutRule) -> int:
     """About what `cut_columns` will write; texts are taken to be of their mean length."""
     tables, total = list(_tables(parent, pieces, rule)), 0
     for place, piece in enumerate(pieces):
@@ -83,7 +84,7 @@ def described_as(original: ArrayInfo, written: ArrayInfo) -> ArrayInfo:
     return msgspec.structs.replace(original, **new, derived_over=None)
 
 
-def _tables(parent: ParentReader, pieces: Sequence[Piece], rule: Rule) -> Iterator[_Table]:
+def _tables(parent: ParentReader, pieces: Sequence[Piece], rule: CutRule) -> Iterator[_TypeColumns]:
     columns: dict[tuple[str, str | None], list[ArrayInfo]] = {}
     generated = {"node_data": {PARENT_ID, *pieces[0].extras}, "edge_data": {PARENT_ROW}}
     for info in parent.manifest.arrays:
@@ -91,13 +92,15 @@ def _tables(parent: ParentReader, pieces: Sequence[Piece], rule: Rule) -> Iterat
             columns.setdefault((info.role, info.type), []).append(info)
     for name in parent.dataset.node_types:
         key, own = ArrayKey(role="node_data", type=name, name=PARENT_ID), ("node_data", name)
-        yield _Table(key, columns.get(own, []), *parent.span(name), [p.nodes for p in pieces])
+        yield _TypeColumns(
+            key, columns.get(own, []), *parent.types.span(name), [p.nodes for p in pieces]
+        )
     for place, entry in enumerate(parent.manifest.edge_types):
-        if "edge_ids" in parent.graph and rule.row_owners[place] == place:
+        if "edge_ids" in parent.csc.arrays and rule.row_owners[place] == place:
             key = ArrayKey(role="edge_data", type=entry.name, name=PARENT_ROW)
             data = columns.get(("edge_data", entry.reverse_of or entry.name), [])
             start, stop = rule.row_offsets[place : place + 2].tolist()
-            yield _Table(key, data, start, stop, [piece.rows for piece in pieces])
+            yield _TypeColumns(key, data, start, stop, [piece.rows for piece in pieces])
 
 
 def _writers(
@@ -116,7 +119,11 @@ def _finish(pieces: Sequence[Piece], writers: Sequence[ArrayWriter], info: Array
 
 
 def _cut_numbers(
-    parent: ParentReader, pieces: Sequence[Piece], table: _Table, info: ArrayInfo, key: ArrayKey
+    parent: ParentReader,
+    pieces: Sequence[Piece],
+    table: _TypeColumns,
+    info: ArrayInfo,
+    key: ArrayKey,
 ) -> None:
     def take(batch: tuple[int, Array], taker: tuple[IdSet, ArrayWriter]) -> None:
         (first, rows), (ids, writer) = batch, taker
@@ -133,7 +140,11 @@ def _cut_numbers(
 
 
 def _cut_text(
-    parent: ParentReader, pieces: Sequence[Piece], table: _Table, info: ArrayInfo, key: ArrayKey
+    parent: ParentReader,
+    pieces: Sequence[Piece],
+    table: _TypeColumns,
+    info: ArrayInfo,
+    key: ArrayKey,
 ) -> None:
     def take(
         batch: tuple[int, Array, Array], taker: tuple[IdSet, ArrayWriter, ArrayWriter]
@@ -152,10 +163,10 @@ def _cut_text(
 
     def batches() -> Iterator[tuple[int, Array, Array]]:
         total, wanted = table.stop - table.start, any_of(table.sets, table.start)
-        for first in range(0, total, parent.step):
-            if wanted(first, last := min(first + parent.step, total)):
-                yield from parent.texts(info, first, last)
-            parent.scanner.progress(Progress(key.label(), last, total, "rows"))
+        for first, last in spans(0, total, parent.step):
+            if wanted(first, last):
+                yield from parent.text_chunks(info, first, last)
+            parent.context.progress(Progress(key.label(), last, total, "rows"))
 
     with ExitStack() as files:
         texts = _writers(files, pieces, key, np.uint8)
@@ -164,7 +175,7 @@ def _cut_text(
             writer.append(np.zeros(1))
         parent.deal(batches(), list(zip(table.sets, texts, bounds, strict=True)), take)
         _finish(pieces, texts, info)
-        _finish(pieces, bounds, parts_of(parent.manifest, info)["offsets"])
+        _finish(pieces, bounds, parent.parts(info)["offsets"])
 
 
 def _copy(
@@ -178,7 +189,7 @@ def _copy(
         _finish(pieces, writers, info)
 
 
-def _generate(parent: ParentReader, table: _Table, taker: tuple[Piece, IdSet]) -> None:
+def _generate(parent: ParentReader, table: _TypeColumns, taker: tuple[Piece, IdSet]) -> None:
     piece, ids = taker
 
     def write(name: str, dtype: DTypeLike, values: Callable[[Array], Array]) -> None:
@@ -189,7 +200,7 @@ def _generate(parent: ParentReader, table: _Table, taker: tuple[Piece, IdSet]) -
             piece.arrays.append(writer.finish())
 
     of_nodes = table.key.role == "node_data"
-    dtype = parent.graph["indices" if of_nodes else "edge_ids"].dtype
+    dtype = parent.csc.arrays["indices" if of_nodes else "edge_ids"].dtype
     write(table.key.name, dtype, lambda batch: batch - table.start)
     if table.lacks_original_ids:
         write(ORIGINAL_ID, np.int64, lambda batch: batch - table.start)

@@ -6,59 +6,60 @@ from functools import partial
 
 import numpy as np
 
-from graphprep.dtypes import index_dtype
-from graphprep.errors import warn
+from graphprep.runtime.dtypes import index_dtype
+from graphprep.runtime.errors import warn
 from graphprep.store.arrays import ArrayWriter
-from graphprep.store.manifest import ArrayInfo, Manifest
-from graphprep.store.splits import is_link_split
+from graphprep.store.manifest import ArrayInfo, warn_of_unknown_arrays
+from graphprep.store.splits import SplitRows, SplitTable
 from graphprep.subgraphs.cut_columns import described_as
-from graphprep.subgraphs.piece import Piece, Rule
-from graphprep.subgraphs.reader import ParentReader
-from graphprep.subgraphs.split_rows import SplitBatch, holds_nodes, split_batches, split_groups
+from graphprep.subgraphs.parent import ParentReader
+from graphprep.subgraphs.piece import CutRule, Piece
 
 
-def warn_of_left_out(manifest: Manifest) -> None:
-    cut = {info.path for group in split_groups(manifest) for info in group}
-    if names := [a.label() for a in manifest.arrays if a.role == "split" and a.path not in cut]:
+def warn_of_uncut(parent: ParentReader) -> None:
+    warn_of_unknown_arrays(parent.manifest)
+    cut = {info.path for table in parent.splits for info in table.arrays.values()}
+    in_splits = (info for info in parent.manifest.arrays if info.role == "split")
+    if names := [info.label() for info in in_splits if info.path not in cut]:
         warn(f"these name nodes all over the parent, so they are left out: {', '.join(names)}")
 
 
 def add_link_sources(parent: ParentReader, pieces: Sequence[Piece]) -> None:
     """Held-out links are not in the graph, and without their sources the cut ones would be lost."""
 
-    def add(batch: SplitBatch, piece: Piece) -> None:
+    def add(batch: SplitRows, piece: Piece) -> None:
         owned = piece.owned.has(batch.ends[-1].nodes)
         for end in batch.ends[:-1]:
             piece.nodes.add(end.nodes[owned])
 
-    for group in split_groups(parent.manifest):
-        if is_link_split(group[0]):
-            parent.deal(split_batches(parent, group), pieces, add)
+    for table in parent.splits:
+        if table.is_of_links:
+            parent.deal(table.chunks(parent.chunk_bytes), pieces, add)
 
 
-def cut_splits(parent: ParentReader, pieces: Sequence[Piece], rule: Rule) -> None:
-    for group in split_groups(parent.manifest):
+def cut_splits(parent: ParentReader, pieces: Sequence[Piece], rule: CutRule) -> None:
+    for table in parent.splits:
         # One array at a time, to keep few files open.
-        for info in group:
+        for info in table.arrays.values():
             with ExitStack() as files:
-                takers = [(p, files.enter_context(_writer(parent, info, p))) for p in pieces]
-                parent.deal(split_batches(parent, group), takers, partial(_take, parent, rule))
+                takers = [(p, files.enter_context(_writer(table, info, p))) for p in pieces]
+                parent.deal(table.chunks(parent.chunk_bytes), takers, partial(_take, parent, rule))
                 for piece, writer in takers:
                     piece.arrays.append(described_as(info, writer.finish()))
 
 
-def _writer(parent: ParentReader, info: ArrayInfo, piece: Piece) -> ArrayWriter:
+def _writer(table: SplitTable, info: ArrayInfo, piece: Piece) -> ArrayWriter:
     dtype = np.dtype(info.dtype)
-    is_relation = is_link_split(info) and info.name == "relation"
-    if holds_nodes(info) or is_relation:
-        dtype = index_dtype(int(piece.new_ids.of(parent.node_offsets)[-1]))
+    if info.name in table.node_arrays or (table.is_of_links and info.name == "relation"):
+        dtype = index_dtype(int(piece.new_ids.of(table.types.node_offsets)[-1]))
     return ArrayWriter(piece.folder, info.key, dtype, info.shape[1:])
 
 
 def _take(
-    parent: ParentReader, rule: Rule, batch: SplitBatch, taker: tuple[Piece, ArrayWriter]
+    parent: ParentReader, rule: CutRule, batch: SplitRows, taker: tuple[Piece, ArrayWriter]
 ) -> None:
     piece, writer = taker
+    # A row goes to the owner of its last node, if that piece has its other nodes too.
     kept = np.flatnonzero(piece.owned.has(batch.ends[-1].nodes))
     for end in batch.ends[:-1]:
         kept = kept[piece.nodes.has(end.nodes[kept])]
@@ -66,7 +67,7 @@ def _take(
         kept = kept[rule.kept_types[batch.edge_types[kept]]]
     if not len(kept):
         return
-    rows, offsets = batch.arrays[writer.key.name][kept], piece.new_ids.of(parent.node_offsets)
+    rows, offsets = batch.arrays[writer.key.name][kept], piece.new_ids.of(parent.types.node_offsets)
     for end in batch.ends:
         if end.array == writer.key.name:
             local = piece.new_ids.of(end.nodes[kept]) - offsets[end.node_types[kept]]

@@ -6,32 +6,33 @@ from dataclasses import replace
 
 import numpy as np
 
-from graphprep.budget import Budget, beyond_budget
-from graphprep.build.dataset import build_dataset
+from graphprep.build.assembly import build_dataset
 from graphprep.build.journal import Journal
 from graphprep.build.plan import make_plan
 from graphprep.build.runner import Runner
-from graphprep.disk import require_free_space
-from graphprep.progress import Progress, silent
-from graphprep.scanning import Scanner
+from graphprep.runtime.budget import Budget, beyond_budget
+from graphprep.runtime.context import Context
+from graphprep.runtime.disk import require_free_space
+from graphprep.runtime.progress import Progress, silent
 from graphprep.sources.source import Column, EdgeList, Relation, Source
 from graphprep.sources.stored import FinishedTable
-from graphprep.store.manifest import MANIFEST_NAME, Manifest, Transforms, to_json
-from graphprep.store.provenance import PROVENANCE_NAME, Provenance
+from graphprep.store.folders import write_manifest
+from graphprep.store.manifest import Manifest, Transforms
+from graphprep.store.provenance import Provenance
 from graphprep.subgraphs.claims import piece_recipe, with_claims
 from graphprep.subgraphs.cut_columns import column_bytes, cut_columns
 from graphprep.subgraphs.cut_edges import PieceEdges, cut_edges
 from graphprep.subgraphs.cut_splits import cut_splits
 from graphprep.subgraphs.id_set import IdSet
-from graphprep.subgraphs.piece import Piece, Rule
-from graphprep.subgraphs.reader import ParentReader
+from graphprep.subgraphs.parent import ParentReader
+from graphprep.subgraphs.piece import CutRule, Piece
 from graphprep.version import __version__
 
 # Each has up to two files open at once.
 _MOST_AT_ONCE = 128
 
 
-def bytes_held(rule: Rule, pieces: int) -> int:
+def bytes_held(rule: CutRule, pieces: int) -> int:
     """By the sets of that many pieces, while they are cut and built."""
     nodes, rows = map(IdSet.bytes_for, (rule.parent.num_nodes, int(rule.row_offsets[-1])))
     return pieces * ((4 if rule.halo else 2) * nodes + rows) + rows
@@ -42,7 +43,7 @@ def require_memory(held: int, budget: Budget, what: str) -> None:
         raise beyond_budget(what, held, held * 4 // 3 + 8)
 
 
-def pieces_at_once(rule: Rule, budget: Budget, besides: int) -> int:
+def pieces_at_once(rule: CutRule, budget: Budget, besides: int) -> int:
     """How many to cut in one pass. `require_memory` has found room for one."""
     shared = bytes_held(rule, 0)
     fitting = (_room(budget) - besides - shared) // (bytes_held(rule, 1) - shared)
@@ -50,14 +51,16 @@ def pieces_at_once(rule: Rule, budget: Budget, besides: int) -> int:
 
 
 def write_pieces(
-    parent: ParentReader, pieces: Sequence[Piece], rule: Rule, besides: int
+    parent: ParentReader, pieces: Sequence[Piece], rule: CutRule, besides: int
 ) -> list[Manifest]:
     """`besides` is the memory that the caller holds meanwhile."""
 
     def cut() -> None:
         cut_edges(parent, pieces, rule)
         edges = sum(int(piece.edge_counts.sum()) for piece in pieces)
-        per_edge = 4 * (1 + ("edge_ids" in parent.graph)) + ("type_per_edge" in parent.graph)
+        per_edge = 4 * (1 + ("edge_ids" in parent.csc.arrays)) + (
+            "type_per_edge" in parent.csc.arrays
+        )
         needed = column_bytes(parent, pieces, rule) + edges * per_edge
         require_free_space(
             pieces[0].folder, needed, remedy="Free some space, or choose another disk."
@@ -67,17 +70,17 @@ def write_pieces(
 
     for piece in pieces:
         piece.folder.mkdir(exist_ok=True)
-    scanner = parent.scanner
-    scanner.workers.run([cut])
-    budget = _without(scanner.budget, besides + bytes_held(rule, len(pieces)))
+    context = parent.context
+    context.workers.run([cut])
+    budget = _without(context.budget, besides + bytes_held(rule, len(pieces)))
     # Many parts would each start the same bars again.
-    progress = scanner.progress if rule.halo is None else silent
-    builder = replace(scanner, budget=budget, scratch=scanner.scratch / "build", progress=progress)
+    progress = context.progress if rule.halo is None else silent
+    builder = replace(context, budget=budget, scratch=context.scratch / "build", progress=progress)
     manifests = []
     for piece in pieces:
         manifests.append(_build(parent, piece, rule, builder))
         if part := piece.record.part:
-            scanner.progress(Progress("build parts", part.index + 1, part.of, "tasks"))
+            context.progress(Progress("build parts", part.index + 1, part.of, "tasks"))
     return manifests
 
 
@@ -95,9 +98,9 @@ def _without(budget: Budget, held: int) -> Budget:
     )
 
 
-def _build(parent: ParentReader, piece: Piece, rule: Rule, scanner: Scanner) -> Manifest:
+def _build(parent: ParentReader, piece: Piece, rule: CutRule, context: Context) -> Manifest:
     original, edges = parent.manifest, PieceEdges(parent, piece, rule)
-    counts = np.diff(piece.new_ids.of(parent.node_offsets)).tolist()
+    counts = np.diff(piece.new_ids.of(parent.types.node_offsets)).tolist()
     sizes = map(Relation, edges.data_rows.tolist(), piece.edge_counts.tolist())
     places = {info.key: place for place, info in enumerate(original.arrays)}
     arrays = sorted(piece.arrays, key=lambda info: places.get(info.key, -1))
@@ -110,17 +113,16 @@ def _build(parent: ParentReader, piece: Piece, rule: Rule, scanner: Scanner) -> 
         task=original.task,
         synthetic=original.synthetic,
     )
-    plan = make_plan(source, Transforms(), "edge_ids" in parent.graph, scanner.budget)
-    records = scanner.scratch / "records"
+    plan = make_plan(source, Transforms(), "edge_ids" in parent.csc.arrays, context.budget)
+    records = context.scratch / "records"
     records.mkdir(parents=True)
-    runner = Runner(scanner, Journal(records, scanner.workers))
+    runner = Runner(context, Journal(records, context.workers))
     built = build_dataset(source, plan, piece_recipe(rule), runner, piece.folder)
-    shutil.rmtree(scanner.scratch)
-    edges.path.unlink()
+    shutil.rmtree(context.scratch)
+    piece.staged.delete()
 
     manifest = with_claims(built, rule, piece.record)
     place = str(parent.dataset.path.resolve())
     provenance = Provenance(tool_version=__version__, source=place, stamps={})
-    (piece.folder / PROVENANCE_NAME).write_bytes(to_json(provenance))
-    (piece.folder / MANIFEST_NAME).write_bytes(to_json(manifest))
+    write_manifest(piece.folder, manifest, provenance)
     return manifest

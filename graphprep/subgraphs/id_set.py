@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from graphprep.dtypes import Array
+from graphprep.runtime.chunks import spans
+from graphprep.runtime.dtypes import Array
 from graphprep.subgraphs import kernels
 
 
@@ -52,8 +53,8 @@ class IdSet:
         return bool(self.words[start // 64 : (stop + 63) // 64].any())
 
     def batches(self, start: int, stop: int, step: int) -> Iterator[Array]:
-        for first in range(start, stop, step):
-            if len(ids := self.between(first, min(first + step, stop))):
+        for span in spans(start, stop, step):
+            if len(ids := self.between(*span)):
                 yield ids
 
 

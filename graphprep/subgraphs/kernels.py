@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from graphprep.dtypes import Array
-from graphprep.jit import inline, kernel
+from graphprep.runtime.dtypes import Array
+from graphprep.runtime.jit import inline, kernel
 
 # numba makes a float of any mix of signed and unsigned 64-bit integers.
 u64 = np.uint64

@@ -9,13 +9,14 @@ from itertools import count
 
 import numpy as np
 
-from graphprep.dtypes import Array, index_dtype
-from graphprep.errors import InputError
+from graphprep.runtime.dtypes import Array, index_dtype
+from graphprep.runtime.errors import InputError
+from graphprep.store.csc import EdgeChunk, everything
 from graphprep.subgraphs import kernels
 from graphprep.subgraphs.id_set import IdSet
+from graphprep.subgraphs.parent import ParentReader, any_of, edges_into
 from graphprep.subgraphs.plugins import blaming, plugin_name
 from graphprep.subgraphs.protocol import Selector, SelectorEdges
-from graphprep.subgraphs.reader import EdgeBatch, ParentReader, any_of, everything
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,7 @@ def select(
     """The selector sees only the nodes `among`, and the edges of `kept_types` between them."""
     members, total = IdSet(parent.num_nodes), parent.num_nodes
     for nodes in among.batches(0, total, parent.step):
-        parent.scanner.workers.stop_if_asked()
+        parent.context.workers.stop_if_asked()
         members.add(nodes[_ask(selector, "starts", _read_only(nodes))])
     apart = labelled or hasattr(selector, "keeps")
     forest = np.arange(total, dtype=index_dtype(total)) if apart else None
@@ -75,13 +76,13 @@ def _grow(
         return
     frontier, reached = members.copy(), members.copy()
 
-    def offer(batch: EdgeBatch, method: str, hop: int) -> None:
+    def offer(batch: EdgeChunk, method: str, hop: int) -> None:
         into, out_of = (frontier, among) if method == "grows_in" else (among, frontier)
-        places, destinations = batch.edges_into(into, out_of, kept_types)
+        places, destinations = edges_into(batch, into, out_of, kept_types)
         if not len(places):
             return
         sources = batch.sources[places]
-        arrays = (sources, destinations, batch.types[places], batch.first_position + places)
+        arrays = (sources, destinations, batch.types[places], batch.run.start + places)
         taken = _ask(selector, method, SelectorEdges(hop, *map(_read_only, arrays)))
         if not taken.all():
             sources, destinations = sources[taken], destinations[taken]

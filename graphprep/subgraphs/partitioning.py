@@ -1,118 +1,91 @@
 """`partition`: from a dataset to its parts and their report."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 import numpy as np
 import xxhash
 
-from graphprep.budget import plan_budget
-from graphprep.dtypes import Array, edge_type_dtype
-from graphprep.errors import InputError, warn
-from graphprep.progress import OnProgress, silent
-from graphprep.store.arrays import as_bytes, npy_header
-from graphprep.store.dataset import Dataset
-from graphprep.store.manifest import OWNER, PARTITION_NAME, Manifest, Parent, Part, to_json
+from graphprep.runtime.chunks import rows_in, spans
+from graphprep.runtime.dtypes import Array, as_bytes, edge_type_dtype
+from graphprep.runtime.errors import warn
+from graphprep.runtime.structs import to_json
+from graphprep.store.arrays import npy_header
+from graphprep.store.csc import everything
+from graphprep.store.manifest import OWNER, PARTITION_NAME, Manifest, Parent, Part
 from graphprep.store.partition import (
     ASSIGNMENT_NAME,
-    LAYOUT_VERSION,
+    PARTITION_VERSION,
     PartitionReport,
     PartReport,
     part_name,
 )
-from graphprep.store.splits import is_link_split
-from graphprep.subgraphs.arguments import whole_number
-from graphprep.subgraphs.cut_splits import warn_of_left_out
+from graphprep.store.split_keys import is_link_split
+from graphprep.subgraphs.cut_splits import warn_of_uncut
 from graphprep.subgraphs.cutting import bytes_held, pieces_at_once, require_memory, write_pieces
 from graphprep.subgraphs.id_set import IdSet
 from graphprep.subgraphs.methods.assign import assign
 from graphprep.subgraphs.methods.request import PartitionMethod
-from graphprep.subgraphs.output import PathLike, load_parent, publishing
-from graphprep.subgraphs.piece import Piece, Rule
+from graphprep.subgraphs.parent import ParentReader
+from graphprep.subgraphs.piece import CutRule, Piece
 from graphprep.subgraphs.plugins import plugin_name
-from graphprep.subgraphs.reader import ParentReader, everything
 
 
-@dataclass(frozen=True)
-class Partition:
-    path: Path
-    # The parts' folders, each for `graphprep.load`.
-    parts: tuple[Path, ...]
-    report: PartitionReport
-
-
-def partition(
-    dataset: PathLike | Dataset,
-    output: PathLike,
-    *,
+def write_partition(
+    parent: ParentReader,
+    folder: Path,
     parts: int,
-    method: str | PartitionMethod = "stream",
-    halo: int = 1,
-    balance_edges: bool = False,
-    seed: int = 0,
-    memory: int | str | None = None,
-    threads: int | None = None,
-    scratch: PathLike | None = None,
-    force: bool = False,
-    progress: OnProgress = silent,
-) -> Partition:
-    """Cut `dataset` into `parts` datasets in the folder `output`, as `graphprep partition` does.
-
-    `method` is "stream", "metis", "random", `module:name`, or the function itself.
-    """
-    budget, stored = plan_budget(memory, threads), load_parent(dataset)
-    parts, halo = whole_number(parts, "parts"), whole_number(halo, "halo")
-    seed = whole_number(seed, "seed")
-    if halo < 0:
-        raise InputError(f"the depth of the halo must be 0 or more, not {halo}")
-    manifest, dtype = stored.manifest, edge_type_dtype(parts)
-    rule = Rule(manifest, np.ones(len(manifest.edge_types), bool), halo)
+    method: str | PartitionMethod,
+    halo: int,
+    balance_edges: bool,
+    seed: int,
+) -> PartitionReport:
+    manifest, budget, dtype = parent.manifest, parent.context.budget, edge_type_dtype(parts)
+    rule = CutRule(manifest, np.ones(len(manifest.edge_types), bool), halo)
     record = Parent(name=manifest.name, fingerprint=manifest.fingerprint)
     held = manifest.num_nodes * dtype.itemsize
     require_memory(held + bytes_held(rule, 1), budget, "cutting out the parts")
-    with publishing(stored, output, budget, scratch, force, progress) as (parent, folder):
-        warn_of_left_out(manifest)
-        _warn_of_links(manifest, halo, balance_edges)
-        owners = assign(
-            stored, parts, method=method, seed=seed, balance_edges=balance_edges, budget=budget,
-            scratch=parent.scanner.scratch, progress=progress,
-        ).astype(dtype, copy=False)  # fmt: skip
-        with (folder / ASSIGNMENT_NAME).open("wb") as file:
-            file.write(npy_header(dtype, owners.shape))
-            file.write(as_bytes(owners))
-        (tallies,) = parent.scanner.workers.run([lambda: _tally(parent, owners, parts)])
+    warn_of_uncut(parent)
+    _warn_of_links(manifest, halo, balance_edges)
+    owners = assign(
+        parent.dataset, parts, method=method, seed=seed, balance_edges=balance_edges, budget=budget,
+        scratch=parent.context.scratch, progress=parent.context.progress,
+    ).astype(dtype, copy=False)  # fmt: skip
+    with (folder / ASSIGNMENT_NAME).open("wb") as file:
+        file.write(npy_header(dtype, owners.shape))
+        file.write(as_bytes(owners))
+    (tallies,) = parent.context.workers.run([lambda: _tally(parent, owners, parts)])
 
-        def piece(index: int) -> Piece:
-            own = msgspec.structs.replace(record, part=Part(index=index, of=parts, halo=halo))
-            nodes = _owned(owners, index, budget.chunk_bytes // 4 + 1)
-            return Piece.around(nodes, rule, folder / part_name(index), own, {OWNER: owners.take})
+    def piece(index: int) -> Piece:
+        own = msgspec.structs.replace(record, part=Part(index=index, of=parts, halo=halo))
+        nodes = _owned(owners, index, rows_in(budget.chunk_bytes, 4))
+        place, scratch = folder / part_name(index), parent.context.scratch
+        return Piece.around(nodes, rule, place, scratch, own, {OWNER: owners.take})
 
-        built, at_once = [], pieces_at_once(rule, budget, held)
-        for first in range(0, parts, at_once):
-            indexes = range(first, min(first + at_once, parts))
-            built += write_pieces(parent, list(map(piece, indexes)), rule, held)
-        each = tuple(map(_part_report, built, *tallies.tolist()))
-        cut = sum(part.cut_edges for part in each)
-        report = PartitionReport(
-            graphprep_partition=LAYOUT_VERSION,
-            parent=record,
-            method=plugin_name(method),
-            seed=seed,
-            balance_edges=balance_edges,
-            halo=halo,
-            assignment_hash=xxhash.xxh3_128_hexdigest(as_bytes(owners)),
-            cut_edges=cut,
-            cut_fraction=cut / max(manifest.num_edges, 1),
-            node_balance=_balance([part.owned_nodes for part in each]) or 1.0,
-            train_balance=_balance([part.train_nodes for part in each]),
-            edge_balance=_balance([part.owned_edges for part in each]),
-            halo_overhead=sum(part.halo_nodes for part in each) / manifest.num_nodes,
-            parts=each,
-        )
-        (folder / PARTITION_NAME).write_bytes(to_json(report))
-    return Partition(Path(output), tuple(Path(output, part_name(p)) for p in range(parts)), report)
+    built, at_once = [], pieces_at_once(rule, budget, held)
+    for span in spans(0, parts, at_once):
+        built += write_pieces(parent, list(map(piece, range(*span))), rule, held)
+    each = tuple(map(_part_report, built, *tallies.tolist()))
+    cut = sum(part.cut_edges for part in each)
+    report = PartitionReport(
+        graphprep_partition=PARTITION_VERSION,
+        parent=record,
+        method=plugin_name(method),
+        seed=seed,
+        balance_edges=balance_edges,
+        halo=halo,
+        assignment_hash=xxhash.xxh3_128_hexdigest(as_bytes(owners)),
+        cut_edges=cut,
+        cut_fraction=cut / max(manifest.num_edges, 1),
+        node_balance=_balance([part.owned_nodes for part in each]) or 1.0,
+        train_balance=_balance([part.train_nodes for part in each]),
+        edge_balance=_balance([part.owned_edges for part in each]),
+        halo_overhead=sum(part.halo_nodes for part in each) / manifest.num_nodes,
+        parts=each,
+    )
+    (folder / PARTITION_NAME).write_bytes(to_json(report))
+    return report
 
 
 def _warn_of_links(manifest: Manifest, halo: int, balance_edges: bool) -> None:
@@ -139,10 +112,10 @@ def _tally(parent: ParentReader, owners: Array, parts: int) -> Array:
     for first in range(0, len(owners), parent.step):
         nodes += np.bincount(owners[first : first + parent.step], minlength=parts)
     for batch in parent.edges(everything, "count the cut"):
-        degrees = np.diff(batch.offsets)
-        of_columns = owners[batch.first_column :][: len(degrees)]
+        run = batch.run
+        degrees, of_columns = np.diff(run.offsets), owners[slice(*run.columns)]
         crossing = np.cumsum(owners[batch.sources] != of_columns.repeat(degrees))
-        crossing = np.diff(np.concatenate([[0], crossing])[batch.offsets])
+        crossing = np.diff(np.concatenate([[0], crossing])[run.offsets - run.start])
         for total, counts in ((edges, degrees), (cut, crossing)):
             total += np.bincount(of_columns, counts, parts).astype(np.int64)
     return tallies

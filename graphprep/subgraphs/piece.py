@@ -7,13 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from graphprep.dtypes import Array
+from graphprep.runtime.dtypes import Array, index_dtype
+from graphprep.runtime.spill import SpillFile, unique_path
 from graphprep.store.manifest import ArrayInfo, Manifest, Parent
 from graphprep.subgraphs.id_set import IdSet, Ranks
 
 
 @dataclass(frozen=True, eq=False)
-class Rule:
+class CutRule:
     parent: Manifest
     # A boolean for each edge type: whether its edges are kept.
     kept_types: Array
@@ -42,7 +43,7 @@ class Rule:
 
 @dataclass(eq=False)
 class Piece:
-    """Its sets hold the parent's global IDs, and `rows` the numbers of `Rule.row_offsets`."""
+    """Its sets hold the parent's global IDs, and `rows` the numbers of `CutRule.row_offsets`."""
 
     folder: Path
     record: Parent
@@ -52,6 +53,8 @@ class Piece:
     # Generated node columns, beside `_parent_id`: int32 values for global IDs.
     extras: Mapping[str, Callable[[Array], Array]]
     edge_counts: Array
+    # Its edges in the parent's IDs: (source, destination), with (type, row) if there are any.
+    staged: SpillFile
     # Columns and splits that are written.
     arrays: list[ArrayInfo] = field(default_factory=list)
 
@@ -59,14 +62,18 @@ class Piece:
     def around(
         cls,
         owned: IdSet,
-        rule: Rule,
+        rule: CutRule,
         folder: Path,
+        scratch: Path,
         record: Parent,
         extras: Mapping[str, Callable[[Array], Array]],
     ) -> "Piece":
         nodes, rows = owned.copy() if rule.halo else owned, IdSet(int(rule.row_offsets[-1]))
         counts = np.zeros(len(rule.kept_types), np.int64)
-        return cls(folder, record, owned, nodes, rows, extras, counts)
+        bare = not any(rule.parent.find("graph", name) for name in ("type_per_edge", "edge_ids"))
+        dtype = index_dtype(max(rule.parent.num_nodes, rows.limit))
+        staged = SpillFile(unique_path(scratch, "edges"), dtype, (2 if bare else 4,))
+        return cls(folder, record, owned, nodes, rows, extras, counts, staged)
 
     @cached_property
     def new_ids(self) -> Ranks:

@@ -7,7 +7,7 @@ from functools import reduce
 from importlib import import_module
 from typing import Any
 
-from graphprep.errors import GraphprepError, InputError
+from graphprep.runtime.errors import GraphprepError, InputError
 
 
 def load_plugin(reference: str, what: str) -> Callable[..., Any]:

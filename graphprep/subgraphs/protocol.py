@@ -6,7 +6,7 @@ An answer must depend on its own item alone, never on how the items were batched
 from dataclasses import dataclass
 from typing import Protocol
 
-from graphprep.dtypes import Array
+from graphprep.runtime.dtypes import Array
 
 
 @dataclass(frozen=True, eq=False)

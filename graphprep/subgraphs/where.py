@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from graphprep.dtypes import Array
-from graphprep.errors import InputError
-from graphprep.store.encodings import decode, parts_of, to_bfloat16
+from graphprep.runtime.dtypes import Array
+from graphprep.runtime.errors import InputError
+from graphprep.runtime.wording import some_of
+from graphprep.store.encodings import decode, to_bfloat16
 from graphprep.store.manifest import ArrayInfo
 from graphprep.subgraphs import kernels
-from graphprep.subgraphs.reader import ParentReader
+from graphprep.subgraphs.parent import ParentReader
 
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "==": operator.eq, "=": operator.eq, "!=": operator.ne, "in": operator.eq,
@@ -37,7 +38,7 @@ _SUSPECTS = (
     (r",", "a comma", _USE_IN),
 )
 _QUOTE_IT = 'If that is part of the value, quote it: name=="a, b and c".'
-_NO_CLASS, _MOST_NAMES = -1, 20
+_NO_CLASS = -1
 _BOOLEANS = {"true": 1, "false": 0}
 _HOW = "Write a column, one of == != < <= > >= in, and a value: 'year>=2018' or 'label in 1,2'."
 
@@ -61,7 +62,7 @@ class Where:
         columns = self._columns(_unquoted(name))
         # Those that are tested.
         self.node_types = [info.type or "" for info in columns]
-        self._tests = [(*parent.span(info.type or ""), self._test(info)) for info in columns]
+        self._tests = [(*parent.types.span(info.type or ""), self._test(info)) for info in columns]
 
     def starts(self, nodes: Array) -> Array:
         passed = np.ones(len(nodes), bool)
@@ -89,7 +90,7 @@ class Where:
         found = [info for info in known if info.name == name]
         found = found or [info for info in known if f"{info.type}.{info.name}" == name]
         if not found:
-            typed = len(self._parent.node_counts) > 1
+            typed = len(self._parent.types.node_counts) > 1
             names = ", ".join(f"{a.type}.{a.name}" if typed else a.name for a in known)
             raise self._error(f"no node column is named {name!r}", f"There are: {names or 'none'}.")
         return found
@@ -104,7 +105,7 @@ class Where:
             # The last entry is for -1, which stands for no word.
             verdicts = np.append(self._word_verdicts(info, info.vocabulary), False)
             return lambda start, stop: verdicts[parent.read(info, start, stop).reshape(-1)]
-        parts = {n: parent.read(at, 0, 1) for n, at in parts_of(parent.manifest, info).items()}
+        parts = {n: parent.read(at, 0, 1) for n, at in parent.parts(info).items()}
         numbers = [_as_stored(info, parts, self._number(info, text)) for text in self._values]
         no_class = self._no_class(info)
         wants_no_class = self._compare is operator.eq and _NO_CLASS in numbers
@@ -146,7 +147,7 @@ class Where:
 
         def test(start: int, stop: int) -> Array:
             passed = np.zeros(stop - start, bool)
-            for first, offsets, data in self._parent.texts(info, start, stop):
+            for first, offsets, data in self._parent.text_chunks(info, start, stop):
                 signs = np.empty(len(offsets) - 1, np.int8)
                 for other in others:
                     kernels.compare_texts(data, offsets, other, signs)
@@ -166,12 +167,6 @@ class Where:
             if not np.isnan(number := float(text)):
                 return number
         raise self._error(f"{info.label()} holds numbers, and {text!r} is not one", _HOW)
-
-
-def some_of(names: Sequence[str]) -> str:
-    """For errors. A knowledge graph has thousands of relations."""
-    more = len(names) - _MOST_NAMES
-    return ", ".join(names[:_MOST_NAMES]) + f" and {more:,} more" * (more > 0)
 
 
 def _items(text: str) -> list[str]:

@@ -1,21 +1,20 @@
 """`synth`: from a recipe's name to a published zip."""
 
-import os
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from graphprep.disk import os_errors_as_resource_errors, require_free_space, sync
-from graphprep.errors import InputError, LimitError
-from graphprep.progress import OnProgress, Progress, silent
-from graphprep.recipe import find_recipe
-from graphprep.sizes import GIB, format_size
+from graphprep.recipe.lookup import find_recipe
+from graphprep.runtime.disk import PathLike, os_errors_as_resource_errors, require_free_space, sync
+from graphprep.runtime.errors import InputError, LimitError
+from graphprep.runtime.progress import OnProgress, Progress, silent
+from graphprep.runtime.sizes import GIB, format_size
 from graphprep.synthetic.counts import scaled_counts
-from graphprep.synthetic.graph import make_graph
 from graphprep.synthetic.layouts import archive_members
+from graphprep.synthetic.lazy_arrays import SeedTree
 from graphprep.synthetic.members import Member, ZipWriter, disk_needed
 from graphprep.synthetic.pickles import Pt
-from graphprep.synthetic.tables import Seed
+from graphprep.synthetic.random_graph import make_graph
 
 # Far beyond any disk, and low enough that every count fits int64.
 MAX_SCALE = 1_000_000
@@ -35,8 +34,8 @@ class Synthesized:
 
 
 def synth(
-    name: str | os.PathLike[str],
-    output: str | os.PathLike[str],
+    name: PathLike,
+    output: PathLike,
     *,
     scale: float = 0.01,
     seed: int = 0,
@@ -61,7 +60,7 @@ def synth(
             raise InputError("the output is a folder", file=path, remedy="Name a .zip file.")
         if path.exists() and not force:
             raise InputError("the output exists", file=path, remedy="Use --force to replace it.")
-        graph = make_graph(recipe, counts, Seed(seed), feature_width)
+        graph = make_graph(recipe, counts, SeedTree(seed), feature_width)
         members = archive_members(recipe, graph, note)
         if recipe.task.level == "link":
             _check_pickles(members, scale)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from itertools import accumulate, cycle, pairwise, product
 
-from graphprep.errors import InputError
-from graphprep.recipe import Entities, Recipe
-from graphprep.store.manifest import DEFAULT_EDGE_TYPE, DEFAULT_NODE_TYPE, endpoints
+from graphprep.recipe.schema import OGB_LAYOUTS, Entities, Recipe
+from graphprep.recipe.type_names import DEFAULT_EDGE_TYPE, DEFAULT_NODE_TYPE, endpoints
+from graphprep.runtime.errors import InputError
 
 # Floors for tiny scales. Five test papers fill both of MAG240M's test-dev and test-challenge.
 MIN_ITEMS, MIN_EDGES, MIN_SPLIT = 32, 64, 5
@@ -19,7 +19,7 @@ DEFAULT_SPLIT_SHARES = {"train": 0.8, "valid": 0.1, "test": 0.1}
 
 
 @dataclass(frozen=True)
-class Counts:
+class ScaledCounts:
     # None for a single graph.
     graphs: int | None
     nodes: dict[str, int]
@@ -39,7 +39,7 @@ def stores_both_directions(recipe: Recipe) -> bool:
     return (recipe.task.kind, recipe.task.metric) == ("prediction", "rocauc")
 
 
-def scaled_counts(recipe: Recipe, scale: float) -> Counts:
+def scaled_counts(recipe: Recipe, scale: float) -> ScaledCounts:
     _check_task(recipe)
     edges = dict(sorted(recipe.edges.items())) or _unlisted_edges(recipe)
     for name in edges:
@@ -53,6 +53,8 @@ def scaled_counts(recipe: Recipe, scale: float) -> Counts:
 
 def _check_task(recipe: Recipe) -> None:
     task, layout = recipe.task, recipe.layout
+    if layout not in OGB_LAYOUTS:
+        raise InputError(f"synth writes only OGB's layouts, not {layout!r}", file=recipe.name)
     if (task.level == "link") != (task.kind in ("prediction", "completion")):
         raise InputError(f"a {task.level} task cannot be of kind {task.kind}", file=recipe.name)
     if (
@@ -83,7 +85,7 @@ def _unlisted_edges(recipe: Recipe) -> dict[str, Entities]:
 
 def _links(
     recipe: Recipe, nodes: dict[str, Entities], edges: dict[str, Entities], scale: float
-) -> Counts:
+) -> ScaledCounts:
     typed = (*nodes, *edges) != (DEFAULT_NODE_TYPE, DEFAULT_EDGE_TYPE)
     if typed and (not recipe.task.is_knowledge_graph or recipe.layout == "lsc-kg"):
         raise InputError(
@@ -105,7 +107,7 @@ def _links(
         name: _scaled(published.get(name) or default, scale, MIN_SPLIT)
         for name in ("valid", *tests)
     }
-    return Counts(
+    return ScaledCounts(
         graphs=None,
         nodes={name: _scaled(full, scale, MIN_ITEMS) for name, full in full_nodes.items()},
         edges={name: copies * count for name, count in links.items()},
@@ -116,7 +118,7 @@ def _links(
 
 def _one_graph(
     recipe: Recipe, nodes: dict[str, Entities], edges: dict[str, Entities], scale: float
-) -> Counts:
+) -> ScaledCounts:
     if recipe.labelled_type not in nodes:
         raise InputError(
             f"the labelled type {recipe.labelled_type!r} is not a node type",
@@ -130,7 +132,7 @@ def _one_graph(
         for name, kind in edges.items()
     }
     node_counts = {name: _scaled(full, scale, MIN_ITEMS) for name, full in full_nodes.items()}
-    return Counts(
+    return ScaledCounts(
         graphs=None,
         nodes=node_counts,
         edges={name: _scaled(full, scale, MIN_EDGES) for name, full in full_edges.items()},
@@ -140,7 +142,7 @@ def _one_graph(
 
 def _many_graphs(
     recipe: Recipe, nodes: dict[str, Entities], edges: dict[str, Entities], scale: float
-) -> Counts:
+) -> ScaledCounts:
     if recipe.layout == "lsc-npy" or (*nodes, *edges) != (DEFAULT_NODE_TYPE, DEFAULT_EDGE_TYPE):
         raise InputError(
             "a graph-level task needs untyped graphs in the layout ogb-csv or ogb-npz",
@@ -152,7 +154,7 @@ def _many_graphs(
     if full_nodes < 2 * full_graphs:
         raise InputError("the graphs must average two nodes or more", file=recipe.name)
     graphs = _scaled(full_graphs, scale, MIN_ITEMS)
-    return Counts(
+    return ScaledCounts(
         graphs=graphs,
         nodes={DEFAULT_NODE_TYPE: full_nodes * graphs // full_graphs},
         edges={DEFAULT_EDGE_TYPE: max(1, full_edges * graphs // full_graphs)},

@@ -3,22 +3,22 @@
 from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 
-from graphprep.recipe import Column, Recipe
-from graphprep.store.manifest import DEFAULT_EDGE_TYPE, DEFAULT_NODE_TYPE
-from graphprep.synthetic.columns import node_column
+from graphprep.recipe.schema import DeclaredColumn, Recipe
+from graphprep.recipe.type_names import DEFAULT_EDGE_TYPE, DEFAULT_NODE_TYPE
+from graphprep.synthetic.column_values import node_column
 from graphprep.synthetic.counts import MIN_ITEMS
-from graphprep.synthetic.graph import Edges, Graph
-from graphprep.synthetic.links import link_split_files, triples
+from graphprep.synthetic.csv_text import csv_text
+from graphprep.synthetic.lazy_arrays import LazyArray, beside
+from graphprep.synthetic.link_files import link_split_files, triples
 from graphprep.synthetic.members import Csv, Member, Npy, Npz, Plain
 from graphprep.synthetic.pickles import Pt
+from graphprep.synthetic.random_graph import RandomEdges, RandomGraph
 from graphprep.synthetic.subtokens import names_text
-from graphprep.synthetic.tables import Table, beside
-from graphprep.synthetic.text import csv_text
 
 MARKER = "SYNTHETIC.txt"
 
 
-def archive_members(recipe: Recipe, graph: Graph, note: str) -> list[Member]:
+def archive_members(recipe: Recipe, graph: RandomGraph, note: str) -> list[Member]:
     """Every folder and file, by its path under the archive's top folder."""
     members: list[Member] = [
         Plain(f"RELEASE_v{recipe.release}.txt", f"Release {recipe.release}\n".encode()),
@@ -44,7 +44,7 @@ def archive_members(recipe: Recipe, graph: Graph, note: str) -> list[Member]:
     return [*map(Plain, sorted(folders)), *members]
 
 
-def _untyped_csv(recipe: Recipe, graph: Graph) -> Iterator[Member]:
+def _untyped_csv(recipe: Recipe, graph: RandomGraph) -> Iterator[Member]:
     nodes = graph.nodes[DEFAULT_NODE_TYPE]
     yield from _csv_edges("raw", graph.edges[DEFAULT_EDGE_TYPE])
     yield Csv("raw/num-node-list.csv.gz", (nodes.per_graph,))
@@ -57,7 +57,7 @@ def _untyped_csv(recipe: Recipe, graph: Graph) -> Iterator[Member]:
         yield Csv(f"raw/{recipe.task.level}-label.csv.gz", (graph.labels,), spell)
 
 
-def _typed_csv(recipe: Recipe, graph: Graph) -> Iterator[Member]:
+def _typed_csv(recipe: Recipe, graph: RandomGraph) -> Iterator[Member]:
     counts = graph.counts.nodes
     kinds = list(counts)
     if recipe.task.is_knowledge_graph:
@@ -79,14 +79,14 @@ def _typed_csv(recipe: Recipe, graph: Graph) -> Iterator[Member]:
     yield Csv(f"raw/node-label/{recipe.labelled_type}/node-label.csv.gz", (graph.labels,))
 
 
-def _csv_edges(folder: str, edges: Edges) -> Iterator[Member]:
+def _csv_edges(folder: str, edges: RandomEdges) -> Iterator[Member]:
     yield Csv(f"{folder}/edge.csv.gz", edges.ends)
     yield Csv(f"{folder}/num-edge-list.csv.gz", (edges.per_graph,))
     for name, table in edges.columns.items():
         yield Csv(f"{folder}/{_csv_stem('edge', name)}.csv.gz", (table,))
 
 
-def _csv_splits(recipe: Recipe, graph: Graph, folder: str) -> Iterator[Member]:
+def _csv_splits(recipe: Recipe, graph: RandomGraph, folder: str) -> Iterator[Member]:
     if graph.counts.heterogeneous:
         yield _flags(f"{folder}/nodetype-has-split.csv.gz", graph, [recipe.labelled_type])
         folder += f"/{recipe.labelled_type}"
@@ -94,7 +94,7 @@ def _csv_splits(recipe: Recipe, graph: Graph, folder: str) -> Iterator[Member]:
         yield Csv(f"{folder}/{name}.csv.gz", (ids,))
 
 
-def _mapping(graph: Graph) -> Iterator[Member]:
+def _mapping(graph: RandomGraph) -> Iterator[Member]:
     counts = graph.counts
     kind, count = ("graph", counts.graphs) if counts.graphs else next(iter(counts.nodes.items()))
     # Real tables have a header, and quote the fields that hold commas.
@@ -103,7 +103,7 @@ def _mapping(graph: Graph) -> Iterator[Member]:
     yield _small_csv(f"mapping/{kind}idx2name.csv.gz", [(f"{kind} idx", "name"), *rows])
 
 
-def _untyped_npz(recipe: Recipe, graph: Graph) -> Iterator[Member]:
+def _untyped_npz(recipe: Recipe, graph: RandomGraph) -> Iterator[Member]:
     nodes, edges = graph.nodes[DEFAULT_NODE_TYPE], graph.edges[DEFAULT_EDGE_TYPE]
     arrays = (
         _edge_index("edge_index", edges),
@@ -118,7 +118,7 @@ def _untyped_npz(recipe: Recipe, graph: Graph) -> Iterator[Member]:
         yield Npz(f"raw/{level}-label.npz", (_matrix(f"{level}_label", graph.labels),))
 
 
-def _typed_npz(recipe: Recipe, graph: Graph) -> Iterator[Member]:
+def _typed_npz(recipe: Recipe, graph: RandomGraph) -> Iterator[Member]:
     files: dict[str, list[Npy]] = {}
 
     def add(stem: str, array: Npy) -> None:
@@ -139,7 +139,7 @@ def _typed_npz(recipe: Recipe, graph: Graph) -> Iterator[Member]:
     return (Npz(f"raw/{stem}.npz", tuple(arrays)) for stem, arrays in files.items())
 
 
-def _lsc(recipe: Recipe, graph: Graph) -> Iterator[Member]:
+def _lsc(recipe: Recipe, graph: RandomGraph) -> Iterator[Member]:
     yield Pt("meta.pt", {**graph.counts.nodes, "num_classes": recipe.task.num_classes})
     yield Pt("split_dict.pt", graph.splits)
     columns = {f"{recipe.labelled_type}/node_label": graph.labels} if graph.labels else {}
@@ -154,12 +154,12 @@ def _lsc(recipe: Recipe, graph: Graph) -> Iterator[Member]:
         yield (_vector if flat else _matrix)(f"processed/{stem}", table)
 
 
-def _lsc_kg(graph: Graph) -> Iterator[Member]:
+def _lsc_kg(graph: RandomGraph) -> Iterator[Member]:
     entities, relations = graph.counts.nodes[DEFAULT_NODE_TYPE], graph.counts.relations
     yield Pt("meta.pt", {"num_entities": entities, "num_relations": relations})
     if feat := graph.nodes[DEFAULT_NODE_TYPE].columns.get("feat"):
         yield _matrix("processed/entity_feat", feat)
-        like_feat = Column(dtype="float16", width=feat.width)
+        like_feat = DeclaredColumn(dtype="float16", width=feat.width)
         of_relations = node_column(graph.seed / "relation_feat", "feat", like_feat, relations, None)
         yield _matrix("processed/relation_feat", of_relations)
     for name in graph.counts.splits:
@@ -177,7 +177,7 @@ def _small_csv(path: str, rows: Iterable[Iterable[object]]) -> Plain:
     return Plain(path, "".join(",".join(map(str, row)) + "\n" for row in rows).encode())
 
 
-def _flags(path: str, graph: Graph, chosen: list[str]) -> Plain:
+def _flags(path: str, graph: RandomGraph, chosen: list[str]) -> Plain:
     return _small_csv(path, [graph.nodes, [kind in chosen for kind in graph.nodes]])
 
 
@@ -189,13 +189,13 @@ def _relation(edge_type: str) -> str:
     return edge_type.replace(":", "___")
 
 
-def _edge_index(stem: str, edges: Edges) -> Npy:
+def _edge_index(stem: str, edges: RandomEdges) -> Npy:
     return Npy(f"{stem}.npy", edges.ends, (2, edges.ends[0].rows))
 
 
-def _matrix(stem: str, table: Table) -> Npy:
+def _matrix(stem: str, table: LazyArray) -> Npy:
     return Npy(f"{stem}.npy", (table,), (table.rows, table.width))
 
 
-def _vector(stem: str, table: Table) -> Npy:
+def _vector(stem: str, table: LazyArray) -> Npy:
     return Npy(f"{stem}.npy", (table,), (table.rows,))

@@ -12,11 +12,11 @@ from typing import IO, cast
 import numpy as np
 from isal import igzip, isal_zlib
 
-from graphprep.dtypes import Array
-from graphprep.sizes import MIB
+from graphprep.runtime.dtypes import Array
+from graphprep.runtime.sizes import MIB
+from graphprep.synthetic.csv_text import csv_text
+from graphprep.synthetic.lazy_arrays import LazyArray
 from graphprep.synthetic.pickles import Pt, TensorPt
-from graphprep.synthetic.tables import Table
-from graphprep.synthetic.text import csv_text
 
 _TIMESTAMP = (2020, 5, 1, 0, 0, 0)
 _LEVEL = 2
@@ -30,7 +30,7 @@ class Plain:
 
     path: str
     content: bytes = b""
-    tables: tuple[Table, ...] = ()
+    tables: tuple[LazyArray, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Csv:
     """A csv.gz file of tables side by side."""
 
     path: str
-    tables: tuple[Table, ...]
+    tables: tuple[LazyArray, ...]
     spell: Callable[[Array], bytes] = csv_text
 
 
@@ -47,7 +47,7 @@ class Npy:
     """A C-order array of tables one after another."""
 
     path: str
-    tables: tuple[Table, ...]
+    tables: tuple[LazyArray, ...]
     shape: tuple[int, ...]
 
 
@@ -57,7 +57,7 @@ class Npz:
     arrays: tuple[Npy, ...]
 
     @property
-    def tables(self) -> tuple[Table, ...]:
+    def tables(self) -> tuple[LazyArray, ...]:
         return tuple(table for array in self.arrays for table in array.tables)
 
 

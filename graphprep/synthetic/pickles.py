@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import IO
 
-from graphprep.synthetic.tables import Table, whole
+from graphprep.synthetic.lazy_arrays import LazyArray, whole
 
 _MAGIC, _VERSION = 0x1950A86A20F9469CFC6C, 1001
 # Measured. Protocol 2 keeps an array, its bytes, those as a string, and UTF-8 copies of that.
@@ -17,11 +17,11 @@ class Pt:
     """A dict held in memory whole. Tables become NumPy arrays, 1-D if they have one column."""
 
     path: str
-    content: Mapping[str, Table | int | None]
+    content: Mapping[str, LazyArray | int | None]
 
     @property
-    def tables(self) -> tuple[Table, ...]:
-        return tuple(value for value in self.content.values() if isinstance(value, Table))
+    def tables(self) -> tuple[LazyArray, ...]:
+        return tuple(value for value in self.content.values() if isinstance(value, LazyArray))
 
     @property
     def memory_needed(self) -> int:
@@ -39,10 +39,10 @@ class TensorPt:
     """A dict of dicts of (n, 2) int64 tensors, each the `.t()` view of its two tables."""
 
     path: str
-    content: Mapping[str, Mapping[str, tuple[Table, Table]]]
+    content: Mapping[str, Mapping[str, tuple[LazyArray, LazyArray]]]
 
     @property
-    def tables(self) -> tuple[Table, ...]:
+    def tables(self) -> tuple[LazyArray, ...]:
         return tuple(table for pair in self._storages().values() for table in pair)
 
     def write(self, out: IO[bytes], advance: Callable[[int], None]) -> None:
@@ -62,7 +62,7 @@ class TensorPt:
                     out.write(chunk.tobytes())
                     advance(chunk.nbytes)
 
-    def _storages(self) -> dict[str, tuple[Table, Table]]:
+    def _storages(self) -> dict[str, tuple[LazyArray, LazyArray]]:
         return {
             f"{name}.{key}": pair
             for name, part in self.content.items()
@@ -77,8 +77,8 @@ def _write_header(out: IO[bytes]) -> None:
         pickle.dump(part, out, protocol=2)
 
 
-def _loaded(value: Table | int | None) -> object:
-    if not isinstance(value, Table):
+def _loaded(value: LazyArray | int | None) -> object:
+    if not isinstance(value, LazyArray):
         return value
     array = whole(value)
     return [value.names[code] for code in array] if value.names else array

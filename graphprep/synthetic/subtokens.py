@@ -2,15 +2,15 @@
 
 from numpy.random import Generator
 
-from graphprep.dtypes import Array
-from graphprep.synthetic.tables import Seed, Table, drawn
+from graphprep.runtime.dtypes import Array
+from graphprep.synthetic.lazy_arrays import LazyArray, SeedTree, drawn
 
 # pandas reads the name `null` as missing, and the next word is not ASCII.
 _WORDS = ("", "null", "größe", "get", "set", "is", "to", "add", "parse", "file", "name", "2", "id")
 _FIRST_NAMES = ((1, 0, 0, 0), (3, 2, 0, 0))
 
 
-def method_names(seed: Seed, rows: int) -> Table:
+def method_names(seed: SeedTree, rows: int) -> LazyArray:
     """One to four word numbers a row; 0 is no word."""
 
     def draw(rng: Generator, start: int, stop: int) -> Array:

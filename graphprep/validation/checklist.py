@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from graphprep.validation.report import Check, Doubt, Fault
-from graphprep.workers import Workers
+from graphprep.runtime.workers import Workers
+from graphprep.validation.report import Check, CheckFailure, CheckWarning
 
 
 class Checklist:
@@ -15,6 +15,11 @@ class Checklist:
     def failures(self) -> list[Check]:
         return [check for check in self.checks.values() if check.status == "failed"]
 
+    def warn(self, name: str, finding: str | None) -> None:
+        """For a check that is reported only when it finds something."""
+        if finding:
+            self.checks[name] = Check(name, "warning", finding)
+
     def run(self, name: str, function: Callable[[], str], after: str = "") -> None:
         """`after` names the checks that must have passed for this one to be safe to run."""
         if unmet := [n for n in after.split() if self.checks[n].status != "passed"]:
@@ -24,9 +29,9 @@ class Checklist:
         def job() -> Check:
             try:
                 return Check(name, "passed", function())
-            except Doubt as doubt:
+            except CheckWarning as doubt:
                 return Check(name, "warning", str(doubt))
-            except Fault as fault:
+            except CheckFailure as fault:
                 return Check(name, "failed", str(fault))
 
         (self.checks[name],) = self._workers.run([job])

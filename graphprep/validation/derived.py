@@ -7,19 +7,20 @@ shrinks to a *sketch* of a few checksums and its length, and only sketches follo
 import math
 import tempfile
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
-from graphprep.disk import require_free_space
-from graphprep.dtypes import Array
-from graphprep.jit import kernel
-from graphprep.progress import Progress
-from graphprep.store.arrays import as_bytes
-from graphprep.store.manifest import ArrayInfo, endpoints
-from graphprep.validation.edge_scan import Edges, scan_edges
-from graphprep.validation.report import Fault
+from graphprep.recipe.type_names import endpoints
+from graphprep.runtime.chunks import rows_in, spans
+from graphprep.runtime.disk import require_free_space
+from graphprep.runtime.dtypes import Array
+from graphprep.runtime.jit import kernel
+from graphprep.runtime.progress import Progress
+from graphprep.runtime.spill import SpillPartitions
+from graphprep.store.csc import EdgeChunk
+from graphprep.store.manifest import ArrayInfo
+from graphprep.validation.report import CheckFailure
 from graphprep.validation.subject import Subject
 
 # Each checksum covers its own share of the columns.
@@ -32,14 +33,14 @@ _SPREAD = 9
 # The format's promise: a float32 sum is made of runs no longer than this.
 _RUN_LENGTH = 2**16
 
-Group = tuple[int, int, Iterable[Array]]
+_NodeRange = tuple[int, int, Iterable[Array]]
 
 
 def check_derived(subject: Subject) -> str:
     derived = [info for info in subject.manifest.arrays if info.derived_over and not info.part]
     found = []
     for info in derived:
-        with tempfile.TemporaryDirectory(prefix="derived-", dir=subject.scanner.scratch) as folder:
+        with tempfile.TemporaryDirectory(prefix="derived-", dir=subject.context.scratch) as folder:
             not_finite = _MeanCheck(subject, info, Path(folder)).run()
         text = f"all {info.shape[0]:,} rows of {info.label()} are means over {info.derived_over}"
         found.append(text + (f" ({not_finite:,} hold NaN or infinity)" if not_finite else ""))
@@ -53,25 +54,30 @@ class _MeanCheck:
         self._subject, self._info, self._folder = subject, info, folder
         self._relation = info.derived_over or ""
         self._ends = endpoints(self._relation)
-        if self._relation not in subject.edge_type_ids or self._ends.count(info.type or "") != 1:
-            raise Fault(f"{info.path} cannot be a mean over {self._relation}")
+        if (
+            self._relation not in subject.types.edge_type_ids
+            or self._ends.count(info.type or "") != 1
+        ):
+            raise CheckFailure(f"{info.path} cannot be a mean over {self._relation}")
         self._target_side = self._ends.index(info.type or "")
         features = subject.manifest.find("node_data", "feat", self._ends[1 - self._target_side])
         if features is None or features.shape[1:] != info.shape[1:]:
-            raise Fault(f"{info.path} is a mean over nodes that have no feat of its row shape")
+            raise CheckFailure(
+                f"{info.path} is a mean over nodes that have no feat of its row shape"
+            )
         self._features = features
 
         self._width = math.prod(info.shape[1:])
-        rng, budget = np.random.default_rng(0), subject.scanner.budget
+        rng, budget = np.random.default_rng(0), subject.context.budget
         # Unequal sizes show two columns that changed places.
         self._weights = rng.uniform(0.5, 1, self._width) * rng.choice([-1, 1], self._width)
-        self._range_rows = max(budget.spare_bytes // 3 // _SKETCHED.itemsize, 1)
-        self._batch = max(budget.chunk_bytes // _SKETCHED.itemsize, 1)
+        self._range_rows = rows_in(budget.spare_bytes // 3, _SKETCHED.itemsize)
+        self._batch = rows_in(budget.chunk_bytes, _SKETCHED.itemsize)
 
     def run(self) -> int:
         """Raises at the first wrong row. Returns how many rows are rightly not finite."""
         subject, info = self._subject, self._info
-        edges = subject.manifest.edge_types[subject.edge_type_ids[self._relation]].count
+        edges = subject.manifest.edge_types[subject.types.edge_type_ids[self._relation]].count
         spilled = [(self._features, _PAIR), (info, _SKETCHED)]
         needed = sum(edges * r.itemsize for a, r in spilled if a.shape[0] > self._range_rows)
         require_free_space(self._folder, needed, remedy="Free some space, or pass --scratch.")
@@ -86,11 +92,11 @@ class _MeanCheck:
                 not_finite += self._compare(first, sketches, sums[rows], counts[rows])
         return not_finite
 
-    def _pairs(self, edges: Edges, _: Edges) -> Array:
+    def _pairs(self, edges: EdgeChunk) -> Array:
         subject = self._subject
-        kept = edges.types == subject.edge_type_ids[self._relation]
+        kept = edges.types == subject.types.edge_type_ids[self._relation]
         local = [
-            nodes[kept] - subject.node_offsets[subject.node_type_ids[end]]
+            nodes[kept] - subject.types.node_offsets[subject.types.node_type_ids[end]]
             for nodes, end in zip((edges.sources, edges.destinations), self._ends, strict=True)
         ]
         pairs = np.empty(len(local[0]), _PAIR)
@@ -99,7 +105,7 @@ class _MeanCheck:
 
     def _sketched(self) -> Iterator[Array]:
         """For each edge, its target and its neighbour's sketch."""
-        pairs = scan_edges(self._subject, f"check {self._info.label()}: edges", self._pairs)
+        pairs = self._subject.scan_edges(f"check {self._info.label()}: edges", self._pairs)
         for start, stop, batches in self._by_node(pairs, self._features.shape[0], _PAIR):
             table = np.empty((stop - start, _CHECKSUMS + 1))
             for first, sketches in self._sketches(self._features, start, stop):
@@ -112,44 +118,31 @@ class _MeanCheck:
 
     def _by_node(
         self, batches: Iterable[Array], nodes: int, dtype: np.dtype[np.void]
-    ) -> Iterator[Group]:
+    ) -> Iterator[_NodeRange]:
         """(start, stop, their records) for ranges of nodes that fit in memory, through files."""
         if nodes <= self._range_rows:
             yield 0, nodes, batches
             return
-        bounds = [*range(0, nodes, self._range_rows), nodes]
-        paths = [self._folder / f"{dtype.itemsize}-{start}" for start in bounds[:-1]]
+        files = SpillPartitions(self._folder / f"records-{dtype.itemsize}", dtype)
         for batch in batches:
-            ranges = batch["node"] // self._range_rows
-            order, counts = np.argsort(ranges), np.bincount(ranges)
-            ordered, ends = batch.take(order), counts.cumsum()
-            for number in np.flatnonzero(counts):
-                with paths[number].open("ab") as file:
-                    file.write(as_bytes(ordered[ends[number] - counts[number] : ends[number]]))
-        for (start, stop), path in zip(pairwise(bounds), paths, strict=True):
-            yield start, stop, self._read_back(path, dtype)
-
-    def _read_back(self, path: Path, dtype: np.dtype[np.void]) -> Iterator[Array]:
-        if path.exists():
-            with path.open("rb") as file:
-                while data := file.read(self._batch * dtype.itemsize):
-                    self._subject.scanner.workers.stop_if_asked()
-                    yield np.frombuffer(data, dtype)
-            path.unlink()
+            files.add(batch["node"] // self._range_rows, batch)
+        for number, (start, stop) in enumerate(spans(0, nodes, self._range_rows)):
+            self._subject.context.workers.stop_if_asked()
+            yield start, stop, files.take(number, self._batch)
 
     def _sketches(self, info: ArrayInfo, start: int, stop: int) -> Iterator[tuple[int, Array]]:
-        scanner = self._subject.scanner
-        step = max(scanner.budget.chunk_bytes // (4 * self._width + _SKETCHED.itemsize), 1)
+        context = self._subject.context
+        step = rows_in(context.budget.chunk_bytes, 4 * self._width + _SKETCHED.itemsize)
 
-        def sketch(first: int) -> tuple[int, Array]:
-            rows = self._subject.decoded(info, first, min(first + step, stop))
+        def sketch(span: tuple[int, int]) -> tuple[int, Array]:
+            rows = self._subject.decoded(info, *span)
             rows = rows.astype(np.promote_types(rows.dtype, np.float32), copy=False)
-            return first, _sketch(rows.reshape(len(rows), self._width), self._weights)
+            return span[0], _sketch(rows.reshape(len(rows), self._width), self._weights)
 
         name = f"check {self._info.label()}: {info.type} rows"
-        for first, sketches in scanner.workers.map(sketch, range(start, stop, step)):
+        for first, sketches in context.workers.map(sketch, spans(start, stop, step)):
             yield first, sketches
-            scanner.progress(Progress(name, first + len(sketches), info.shape[0], "rows"))
+            context.progress(Progress(name, first + len(sketches), info.shape[0], "rows"))
 
     def _compare(self, first: int, sketches: Array, sums: Array, counts: Array) -> int:
         means = sums / np.maximum(counts, 1)[:, None]
@@ -160,7 +153,7 @@ class _MeanCheck:
         agree |= (found == expected) | (np.isnan(found) & np.isnan(expected))
         if not agree.all():
             at = int(np.argmin(agree.all(axis=1)))
-            raise Fault(
+            raise CheckFailure(
                 f"row {first + at:,} of {self._info.path} is not the mean of its"
                 f" {counts[at]:,} neighbours over {self._relation}"
             )

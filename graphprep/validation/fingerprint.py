@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from graphprep.dtypes import Array
-from graphprep.jit import inline, kernel
+from graphprep.runtime.dtypes import Array
+from graphprep.runtime.jit import inline, kernel
 
 _U: Any = np.uint64
 

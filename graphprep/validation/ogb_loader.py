@@ -15,20 +15,14 @@ from unittest import mock
 
 import numpy as np
 
-from graphprep.dtypes import Array
-from graphprep.errors import ResourceError
-from graphprep.recipe import Recipe
+from graphprep.recipe.schema import Recipe
+from graphprep.recipe.task import split_type
+from graphprep.recipe.type_names import DEFAULT_EDGE_TYPE, DEFAULT_NODE_TYPE, GRAPHS, TRIPLES
+from graphprep.runtime.dtypes import Array
+from graphprep.runtime.errors import ResourceError
+from graphprep.sources.io.tree import Tree
 from graphprep.sources.source import Source
-from graphprep.sources.tree import Tree
-from graphprep.store.manifest import (
-    DEFAULT_EDGE_TYPE,
-    DEFAULT_NODE_TYPE,
-    GRAPHS,
-    RELATION_FEATURES,
-    TRIPLES,
-    ArrayKey,
-    Role,
-)
+from graphprep.store.manifest import RELATION_FEATURES, ArrayKey, Role
 
 
 @dataclass
@@ -211,7 +205,7 @@ def _add_link_splits(loaded: Loaded, dataset: Any, folder: Path, source: Source)
         for split in ("train", "valid", "test"):
             if not (folder / f"{split}.pt").exists():
                 torch.save({}, folder / f"{split}.pt")
-    type = TRIPLES if source.is_knowledge_graph else DEFAULT_EDGE_TYPE
+    type = split_type(source.task) if source.task else None
     for split, arrays in dataset.get_edge_split().items():
         for name, values in arrays.items():
             if name.endswith("_type"):

@@ -3,11 +3,12 @@
 import msgspec
 import numpy as np
 
-from graphprep.dtypes import Array, DType
+from graphprep.recipe.task import is_known
+from graphprep.runtime.dtypes import Array, DType
+from graphprep.sources.io.table import ChunkOptions, Table
 from graphprep.sources.source import Source
-from graphprep.sources.table import Table
 from graphprep.store.manifest import ArrayInfo, ArrayKey
-from graphprep.validation.report import Fault
+from graphprep.validation.report import CheckFailure
 from graphprep.validation.subject import Subject
 
 
@@ -31,25 +32,29 @@ def check_raw_counts(subject: Subject, source: Source) -> str:
         for name in sorted(stored.keys() | raw.keys()):
             if stored.get(name) != raw.get(name):
                 ours, theirs = stored.get(name, "no"), raw.get(name, "none")
-                raise Fault(f"the dataset has {ours} {what} of {name}, and the source {theirs}")
+                raise CheckFailure(
+                    f"the dataset has {ours} {what} of {name}, and the source {theirs}"
+                )
     # The labels may have raised the number of classes; the labels check holds it to them.
     tasks = [
         t and msgspec.structs.replace(t, num_classes=None) for t in (manifest.task, source.task)
     ]
-    if tasks[0] != tasks[1]:
-        raise Fault(f"the dataset has the task {manifest.task}, and the source {source.task}")
+    if tasks[0] != tasks[1] and (manifest.task is None or is_known(manifest.task)):
+        raise CheckFailure(
+            f"the dataset has the task {manifest.task}, and the source {source.task}"
+        )
     if manifest.transforms.inverse_edges != manifest.recipe.get("inverse_edges", False):
-        raise Fault("the transforms and the recipe disagree about inverse edges")
+        raise CheckFailure("the transforms and the recipe disagree about inverse edges")
     if source.is_knowledge_graph and list(comparisons["edge rows"][0]) != list(source.relations):
-        raise Fault("the IDs of the edge types are not those of the source's relations")
+        raise CheckFailure("the IDs of the edge types are not those of the source's relations")
     if {file.path for file in manifest.files} != source.files.keys():
-        raise Fault("the mapping tables are not those of the source")
+        raise CheckFailure("the mapping tables are not those of the source")
     for key in stored_keys ^ {*source.columns, *source.splits, *offsets}:
         place = "dataset" if key in stored_keys else "source"
-        raise Fault(f"{key.label()} is only in the {place}")
+        raise CheckFailure(f"{key.label()} is only in the {place}")
     for key, expected in offsets.items():
         if not np.array_equal(subject.read(subject.required(key.role, key.name)), expected):
-            raise Fault(f"{key.label()} differs from the sizes of the source's graphs")
+            raise CheckFailure(f"{key.label()} differs from the sizes of the source's graphs")
     return "the same types, counts, columns and splits"
 
 
@@ -63,7 +68,7 @@ def _graph_offsets(source: Source) -> dict[ArrayKey, Array]:
 def check_raw_ids(subject: Subject, source: Source) -> str:
     """The other checks show that the dataset has these nodes and these original IDs."""
     if source.id_audit and source.id_audit.fault:
-        raise Fault(source.id_audit.fault)
+        raise CheckFailure(source.id_audit.fault)
     return "every ID became the one node that has it as its original ID"
 
 
@@ -74,19 +79,19 @@ def check_raw_columns(subject: Subject, source: Source) -> str:
         # Text may hold integers throughout; otherwise a float is stored as `ogb` gives it.
         floats = column.table.dtype or np.dtype(column.text_float)
         if np.dtype(info.dtype).kind == "f" and info.dtype != floats and not info.loss:
-            raise Fault(f"{info.path} is {info.dtype}, and the source {floats}")
+            raise CheckFailure(f"{info.path} is {info.dtype}, and the source {floats}")
         # Such a source gives codes, not values; they must have been copied as they are.
         copied = column.encoding == "utf8" or bool(
             column.stored and column.stored.loss == info.loss
         )
         if (copied and info.encoding != column.encoding) or info.vocabulary != column.vocabulary:
-            raise Fault(f"{info.path} does not have the source's encoding and vocabulary")
+            raise CheckFailure(f"{info.path} does not have the source's encoding and vocabulary")
         plain = msgspec.structs.replace(info, encoding="plain", loss=None, replaced={})
         _compare(subject, plain if copied else info, column.table, column.table.row_shape, floats)
     for file in subject.manifest.files:
-        source.files[file.path].drain(subject.scanner.reading)
+        source.files[file.path].drain(ChunkOptions.of(subject.context))
         if source.files[file.path].digest != file.hash:
-            raise Fault(f"{file.path} differs from the source's")
+            raise CheckFailure(f"{file.path} differs from the source's")
     names = ", ".join(info.label() for info in compared) or "no column"
     return f"every value of {names}" + ", within the stated loss" * any(i.loss for i in compared)
 
@@ -100,7 +105,9 @@ def check_raw_splits(subject: Subject, source: Source) -> str:
 
 def check_raw_hash(subject: Subject, source: Source) -> str:
     if (found := source.content_hash()) != subject.manifest.source_hash:
-        raise Fault(f"the source's content hash is {found}, not {subject.manifest.source_hash}")
+        raise CheckFailure(
+            f"the source's content hash is {found}, not {subject.manifest.source_hash}"
+        )
     return found
 
 
@@ -109,25 +116,27 @@ def _compare(
 ) -> None:
     """`floats` is the type that the source's floats have before any quantising."""
     if info.shape[1:] != row_shape:
-        raise Fault(f"{info.path} has rows of shape {info.shape[1:]}, and the source {row_shape}")
+        raise CheckFailure(
+            f"{info.path} has rows of shape {info.shape[1:]}, and the source {row_shape}"
+        )
 
     def compare(values: Array, first_row: int) -> int:
         stored = subject.decoded(info, first_row, first_row + len(values))
         if len(stored) < len(values):
-            raise Fault(f"{info.path} has fewer rows than the source")
+            raise CheckFailure(f"{info.path} has fewer rows than the source")
         expected = values.astype(floats) if info.loss else as_stored(values, info)
         expected = expected.reshape(stored.shape)
         if (wrong := different(subject, info, stored, expected)).any():
             row = first_row + int(np.argwhere(wrong)[0, 0])
             found = f"{stored[wrong][0]}, and the source has {expected[wrong][0]}"
-            raise Fault(f"{info.path}: row {row:,} has {found}")
+            raise CheckFailure(f"{info.path}: row {row:,} has {found}")
         return len(values)
 
     as_floats = np.dtype(info.dtype).kind == "f" or info.loss is not None
-    rows = sum(subject.scanner.scan(raw, f"compare {info.label()}", compare, floats=as_floats))
+    rows = sum(raw.scan(subject.context, f"compare {info.label()}", compare, floats=as_floats))
     # A column may have rows for added loops; the shapes check has accounted for those.
     if info.role == "split" and rows != info.shape[0]:
-        raise Fault(f"{info.path} has {info.shape[0]:,} rows, and the source {rows:,}")
+        raise CheckFailure(f"{info.path} has {info.shape[0]:,} rows, and the source {rows:,}")
 
 
 def different(subject: Subject, info: ArrayInfo, stored: Array, expected: Array) -> Array:

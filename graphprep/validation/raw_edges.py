@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from graphprep.dtypes import Array
-from graphprep.progress import Progress
+from graphprep.runtime.chunks import rows_in, spans
+from graphprep.runtime.dtypes import Array
+from graphprep.runtime.progress import Progress
 from graphprep.sources.source import EdgeList, Source
-from graphprep.store.manifest import endpoints
-from graphprep.validation.distinct import DistinctPairs, Numbered
-from graphprep.validation.edge_scan import Edges, scan_edges
+from graphprep.store.csc import EdgeChunk
+from graphprep.validation.distinct import DistinctPairs, Partitioned
 from graphprep.validation.fingerprint import fingerprint
-from graphprep.validation.report import Fault
+from graphprep.validation.report import CheckFailure
 from graphprep.validation.subject import Subject
 
 # Sums are kept for this many ranges of destinations, so that a fault has a place.
@@ -22,13 +22,13 @@ def check_raw_edges(subject: Subject, source: Source) -> str:
     manifest = subject.manifest
     source_rows = np.array([edge_type.source_rows for edge_type in manifest.edge_types])
 
-    def stored_sums(edges: Edges, _: Edges) -> Array:
+    def stored_sums(edges: EdgeChunk) -> Array:
         # Added loops all count as one row past the last; the transforms check tells them apart.
         rows = None if edges.rows is None else np.minimum(edges.rows, source_rows[edges.types])
         return _sums(subject, edges.types, edges.sources, edges.destinations, rows)
 
     difference = sum(
-        scan_edges(subject, "fingerprint edges", stored_sums), np.zeros(_RANGES, np.uint64)
+        subject.scan_edges("fingerprint edges", stored_sums), np.zeros(_RANGES, np.uint64)
     )
     for edge_list in source.edge_lists:
         for sums in _Expected(subject, source, edge_list).sums():
@@ -37,7 +37,7 @@ def check_raw_edges(subject: Subject, source: Source) -> str:
         width = 1 << _range_bits(subject)
         first = int(np.flatnonzero(difference)[0]) * width
         last = min(first + width, manifest.num_nodes) - 1
-        raise Fault(f"the edges into nodes {first:,} to {last:,} differ from the source's")
+        raise CheckFailure(f"the edges into nodes {first:,} to {last:,} differ from the source's")
     total = sum(relation.rows for relation in source.relations.values())
     return f"{manifest.num_edges:,} edges follow from the source's {total:,} rows"
 
@@ -64,43 +64,45 @@ class _Expected:
         manifest, names = subject.manifest, edges.relations
         self._subject, self._edges, self._claims = subject, edges, manifest.transforms
         relations = [source.relations[name] for name in names]
-        ends = np.array([[subject.node_type_ids[end] for end in endpoints(n)] for n in names])
-        within = (ends[:, 0] == ends[:, 1]) & (not source.is_knowledge_graph)
+        self._type_ids = np.array([subject.types.edge_type_ids[name] for name in names])
+        ends = subject.types.ends[self._type_ids]
+        within = np.array([subject.holds_own_reverses(name) for name in names])
         reverse = self._claims.inverse_edges or self._claims.reverse_edges
 
-        self._offsets = subject.node_offsets[ends]
-        self._type_ids = np.array([subject.edge_type_ids[name] for name in names])
-        self._twin_ids = np.array([subject.edge_type_ids[subject.twins.get(n, n)] for n in names])
+        self._offsets = subject.types.node_offsets[ends]
+        self._twin_ids = np.array(
+            [subject.types.edge_type_ids[subject.twins.get(n, n)] for n in names]
+        )
         self._has_twin = reverse & ~within
         self._mirrored = reverse & within & ~np.array([r.symmetric for r in relations])
         self._rows = np.array([relation.rows for relation in relations])
         self._most_rows = max(int(self._rows.max()), 1)
-        nodes = np.diff(subject.node_offsets)[ends[:, 0]]
+        nodes = np.diff(subject.types.node_offsets)[ends[:, 0]]
         self._loops = nodes * within * (self._claims.self_loops == "add")
         self._width = 3 if manifest.find("graph", "edge_ids") else 2
 
         counts = np.array([relation.num_edges for relation in relations]) * (1 + self._mirrored)
         most = int(self._loops.sum() + counts.sum() * self._claims.dedup)
         largest = max(manifest.num_nodes * len(names), 2 * self._most_rows)
-        self._merged = DistinctPairs(most, self._width, largest, subject.scanner)
+        self._merged = DistinctPairs(most, self._width, largest, subject.context)
 
     def sums(self) -> Iterator[Array]:
-        scanner, step = self._subject.scanner, self._edges.step
-        for sums, merging in scanner.scan(self._edges.table, step, self._from_rows):
+        context, step = self._subject.context, self._edges.step
+        for sums, merging in self._edges.table.scan(context, step, self._from_rows):
             self._merged.add(merging)
             yield sums
-        size = max(scanner.budget.chunk_bytes // 32, 1)
+        size = rows_in(context.budget.chunk_bytes, 32)
         for relation, count in enumerate(self._loops.tolist()):
-            for first in range(0, count, size):
-                nodes = self._offsets[relation, 0] + np.arange(first, min(first + size, count))
+            for span in spans(0, count, size):
+                nodes = self._offsets[relation, 0] + np.arange(*span)
                 loops = np.broadcast_arrays(nodes, nodes, relation, 2 * self._most_rows)
-                self._merged.add(self._merged.numbered(self._records(np.stack(loops))))
+                self._merged.add(self._merged.partitioned(self._records(np.stack(loops))))
         partitions = self._merged.partitions()
-        for done, sums in enumerate(scanner.workers.map(self._from_partition, partitions), 1):
-            scanner.progress(Progress(f"{step}, merge", done, len(partitions), "batches"))
+        for done, sums in enumerate(context.workers.map(self._from_partition, partitions), 1):
+            context.progress(Progress(f"{step}, merge", done, len(partitions), "batches"))
             yield sums
 
-    def _from_rows(self, rows: Array, first_row: int) -> tuple[Array, Numbered]:
+    def _from_rows(self, rows: Array, first_row: int) -> tuple[Array, Partitioned]:
         """Sums of the edges that are kept as they are, and the records that may merge."""
         edges = np.zeros((4, len(rows)), np.int64)  # sources, destinations, relations, ranks
         edges[3] = np.arange(first_row, first_row + len(rows))
@@ -119,7 +121,7 @@ class _Expected:
             edges = edges.compress(~loops, axis=1)
         if self._claims.dedup:
             merging, edges = np.concatenate([merging, edges], axis=1), edges[:, :0]
-        return self._sums(*edges), self._merged.numbered(self._records(merging))
+        return self._sums(*edges), self._merged.partitioned(self._records(merging))
 
     def _records(self, edges: Array) -> Array:
         tagged = edges[0] + edges[2] * self._subject.manifest.num_nodes
@@ -141,9 +143,7 @@ class _Expected:
         sums = _sums(self._subject, self._type_ids[relations], sources, destinations, rows)
         if self._has_twin.any():
             twinned = self._has_twin[relations]
-            types, rows = (
-                self._twin_ids[relations][twinned],
-                None if rows is None else rows[twinned],
-            )
+            types = self._twin_ids[relations][twinned]
+            rows = None if rows is None else rows[twinned]
             sums += _sums(self._subject, types, destinations[twinned], sources[twinned], rows)
         return sums

@@ -30,9 +30,9 @@ class Report:
         return not self.failures
 
 
-class Fault(Exception):
+class CheckFailure(Exception):
     """Raised by a check that fails."""
 
 
-class Doubt(Exception):
+class CheckWarning(Exception):
     """Raised by a check that finds something unusual but not wrong."""

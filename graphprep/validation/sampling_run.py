@@ -7,19 +7,18 @@ from typing import Literal
 
 import numpy as np
 
-from graphprep.dtypes import Array
-from graphprep.errors import InputError
-from graphprep.progress import OnProgress, Progress, silent
+from graphprep.recipe.type_names import GRAPHS
+from graphprep.runtime.chunks import rows_in
+from graphprep.runtime.dtypes import Array
+from graphprep.runtime.errors import InputError
+from graphprep.runtime.progress import OnProgress, Progress, silent
+from graphprep.runtime.sizes import MIB
 from graphprep.sampling.audit import batch_problem, degrees, uniformity_problem
 from graphprep.sampling.blocks import Block, Sampler
-from graphprep.sampling.device import Device, open_device, resolve_device
-from graphprep.sampling.options import global_ids
+from graphprep.sampling.device import Device, open_device
+from graphprep.sampling.inputs import global_ids
 from graphprep.sampling.topology import damaged, type_offsets
-from graphprep.sizes import MIB
-from graphprep.store.dataset import Dataset, checked_ids
-from graphprep.store.manifest import GRAPHS
-
-__all__ = ["SamplingRun", "resolve_device", "sampling_run"]
+from graphprep.store.dataset import StoredDataset, checked_ids
 
 FANOUTS = (15, 10, 5)
 BATCH_SIZE = 256
@@ -50,7 +49,7 @@ class SamplingRun:
 
 
 def sampling_run(
-    dataset: Dataset, *, device: Literal["cpu", "cuda"], progress: OnProgress = silent
+    dataset: StoredDataset, *, device: Literal["cpu", "cuda"], progress: OnProgress = silent
 ) -> SamplingRun:
     """Sample from the splits, check every edge, gather features and test for bias."""
     chosen, warnings = _device_with_room(dataset, open_device(device))
@@ -60,7 +59,7 @@ def sampling_run(
         return SamplingRun(device=chosen.name, problems=(error.cause,), warnings=tuple(warnings))
 
 
-def _device_with_room(dataset: Dataset, device: Device) -> tuple[Device, list[str]]:
+def _device_with_room(dataset: StoredDataset, device: Device) -> tuple[Device, list[str]]:
     graph = dataset.graph
     arrays = (graph.indptr, graph.indices, graph.type_per_edge)
     with device.running():
@@ -74,7 +73,7 @@ def _device_with_room(dataset: Dataset, device: Device) -> tuple[Device, list[st
 
 
 def _run(
-    dataset: Dataset, device: Device, warnings: list[str], progress: OnProgress
+    dataset: StoredDataset, device: Device, warnings: list[str], progress: OnProgress
 ) -> SamplingRun:
     sampler = Sampler(dataset, device, FANOUTS)
     batches = dict(enumerate(_seed_batches(dataset)))
@@ -115,7 +114,7 @@ def _run(
     )
 
 
-def _seed_batches(dataset: Dataset) -> Iterator[Array]:
+def _seed_batches(dataset: StoredDataset) -> Iterator[Array]:
     """Global IDs from every split of nodes or graphs, or from all nodes if there is none."""
     splits = [
         (owner, arrays["seeds"])
@@ -137,7 +136,7 @@ def _seed_batches(dataset: Dataset) -> Iterator[Array]:
         yield from (nodes[first : first + BATCH_SIZE] for first in range(0, len(nodes), BATCH_SIZE))
 
 
-def _nodes_of_graphs(dataset: Dataset, graphs: Array, wanted: int) -> Array:
+def _nodes_of_graphs(dataset: StoredDataset, graphs: Array, wanted: int) -> Array:
     """Up to `wanted` nodes, spread evenly over those of `graphs`."""
     offsets = dataset.graph_data.get("node_offset")
     if offsets is None:
@@ -168,19 +167,19 @@ def _identical(blocks: list[Block], others: list[Block]) -> bool:
     )
 
 
-def _gather_features(dataset: Dataset, nodes: Array) -> int:
+def _gather_features(dataset: StoredDataset, nodes: Array) -> int:
     """Read every node column at some of `nodes`, and return the number of rows read."""
     offsets, rows = type_offsets(dataset), 0
     for node_type, low, high in zip(dataset.node_types, offsets, offsets[1:], strict=False):
         ids = np.sort(_spread(nodes[(low <= nodes) & (nodes < high)], FEATURE_ROWS)) - low
         for name, column in dataset.node_data[node_type].items():
-            step = max(FEATURE_PIECE_BYTES // max(np.asarray(column[:1]).nbytes, 1), 1)
+            step = rows_in(FEATURE_PIECE_BYTES, np.asarray(column[:1]).nbytes)
             for first in range(0, len(ids), step):
                 rows += len(dataset.gather(node_type, name, ids[first : first + step]))
     return rows
 
 
-def _bias_problems(dataset: Dataset, device: Device, nodes: Array) -> Iterator[str]:
+def _bias_problems(dataset: StoredDataset, device: Device, nodes: Array) -> Iterator[str]:
     sizes = degrees(dataset.graph, nodes)
     for fanout in (1, 2):
         # An error of one edge is plainest in the shortest columns that leave a choice.
@@ -196,7 +195,7 @@ def _bias_problems(dataset: Dataset, device: Device, nodes: Array) -> Iterator[s
             yield problem
 
 
-def _seed_warnings(dataset: Dataset, seeds: Array) -> Iterator[str]:
+def _seed_warnings(dataset: StoredDataset, seeds: Array) -> Iterator[str]:
     alone = np.count_nonzero(degrees(dataset.graph, seeds) == 0)
     finding = f"{alone:,} of {len(seeds):,} sampled seeds have no incoming edges"
     transforms = dataset.manifest.transforms

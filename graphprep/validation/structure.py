@@ -4,18 +4,20 @@ from functools import partial
 
 import numpy as np
 
-from graphprep.dtypes import Array
-from graphprep.store.manifest import ArrayInfo, endpoints
-from graphprep.validation.edge_scan import Edges, scan_edges
-from graphprep.validation.report import Fault
-from graphprep.validation.subject import Subject
+from graphprep.runtime.dtypes import Array
+from graphprep.store.csc import EdgeChunk
+from graphprep.store.manifest import ArrayInfo
+from graphprep.validation.report import CheckFailure
+from graphprep.validation.subject import Subject, refuse_edges
 
 
 def check_offsets(subject: Subject) -> str:
     manifest = subject.manifest
     found = subject.read(subject.required("graph", "node_type_offset"))
-    if not np.array_equal(found, subject.node_offsets):
-        raise Fault(f"node_type_offset is {found}; the counts imply {subject.node_offsets}")
+    if not np.array_equal(found, subject.types.node_offsets):
+        raise CheckFailure(
+            f"node_type_offset is {found}; the counts imply {subject.types.node_offsets}"
+        )
     _check_ascent(subject, subject.required("graph", "indptr"), manifest.num_edges)
     if manifest.num_graphs is not None:
         _check_ascent(subject, subject.required("graph_data", "node_offset"), manifest.num_nodes)
@@ -29,58 +31,56 @@ def check_offsets(subject: Subject) -> str:
 
 def _check_ascent(subject: Subject, info: ArrayInfo, end: int) -> None:
     if (previous := subject.read(info, 0, 1)[0]) != 0:
-        raise Fault(f"{info.path} starts at {previous}, not 0")
+        raise CheckFailure(f"{info.path} starts at {previous}, not 0")
     for first, offsets in subject.scan(info):
         if (falls := offsets < np.concatenate([[previous], offsets[:-1]])).any():
-            raise Fault(f"{info.path} decreases at entry {first + np.argmax(falls):,}")
+            raise CheckFailure(f"{info.path} decreases at entry {first + np.argmax(falls):,}")
         previous = offsets[-1]
     if previous != end:
-        raise Fault(f"{info.path} ends at {previous:,}, not {end:,}")
+        raise CheckFailure(f"{info.path} ends at {previous:,}, not {end:,}")
 
 
 def check_edges(subject: Subject) -> str:
-    manifest = subject.manifest
-    ends = np.array(
-        [[subject.node_type_ids[end] for end in endpoints(t.name)] for t in manifest.edge_types]
-    )
-    data_rows = np.array([edge_type.data_rows for edge_type in manifest.edge_types])
+    manifest, types = subject.manifest, subject.types
+    offsets, ends, data_rows = types.node_offsets, types.ends, types.data_rows
 
-    def check(edges: Edges, with_previous: Edges) -> Array:
-        _check_ranges(with_previous, manifest.num_nodes, data_rows)
+    def check(edges: EdgeChunk) -> Array:
+        _check_ranges(edges, manifest.num_nodes, data_rows)
         if len(manifest.node_types) > 1:
-            _check_endpoints(edges, subject.node_offsets[ends], subject.node_offsets[ends + 1])
-        _check_order(with_previous)
+            _check_endpoints(edges, offsets[ends], offsets[ends + 1])
+        for chunk in subject.with_seam(edges):
+            _check_order(chunk)
         if len(data_rows) == 1:
             return np.array([len(edges.types)])
         return np.bincount(edges.types, minlength=len(data_rows))
 
-    counts = sum(scan_edges(subject, "check edges", check), np.zeros(len(data_rows), np.int64))
+    counts = sum(subject.scan_edges("check edges", check), np.zeros(len(data_rows), np.int64))
     for edge_type, count in zip(manifest.edge_types, counts, strict=True):
         if count != edge_type.count:
-            raise Fault(f"{edge_type.name} has {count:,} edges, not {edge_type.count:,}")
+            raise CheckFailure(f"{edge_type.name} has {count:,} edges, not {edge_type.count:,}")
     return f"{manifest.num_edges:,} edges in range, of the right types, and in order"
 
 
-def _check_ranges(edges: Edges, num_nodes: int, data_rows: Array) -> None:
+def _check_ranges(edges: EdgeChunk, num_nodes: int, data_rows: Array) -> None:
     # As unsigned, a negative value is out of range too.
-    edges.refuse(edges.sources.view(np.uint64) >= num_nodes, "has a source out of range")
-    edges.refuse(edges.types.view(np.uint64) >= len(data_rows), "has a type out of range")
+    refuse_edges(edges, edges.sources.view(np.uint64) >= num_nodes, "has a source out of range")
+    refuse_edges(edges, edges.types.view(np.uint64) >= len(data_rows), "has a type out of range")
     if edges.rows is not None:
         outside = (edges.rows < 0) | (edges.rows >= data_rows[edges.types])
-        edges.refuse(outside, "has an edge ID out of range")
+        refuse_edges(edges, outside, "has an edge ID out of range")
 
 
-def _check_endpoints(edges: Edges, starts: Array, ends: Array) -> None:
+def _check_endpoints(edges: EdgeChunk, starts: Array, ends: Array) -> None:
     for side, nodes in enumerate((edges.sources, edges.destinations)):
         outside = (nodes < starts[:, side][edges.types]) | (nodes >= ends[:, side][edges.types])
-        edges.refuse(outside, "joins nodes of the wrong types for its edge type")
+        refuse_edges(edges, outside, "joins nodes of the wrong types for its edge type")
 
 
-def _check_order(edges: Edges) -> None:
-    later, tied = edges.after(1), edges.destinations[1:] == edges.destinations[:-1]
+def _check_order(edges: EdgeChunk) -> None:
+    tied = edges.destinations[1:] == edges.destinations[:-1]
     for name, values in (("type", edges.types), ("source", edges.sources), ("edge ID", edges.rows)):
         if values is not None:
-            later.refuse(tied & (values[1:] < values[:-1]), f"is out of order by {name}")
+            refuse_edges(edges, tied & (values[1:] < values[:-1]), f"is out of order by {name}")
             tied &= values[1:] == values[:-1]
 
 
@@ -89,15 +89,15 @@ def check_graph_bounds(subject: Subject) -> str:
     nodes, rows = (
         subject.read(subject.required("graph_data", f"{n}_offset")) for n in ("node", "edge")
     )
-    for _ in scan_edges(subject, "check graphs", partial(_check_inside, nodes, rows)):
+    for _ in subject.scan_edges("check graphs", partial(_check_inside, nodes, rows)):
         pass
     return f"every edge stays inside one of {len(nodes) - 1:,} graphs"
 
 
-def _check_inside(nodes: Array, rows: Array, edges: Edges, _: Edges) -> None:
+def _check_inside(nodes: Array, rows: Array, edges: EdgeChunk) -> None:
     assert edges.rows is not None
     graph = np.searchsorted(nodes, edges.destinations.astype(nodes.dtype), "right") - 1
     outside = (edges.sources < nodes[graph]) | (edges.sources >= nodes[graph + 1])
-    edges.refuse(outside, "joins two graphs")
+    refuse_edges(edges, outside, "joins two graphs")
     foreign = (edges.rows < rows[graph]) | (edges.rows >= rows[graph + 1])
-    edges.refuse(foreign & (edges.rows < rows[-1]), "has the edge ID of another graph")
+    refuse_edges(edges, foreign & (edges.rows < rows[-1]), "has the edge ID of another graph")

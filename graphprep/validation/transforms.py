@@ -4,12 +4,14 @@ from functools import partial
 
 import numpy as np
 
-from graphprep.dtypes import Array
-from graphprep.store.manifest import EdgeType, endpoints
-from graphprep.validation.edge_scan import Edges, scan_edges
+from graphprep.recipe.type_names import endpoints
+from graphprep.runtime.chunks import rows_in, spans
+from graphprep.runtime.dtypes import Array
+from graphprep.store.csc import EdgeChunk
+from graphprep.store.manifest import EdgeType
 from graphprep.validation.fingerprint import fingerprint
-from graphprep.validation.report import Fault
-from graphprep.validation.subject import Subject
+from graphprep.validation.report import CheckFailure
+from graphprep.validation.subject import Subject, refuse_edges
 
 # Sums kept for each edge type.
 _LOOPS, _FORWARD, _BACKWARD, _SOURCE_ROWS, _ADDED_ROWS = _TALLIES = range(5)
@@ -30,40 +32,45 @@ def check_transforms(subject: Subject) -> str:
     }
     sums = np.zeros((len(_TALLIES), len(manifest.edge_types)), np.uint64)
     if reverse or has_rows or not none_dropped:
-        sums += sum(scan_edges(subject, "check transforms", partial(_tally, subject)), sums)
+        sums += sum(subject.scan_edges("check transforms", partial(_tally, subject)), sums)
 
     for type_id, edge_type in enumerate(manifest.edge_types):
         name, (start, end) = edge_type.name, endpoints(edge_type.name)
         if reverse and sums[_FORWARD, type_id] != sums[_BACKWARD, _twin(subject, edge_type)]:
-            raise Fault(f"some edge of {name} has no reverse")
-        nodes = subject.node_counts[start]
+            raise CheckFailure(f"some edge of {name} has no reverse")
+        nodes = subject.types.node_counts[start]
         if claims.self_loops == "add" and start == end and sums[_LOOPS, type_id] != nodes:
-            raise Fault(f"{name} has {sums[_LOOPS, type_id]:,} self loops on {nodes:,} nodes")
+            raise CheckFailure(
+                f"{name} has {sums[_LOOPS, type_id]:,} self loops on {nodes:,} nodes"
+            )
         uses = 2 if edge_type.symmetric else 1
         every_row = none_dropped and not edge_type.uneven_rows
         if every_row and edge_type.count != uses * edge_type.source_rows:
-            raise Fault(f"{name} has {edge_type.count:,} edges from {edge_type.source_rows:,} rows")
+            raise CheckFailure(
+                f"{name} has {edge_type.count:,} edges from {edge_type.source_rows:,} rows"
+            )
         if has_rows and every_row:
             expected = uses * _range_sum(subject, 0, edge_type.source_rows) % 2**64
             if int(sums[_SOURCE_ROWS, type_id]) != expected:
-                raise Fault(f"the edge IDs of {name} miss some rows and repeat others")
+                raise CheckFailure(f"the edge IDs of {name} miss some rows and repeat others")
         if int(sums[_ADDED_ROWS, type_id]) != _range_sum(
             subject, edge_type.source_rows, edge_type.data_rows
         ):
-            raise Fault(f"the added loops of {name} do not each have a row of their own")
+            raise CheckFailure(f"the added loops of {name} do not each have a row of their own")
     _check_added_rows(subject)
     return "; ".join(claim for claim, applies in checked.items() if applies)
 
 
-def _tally(subject: Subject, edges: Edges, with_previous: Edges) -> Array:
+def _tally(subject: Subject, edges: EdgeChunk) -> Array:
     manifest, claims = subject.manifest, subject.manifest.transforms
     num_types = len(manifest.edge_types)
     sums = np.zeros((len(_TALLIES), num_types), np.uint64)
     loops = edges.sources == edges.destinations
     if claims.self_loops == "remove":
-        edges.refuse(loops, "is a self loop, though loops were removed")
+        refuse_edges(edges, loops, "is a self loop, though loops were removed")
     if claims.dedup or claims.self_loops == "add":
-        _refuse_repeats(with_previous, loops_only=not claims.dedup)
+        for chunk in subject.with_seam(edges):
+            _refuse_repeats(chunk, loops_only=not claims.dedup)
     sums[_LOOPS] = np.bincount(edges.types[loops], minlength=num_types)
     if claims.inverse_edges or claims.reverse_edges:
         # After merging, an edge and its reverse may come from different rows.
@@ -77,44 +84,44 @@ def _tally(subject: Subject, edges: Edges, with_previous: Edges) -> Array:
     if edges.rows is not None:
         source_rows = np.array([edge_type.source_rows for edge_type in manifest.edge_types])
         added = edges.rows >= source_rows[edges.types]
-        edges.refuse(added & ~loops, "has the edge ID of an added loop")
+        refuse_edges(edges, added & ~loops, "has the edge ID of an added loop")
         groups = edges.types + added * num_types
         sums[_SOURCE_ROWS:] = fingerprint(groups, 2 * num_types, *[edges.rows] * 3).reshape(2, -1)
     return sums
 
 
-def _refuse_repeats(edges: Edges, loops_only: bool) -> None:
-    later = edges.after(1)
-    repeats = later.sources == later.destinations if loops_only else np.ones(len(later.types), bool)
+def _refuse_repeats(edges: EdgeChunk, loops_only: bool) -> None:
+    loops = edges.sources[1:] == edges.destinations[1:]
+    repeats = loops if loops_only else np.ones_like(loops)
     for values in (edges.destinations, edges.types, edges.sources):
         repeats &= values[1:] == values[:-1]
-    later.refuse(repeats, "repeats the one before it")
+    refuse_edges(edges, repeats, "repeats the one before it")
 
 
 def _twin(subject: Subject, edge_type: EdgeType) -> int:
     if edge_type.name not in subject.twins:
-        raise Fault(f"{edge_type.name} has no reverse type")
-    return subject.edge_type_ids[subject.twins[edge_type.name]]
+        raise CheckFailure(f"{edge_type.name} has no reverse type")
+    return subject.types.edge_type_ids[subject.twins[edge_type.name]]
 
 
 def _range_sum(subject: Subject, start: int, stop: int) -> int:
-    step, total = max(subject.scanner.budget.chunk_bytes // 8, 1), 0
-    for first in range(start, stop, step):
-        rows = np.arange(first, min(first + step, stop))
+    total = 0
+    for span in spans(start, stop, rows_in(subject.chunk_bytes, 8)):
+        rows = np.arange(*span)
         total += int(fingerprint(np.zeros_like(rows), 1, rows, rows, rows)[0])
     return total % 2**64
 
 
 def _check_added_rows(subject: Subject) -> None:
     for info in subject.with_role("edge_data"):
-        edge_type = subject.manifest.edge_types[subject.edge_type_ids[info.type or ""]]
+        edge_type = subject.manifest.edge_types[subject.types.edge_type_ids[info.type or ""]]
         if info.encoding == "utf8":
             start = edge_type.source_rows
             if subject.read(subject.parts(info)["offsets"], start, start + 1)[0] != info.shape[0]:
-                raise Fault(f"{info.path}: the texts of added loops are not all empty")
+                raise CheckFailure(f"{info.path}: the texts of added loops are not all empty")
             continue
         filler, allowed = int(info.name == "weight"), info.loss.largest if info.loss else 0
         for first, stored in () if info.part else subject.scan(info, edge_type.source_rows):
             rows = subject.decoded(info, first, first + len(stored)).astype(np.float64)
             if not (abs(rows - filler) <= allowed).all():
-                raise Fault(f"{info.path}: the rows of added loops are not all {filler}")
+                raise CheckFailure(f"{info.path}: the rows of added loops are not all {filler}")

@@ -16,8 +16,8 @@ import xxhash
 from pyarrow import parquet
 
 import graphprep
-from tests.graphbolt_data import FIXTURES
 from tests.raw_data import files_of, real
+from tests.sources.graphbolt.graphbolt_data import FIXTURES
 from tests.tables.helpers import recipe, write
 
 SNAPSHOT = Path(__file__).with_name("outputs.json")

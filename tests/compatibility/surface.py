@@ -3,7 +3,6 @@
 `python -m tests.compatibility.surface` adds new facts to surface.txt. It never removes one.
 """
 
-import enum
 import inspect
 import json
 import tempfile
@@ -118,9 +117,8 @@ def _flags():
         for parameter in command.params:
             is_option = parameter.opts[0].startswith("-")
             spellings = [*parameter.opts, *parameter.secondary_opts] if is_option else ["ARGUMENT"]
-            default = getattr(parameter.default, "value", parameter.default)
             for spelling in spellings:
-                yield f"{prefix} {spelling} defaults to {default}"
+                yield f"{prefix} {spelling} defaults to {parameter.default}"
                 for choice in _choices(parameter.type_descriptor.annotation):
                     yield f"{prefix} {spelling} may be {choice}"
             if parameter.required:
@@ -129,8 +127,8 @@ def _flags():
 
 
 def _choices(annotation):
-    if isinstance(annotation, enum.EnumType):
-        return [member.value for member in annotation]
+    if typing.get_origin(annotation) is typing.Literal:
+        return typing.get_args(annotation)
     return [choice for inner in typing.get_args(annotation) for choice in _choices(inner)]
 
 

@@ -7,7 +7,7 @@ import os
 
 import pytest
 
-from tests.trainer_data import Datasets
+from tests.exporting.trainer_data import Datasets
 
 # Without it, DGL writes its choice of backend to the user's home folder.
 os.environ["DGLBACKEND"] = "pytorch"

@@ -15,9 +15,9 @@ from torch.nn import functional as F
 
 import graphprep
 from examples import sage_graphbolt
+from tests.exporting.trainer_data import edges_by_type, mapped_file, run_example, tensor_columns
 from tests.raw_data import files_of
 from tests.sampling.datasets import DTYPES, write_library
-from tests.trainer_data import edges_by_type, mapped_file, run_example, tensor_columns
 
 GRAPHS = [
     "arxiv",

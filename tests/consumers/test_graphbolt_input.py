@@ -8,8 +8,8 @@ import torch
 from dgl import graphbolt as gb
 
 import graphprep
-from graphprep.errors import GraphprepWarning
-from tests.graphbolt_data import WRITES, edges_of, preprocess, typed, untyped
+from graphprep.runtime.errors import GraphprepWarning
+from tests.sources.graphbolt.graphbolt_data import WRITES, edges_of, preprocess, typed, untyped
 
 EDGE, EDGE_ID = "node:to:node", "_ORIGINAL_EDGE_ID"
 GRAPH = "preprocessed/fused_csc_sampling_graph.pt"

@@ -15,9 +15,15 @@ from torch_geometric.nn import GraphSAGE, SAGEConv
 
 import graphprep
 from examples import classify_molecules, sage_pyg
+from tests.exporting.trainer_data import (
+    edges_by_type,
+    mapped_file,
+    ogb_root,
+    run_example,
+    tensor_columns,
+)
 from tests.raw_data import real
 from tests.sampling.datasets import write_example
-from tests.trainer_data import edges_by_type, mapped_file, ogb_root, run_example, tensor_columns
 
 NAMES = {"node": {"feat": "x", "label": "y"}, "edge": {"feat": "edge_attr"}}
 

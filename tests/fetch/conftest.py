@@ -7,9 +7,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from graphprep.errors import ResourceError
 from graphprep.fetch.download import download, recorded_sha256
 from graphprep.fetch.settings import Settings
+from graphprep.runtime.errors import ResourceError
 from tests.fetch.archives import ARCHIVE, write_recipe
 from tests.fetch.server import Server
 

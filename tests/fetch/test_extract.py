@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from graphprep.errors import GraphprepWarning, InputError, ResourceError
+from graphprep.runtime.errors import GraphprepWarning, InputError, ResourceError
 from tests.fetch.archives import ARCHIVE, OTHER_ARCHIVE, checksum_of, dataset, flipped, zipped
 
 
@@ -89,7 +89,8 @@ def test_a_rerun_does_nothing_even_after_additions(toy):
 def test_a_missing_file_is_restored_and_a_killed_run_cleared(toy):
     toy.download(extract=True)
     (toy.folder / "raw/edge.csv.gz").unlink()
-    (toy.root / ".toy.extracting/new/raw").mkdir(parents=True)
+    (toy.root / "toy.partial/new/raw").mkdir(parents=True)
+    (toy.root / "toy.partial/graphprep.lock").touch()
     toy.download(extract=True)
     assert tree(toy.folder) == dataset()
     assert besides_the_archive(toy) == {"toy"}

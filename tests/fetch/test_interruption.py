@@ -12,8 +12,8 @@ from pathlib import Path
 import filelock
 import pytest
 
-from graphprep.errors import GraphprepWarning
 from graphprep.fetch.partial import Partial
+from graphprep.runtime.errors import GraphprepWarning
 from tests.fetch.archives import ARCHIVE
 from tests.fetch.server import nothing_past
 

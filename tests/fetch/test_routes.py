@@ -6,8 +6,8 @@ import traceback
 import platformdirs
 import pytest
 
-from graphprep.errors import GraphprepWarning, InputError
 from graphprep.fetch.download import download
+from graphprep.runtime.errors import GraphprepWarning, InputError
 from tests.fetch.archives import ARCHIVE, flipped
 from tests.fetch.server import nothing_past, web_page
 

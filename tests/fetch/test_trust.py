@@ -8,9 +8,9 @@ import zipfile
 
 import pytest
 
-from graphprep.errors import GraphprepWarning, InputError, ResourceError
 from graphprep.fetch.download import recorded_sha256
 from graphprep.fetch.verify import verify
+from graphprep.runtime.errors import GraphprepWarning, InputError, ResourceError
 from tests.fetch.archives import ARCHIVE, OTHER_ARCHIVE, checksum_of, dataset, flipped, zipped
 from tests.fetch.server import web_page
 

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from graphprep.errors import ResourceError
+from graphprep.runtime.errors import ResourceError
 from graphprep.sampling.device import resolve_device
 from tests.sampling.datasets import DTYPES, write_library
 from tests.sampling.emulation import EmulatedCupy

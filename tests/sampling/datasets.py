@@ -4,17 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
+from graphprep.api.loading import load
+from graphprep.recipe.type_names import endpoints
+from graphprep.runtime.structs import to_json
 from graphprep.store.arrays import write_array
-from graphprep.store.dataset import load
-from graphprep.store.manifest import (
-    MANIFEST_NAME,
-    ArrayKey,
-    EdgeType,
-    Manifest,
-    NodeType,
-    endpoints,
-    to_json,
-)
+from graphprep.store.manifest import MANIFEST_NAME, ArrayKey, EdgeType, Manifest, NodeType
 
 NODE, EDGE = "node", "node:to:node"
 NARROW = ("int32", "int32", "uint8")

@@ -7,7 +7,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from graphprep.errors import InputError
+from graphprep.runtime.errors import InputError
 from graphprep.sampling.blocks import Sampler, sample_blocks
 from graphprep.sampling.device import open_device
 from graphprep.sampling.originals import original_edges, original_nodes

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from graphprep.errors import ResourceError
+from graphprep.runtime.errors import ResourceError
 from graphprep.sampling import cuda as cuda_module
 from graphprep.sampling.blocks import Sampler, sample_blocks
 from graphprep.sampling.cpu import TWINS
@@ -111,7 +111,7 @@ def test_auto_takes_a_working_gpu(cuda):
 def test_importing_and_choosing_the_cpu_load_neither_cupy_nor_numba():
     script = (
         "import sys, graphprep.sampling.loader, graphprep.sampling.walks;"
-        "from graphprep.validation.sampling_run import resolve_device; resolve_device('cpu');"
+        "from graphprep.sampling.device import resolve_device; resolve_device('cpu');"
         "print({'cupy', 'numba'} & sys.modules.keys())"
     )
     root = Path(__file__).parents[2]

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from graphprep.errors import InputError
+from graphprep.runtime.errors import InputError
 from graphprep.sampling.blocks import sample_blocks
 from graphprep.sampling.walks import random_walks
 from tests.sampling.checks import host_blocks

@@ -3,7 +3,7 @@ import threading
 import numpy as np
 import pytest
 
-from graphprep.errors import InputError
+from graphprep.runtime.errors import InputError
 from graphprep.sampling.blocks import sample_blocks
 from graphprep.sampling.device import is_on_gpu, to_host
 from graphprep.sampling.loader import BatchLoader

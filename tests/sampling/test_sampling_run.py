@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from graphprep.recipe.type_names import GRAPHS
 from graphprep.sampling.audit import batch_problem
 from graphprep.sampling.blocks import sample_blocks
 from graphprep.sampling.cpu import TWINS
-from graphprep.store.manifest import GRAPHS, Transforms
+from graphprep.store.manifest import Transforms
 from graphprep.validation.sampling_run import sampling_run
 from tests.sampling.datasets import NODE, write_example, write_library, write_plain
 from tests.sampling.emulation import MODEL

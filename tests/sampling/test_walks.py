@@ -3,7 +3,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from graphprep.errors import InputError
+from graphprep.runtime.errors import InputError
 from graphprep.sampling.device import is_on_gpu, to_host
 from graphprep.sampling.originals import original_nodes
 from graphprep.sampling.walks import random_walks, skip_gram_pairs

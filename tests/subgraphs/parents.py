@@ -4,9 +4,10 @@ import msgspec
 import numpy as np
 
 import graphprep
-from graphprep.budget import Budget
+from graphprep.runtime.budget import Budget
+from graphprep.runtime.structs import to_json
 from graphprep.store.arrays import write_array
-from graphprep.store.manifest import MANIFEST_NAME, ArrayKey, to_json
+from graphprep.store.manifest import MANIFEST_NAME, ArrayKey
 from tests.sampling.datasets import EDGE, NODE, write_dataset
 
 RECIPE = {"recipe_version": 1, "name": "toy", "layout": "graphprep"}
@@ -16,8 +17,7 @@ TINY = Budget(threads=3, chunk_bytes=64, resident_bytes=2**11, sort_bytes=2**11)
 
 
 def use_budget(monkeypatch, budget):
-    for module in ("subsetting", "partitioning"):
-        monkeypatch.setattr(f"graphprep.subgraphs.{module}.plan_budget", lambda *_: budget)
+    monkeypatch.setattr("graphprep.api.pieces.plan_budget", lambda *_: budget)
 
 
 def random_parent(folder, seed, *, typed=True, edge_ids=True, density=1.5, **transforms):

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import graphprep
-from graphprep.errors import GraphprepWarning
+from graphprep.runtime.errors import GraphprepWarning
+from tests.exporting.trainer_data import Datasets
 from tests.raw_data import files_of
 from tests.subgraphs.parents import TINY, random_parent, use_budget, with_users_columns
 from tests.subgraphs.reference import assert_valid, check_part, check_subset, edges_of
-from tests.trainer_data import Datasets
 
 OPTIONS = [
     {},
@@ -132,7 +132,7 @@ def test_bytes_depend_on_neither_budget_nor_threads(tmp_path, monkeypatch, halo)
 
 
 def test_a_wide_parent_gives_narrow_pieces(tmp_path, out, monkeypatch):
-    monkeypatch.setattr("graphprep.dtypes.INT32_MAX", 60)
+    monkeypatch.setattr("graphprep.runtime.dtypes.INT32_MAX", 60)
     parent = random_parent(tmp_path / "parent", 0, typed=False, dedup=True)
     piece = graphprep.subset(parent.path, out, fraction=0.4)
     assert (parent.graph.indices.dtype, piece.graph.indices.dtype) == (np.int64, np.int32)

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import graphprep
-from graphprep.budget import Budget, plan_budget
-from graphprep.errors import GraphprepWarning, InputError, LimitError
-from graphprep.progress import silent
-from graphprep.sizes import MIB
+from graphprep.runtime.budget import Budget, plan_budget
+from graphprep.runtime.errors import GraphprepWarning, InputError, LimitError
+from graphprep.runtime.progress import silent
+from graphprep.runtime.sizes import MIB
 from graphprep.subgraphs.methods.assign import METHODS, assign
 from tests.raw_data import files_of
 from tests.sampling.datasets import NODE, write_dataset, write_library, write_plain
@@ -214,5 +214,5 @@ def test_a_failure_of_metis_is_reported(out, tmp_path, monkeypatch):
 @pytest.mark.parametrize(("array", "value"), [("indices", 273), ("indices", -1), ("indptr", 10**6)])
 def test_a_damaged_graph_never_reaches_a_kernel(out, array, value):
     dataset = write_library(out, damage=lambda graph: graph[array].put(100, value))
-    with pytest.raises(InputError, match=f"{array}.npy: it holds a value out of range"):
+    with pytest.raises(InputError, match=f"{array}.npy: .*(out of range|do not ascend)"):
         run(dataset, 2)

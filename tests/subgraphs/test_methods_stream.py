@@ -8,17 +8,17 @@ import pytest
 import scipy.sparse
 
 import graphprep
-from graphprep.budget import Budget
-from graphprep.progress import silent
-from graphprep.sizes import KIB, MIB
+from graphprep.runtime.budget import Budget
+from graphprep.runtime.progress import silent
+from graphprep.runtime.sizes import KIB, MIB
 from graphprep.subgraphs.methods.assign import assign
-from graphprep.subgraphs.methods.derive import contract, sorting, undirected
+from graphprep.subgraphs.methods.coarsening import contract, sorting, undirected
 from graphprep.subgraphs.methods.loads import stored_level
 from graphprep.subgraphs.methods.request import PartitionRequest
 from tests.raw_data import real
 from tests.sampling.datasets import write_library, write_plain
 from tests.subgraphs.test_methods import assert_balanced, communities, run
-from tests.subgraphs.test_parent import allocating_under
+from tests.validation.test_parent import allocating_under
 
 # The sort splits its buckets, so that repeats of one edge span several slices.
 SPILLING = Budget(threads=1, chunk_bytes=2**12, resident_bytes=2**14, sort_bytes=2**14)
@@ -65,13 +65,13 @@ def test_derived_levels_equal_scipys(tmp_path, out, monkeypatch):
     expected, loads = pairs_of(dataset).toarray().astype(int), np.zeros((273, 3), int)
     loads[:, 0], loads[:, 2] = 1, np.diff(dataset.graph.indptr)
     loads[70 + dataset.splits["train"]["paper"]["seeds"], 1] = 1
-    with sorting(request, 0) as scanner:
-        level = undirected(stored_level(request), scanner)
+    with sorting(request, 0) as context:
+        level = undirected(stored_level(request), context)
         assert np.array_equal(matrix_of(level), expected)
         for count in (40, 3):
             clusters = (count * rng.random(level.num_nodes) ** 4).astype(np.int32)
             level, members = (
-                contract(level, clusters, count, 10**6, scanner),
+                contract(level, clusters, count, 10**6, context),
                 np.eye(count)[clusters],
             )
             expected, loads = (

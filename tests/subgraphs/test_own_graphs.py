@@ -10,10 +10,10 @@ from graphprep import GraphprepWarning, InputError
 from graphprep.subgraphs.criteria import Criteria
 from tests.sampling.datasets import write_dataset
 from tests.subgraphs.test_commands import run
-from tests.subgraphs.test_parent import skip_sampling
 from tests.subgraphs.test_selectors import chosen
 from tests.tables.helpers import convert, originals, recipe, write
-from tests.test_faults import Victim
+from tests.validation.test_faults import Victim
+from tests.validation.test_parent import skip_sampling
 
 AIRPORTS = """id,code,region,label,feat
 a,AUS,US,0,0.1

@@ -11,15 +11,15 @@ import pytest
 from scipy.sparse.csgraph import connected_components, dijkstra
 
 import graphprep
-from graphprep.budget import plan_budget
-from graphprep.progress import silent
-from graphprep.scanning import Scanner
+from graphprep.runtime.budget import plan_budget
+from graphprep.runtime.context import Context
+from graphprep.runtime.progress import silent
+from graphprep.runtime.workers import Workers
 from graphprep.subgraphs.criteria import Criteria
 from graphprep.subgraphs.id_set import IdSet
 from graphprep.subgraphs.labelling import select
+from graphprep.subgraphs.parent import ParentReader
 from graphprep.subgraphs.protocol import SelectorEdges
-from graphprep.subgraphs.reader import ParentReader
-from graphprep.workers import Workers
 from tests.sampling.datasets import write_plain
 from tests.subgraphs.parents import SUBJECTS, TINY, random_parent, with_users_columns
 from tests.subgraphs.reference import assert_valid, check_subset, edges_of, parent_ids, subgraphs
@@ -63,7 +63,7 @@ def documented(tmp_path, monkeypatch):
 @contextmanager
 def reading(dataset, budget):
     with Workers(budget.threads) as workers:
-        yield ParentReader(dataset, Scanner(budget, workers, dataset.path, silent))
+        yield ParentReader(dataset, Context(budget, workers, dataset.path, silent))
 
 
 def labels_of(dataset, budget=ROOMY, among=None, **options):
@@ -71,7 +71,7 @@ def labels_of(dataset, budget=ROOMY, among=None, **options):
         (selector,) = Criteria(**options).selectors(reader)
         nodes, types = IdSet(reader.num_nodes), np.ones(len(dataset.edge_types), bool)
         nodes.add(np.arange(reader.num_nodes) if among is None else among)
-        (found,) = reader.scanner.workers.run(
+        (found,) = reader.context.workers.run(
             [lambda: select(reader, selector, nodes, types, True)]
         )
     assert (

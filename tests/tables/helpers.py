@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 
 import graphprep
-from graphprep.budget import Budget
+from graphprep.runtime.budget import Budget
 
 HEAD = 'recipe_version = 1\nname = "toy"\nlayout = "tables"\n'
 
@@ -68,4 +68,4 @@ def use_budget(monkeypatch, memory, chunk_bytes, threads=2):
     """Far below the least that users may set, so that small tables spill."""
     budget = Budget(threads, chunk_bytes, resident_bytes=2**20, sort_bytes=2**20)
     monkeypatch.setattr(Budget, "table_bytes", memory)
-    monkeypatch.setattr("graphprep.conversion.plan_budget", lambda *_: budget)
+    monkeypatch.setattr("graphprep.api.conversion.plan_budget", lambda *_: budget)

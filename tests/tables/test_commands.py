@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import graphprep
+from tests.cli.test_cli import document, run
 from tests.raw_data import real
 from tests.tables.helpers import by_id, convert, edges_of, write
-from tests.test_cli import document, run
 
 
 def test_convert_says_how_it_read_the_file(tmp_path, out):

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 import graphprep
 from graphprep import InputError
-from graphprep.sources.tables.arrow import texts, to_numpy
-from graphprep.sources.tables.ids.hash_table import HashTable, Keys
-from graphprep.sources.tables.ids.interning import Interner
-from graphprep.sources.tables.spool import Scratch
+from graphprep.tables.arrow import texts, to_numpy
+from graphprep.tables.ids.hash_table import HashTable, Keys
+from graphprep.tables.ids.interning import Interner
+from graphprep.tables.spool import SpoolFolder
 from tests.raw_data import files_of
 from tests.tables.helpers import (
     assert_valid,
@@ -182,7 +182,7 @@ def test_ids_with_one_hash_stay_apart():
     st.sampled_from([2000, 10**6]),
 )
 def test_sorting_on_disk_is_stable(tmp_path_factory, keys, memory):
-    scratch = Scratch(tmp_path_factory.mktemp("spools"), memory)
+    scratch = SpoolFolder(tmp_path_factory.mktemp("spools"), memory)
     spools = scratch.spool(), scratch.spool()
     for first in range(0, len(keys), 7):
         some = np.array(keys[first : first + 7], np.int64)

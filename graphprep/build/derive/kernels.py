@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from graphprep.dtypes import Array
-from graphprep.jit import inline, kernel
+from graphprep.runtime.dtypes import Array
+from graphprep.runtime.jit import inline, kernel
 
 _U: Any = np.uint32
 _F: Any = np.float32

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from graphprep.budget import Budget
-from graphprep.dtypes import Array
+from graphprep.runtime.budget import Budget
+from graphprep.runtime.chunks import rows_in
+from graphprep.runtime.dtypes import Array
 
 # A float32 sum of ones stops growing at 2**24, so a hub is summed in runs of this many rows.
 RUN_LENGTH = 2**16
@@ -52,7 +53,7 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Layout:
+class Blocking:
     problem: Problem
     slab_rows: int
     block_rows: int
@@ -77,12 +78,12 @@ class Layout:
         return min(self.block_rows, self.problem.targets - block * self.block_rows)
 
 
-def choose_layout(problem: Problem, budget: Budget, room: int) -> Layout:
+def choose_layout(problem: Problem, budget: Budget, room: int) -> Blocking:
     """The way that moves fewer bytes, given `room` bytes of scratch space for rows."""
     memory = budget.spare_bytes * 3 // 4
-    piece_keys = max(budget.spare_bytes // 6 // (KEY_BYTES * _KEY_GROWTH), 1)
+    piece_keys = rows_in(budget.spare_bytes // 6, KEY_BYTES * _KEY_GROWTH)
     # When rows spill, the slab and the sums are never held together.
-    spilling = Layout(
+    spilling = Blocking(
         problem, _slab_rows(problem, memory), _block_rows(problem, memory), piece_keys, spills=True
     )
     direct = replace(

@@ -6,15 +6,16 @@ import numpy as np
 
 from graphprep.build.derive import kernels
 from graphprep.build.derive import layout as layouts
-from graphprep.dtypes import Array, DType
-from graphprep.errors import InputError
-from graphprep.scanning import Scanner
+from graphprep.runtime.chunks import rows_in
+from graphprep.runtime.context import Context
+from graphprep.runtime.dtypes import Array, DType
+from graphprep.runtime.errors import InputError
 
 
 class Sums:
     """`add` a block's rows and take its `means`, which leaves this ready for the next block."""
 
-    def __init__(self, layout: layouts.Layout, dtype: DType, label: str) -> None:
+    def __init__(self, layout: layouts.Blocking, dtype: DType, label: str) -> None:
         self._dtype, self._label, self._run_length = dtype, label, layouts.RUN_LENGTH
         rows, problem = layout.block_rows, layout.problem
         most_hubs = min(rows, problem.edges // self._run_length)
@@ -29,9 +30,9 @@ class Sums:
         )
         self._refuse(overflowed)
 
-    def means(self, targets: int, scanner: Scanner) -> Iterator[Array]:
+    def means(self, targets: int, context: Context) -> Iterator[Array]:
         width = self._sums.shape[1]
-        step = max(scanner.budget.chunk_bytes // max(width * self._dtype.itemsize, 1), 1)
+        step = rows_in(context.budget.chunk_bytes, width * self._dtype.itemsize)
 
         def take(first: int) -> Array:
             means = np.empty((min(step, targets - first), width), self._dtype)
@@ -39,7 +40,7 @@ class Sums:
             self._refuse(kernels.take_means(first, *state, _bits(means)))
             return means
 
-        yield from scanner.workers.map(take, range(0, targets, step))
+        yield from context.workers.map(take, range(0, targets, step))
         self._hubs = 0
 
     def _refuse(self, overflowed: bool) -> None:

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from graphprep.dtypes import Array
-from graphprep.jit import inline
+from graphprep.runtime.dtypes import Array
+from graphprep.runtime.jit import inline
 
 # numba makes a float of any sum of a signed and an unsigned 64-bit integer, hence the many casts.
 u64 = np.uint64

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from graphprep.dtypes import Array
-from graphprep.jit import inline, kernel, prefetch
+from graphprep.runtime.dtypes import Array
+from graphprep.runtime.jit import inline, kernel, prefetch
 from graphprep.sampling.kernels.common import AHEAD, u64
 
 

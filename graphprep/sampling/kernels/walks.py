@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from graphprep.dtypes import Array
-from graphprep.jit import inline, kernel
+from graphprep.runtime.dtypes import Array
+from graphprep.runtime.jit import inline, kernel
 from graphprep.sampling.kernels.common import derive, draw, end_of_type, is_column, report
 from graphprep.sampling.topology import BAD_COLUMN, BAD_SOURCE
 

@@ -4,11 +4,11 @@ from collections.abc import Collection
 
 import msgspec
 
-from graphprep.errors import InputError
-from graphprep.sources.graphbolt.arrays import Arrays
-from graphprep.sources.graphbolt.graph import Graph, type_among
+from graphprep.runtime.errors import InputError
+from graphprep.sources.graphbolt.graph_types import OnDiskGraph, type_among
 from graphprep.sources.graphbolt.metadata import Feature
-from graphprep.sources.graphbolt.views import Part
+from graphprep.sources.graphbolt.repairs import ArrayOpener
+from graphprep.sources.graphbolt.table_views import RowSlice
 from graphprep.sources.source import Column
 from graphprep.store.manifest import RELATION_FEATURES, ArrayKey
 
@@ -19,7 +19,7 @@ _RESERVED = {
 }
 
 
-def feature_key(
+def column_key(
     feature: Feature, nodes: Collection[str], edges: Collection[str], file: str
 ) -> ArrayKey:
     name, type = feature.name, feature.type
@@ -32,15 +32,15 @@ def feature_key(
 
 
 def read_columns(
-    arrays: Arrays, graph: Graph, taken: Collection[ArrayKey]
+    arrays: ArrayOpener, graph: OnDiskGraph, taken: Collection[ArrayKey]
 ) -> dict[ArrayKey, Column]:
     """Features, then attributes. One whose name is `taken` gets a suffix."""
     file, features = arrays.form.file.name, []
     for feature in arrays.form.metadata.feature_data or ():
         table = arrays.open_feature(feature)
         # As DGL's preprocessor shapes them, so that both forms give the same columns.
-        table = table if table.row_shape else Part(table, row_shape=(1,))
-        features.append((feature_key(feature, graph.nodes, graph.relations, file), table))
+        table = table if table.row_shape else RowSlice(table, row_shape=(1,))
+        features.append((column_key(feature, graph.nodes, graph.relations, file), table))
     rows = graph.nodes | {name: relation.rows for name, relation in graph.relations.items()}
     columns: dict[ArrayKey, Column] = {}
     for kind, tables in (("feature", features), ("attribute", graph.attributes)):

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from graphprep.errors import InputError
-from graphprep.progress import OnProgress
-from graphprep.sizes import MIB
-from graphprep.sources.graphbolt.graph import check_types
-from graphprep.sources.graphbolt.tensors import open_saved
-from graphprep.sources.ids import whole_numbers
-from graphprep.sources.table import Reading, Table
-from graphprep.sources.tree import File
-from graphprep.store.manifest import DEFAULT_EDGE_TYPE, DEFAULT_NODE_TYPE
+from graphprep.recipe.type_names import DEFAULT_EDGE_TYPE, DEFAULT_NODE_TYPE
+from graphprep.runtime.errors import InputError
+from graphprep.runtime.progress import OnProgress
+from graphprep.runtime.sizes import MIB
+from graphprep.sources.checked_ids import whole_numbers
+from graphprep.sources.graphbolt.graph_types import check_type_names
+from graphprep.sources.graphbolt.saved_tensors import open_saved
+from graphprep.sources.io.table import ChunkOptions, Table
+from graphprep.sources.io.tree import File
 
 EDGE_ID = "_ORIGINAL_EDGE_ID"
 _VERSION = 6199
@@ -70,7 +70,7 @@ def read_fused(file: File, progress: OnProgress) -> Fused:
 
     node_types = _by_id(groups.get("node_type_to_id", {}), file) or [DEFAULT_NODE_TYPE]
     edge_types = _by_id(groups.get("edge_type_to_id", {}), file) or [DEFAULT_EDGE_TYPE]
-    check_types(node_types, edge_types, file.name)
+    check_type_names(node_types, edge_types, file.name)
     for name, types in (("node_type_offset", node_types), ("type_per_edge", edge_types)):
         if len(types) > 1 and name not in topology:
             raise InputError(f"it has {len(types)} types but no {name}", file=file.name)
@@ -94,5 +94,7 @@ def _by_id(ids: Mapping[str, Table], file: File) -> list[str]:
 
 def _integers(table: Table, count: int) -> list[int]:
     table.expect_rows(count, "the number of types")
-    chunks = (whole_numbers(c.decode(), table, c.first_row) for c in table.chunks(Reading(MIB)))
+    chunks = (
+        whole_numbers(c.decode(), table, c.first_row) for c in table.chunks(ChunkOptions(MIB))
+    )
     return [int(value) for chunk in chunks for value in chunk.flat]

@@ -5,43 +5,43 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from graphprep.errors import InputError, LimitError
-from graphprep.sizes import MIB, format_size
-from graphprep.sources.contents import MAX_COUNT
-from graphprep.sources.tree import File
-from graphprep.store.manifest import Count, Frozen
+from graphprep.runtime.errors import InputError, LimitError
+from graphprep.runtime.sizes import MIB, format_size
+from graphprep.runtime.structs import Count, Frozen
+from graphprep.sources.io.tree import File
+from graphprep.sources.source import MAX_COUNT
 
 MAX_METADATA_BYTES = MIB
 
-Name = Annotated[str, msgspec.Meta(min_length=1)]
+_NonEmpty = Annotated[str, msgspec.Meta(min_length=1)]
 
 
-class Data(Frozen, frozen=True, kw_only=True):
+class ArrayEntry(Frozen, frozen=True, kw_only=True):
     format: Literal["numpy", "torch"]
     path: str
-    name: Name | None = None
+    name: _NonEmpty | None = None
 
 
-class Feature(Data, frozen=True, kw_only=True):
+class Feature(ArrayEntry, frozen=True, kw_only=True):
     domain: Literal["node", "edge", "graph"]
-    name: Name
+    name: _NonEmpty
     type: str | None = None
 
 
-class Nodes(Frozen, frozen=True, kw_only=True):
+class NodeEntry(Frozen, frozen=True, kw_only=True):
     num: Annotated[int, msgspec.Meta(ge=0, le=MAX_COUNT)]
-    type: Name | None = None
+    type: _NonEmpty | None = None
 
 
-class Edges(Frozen, frozen=True, kw_only=True):
+class EdgeEntry(Frozen, frozen=True, kw_only=True):
     format: Literal["csv", "numpy"]
     path: str
-    type: Name | None = None
+    type: _NonEmpty | None = None
 
 
 class RawGraph(Frozen, frozen=True, kw_only=True):
-    nodes: Annotated[list[Nodes], msgspec.Meta(min_length=1)]
-    edges: Annotated[list[Edges], msgspec.Meta(min_length=1)]
+    nodes: Annotated[list[NodeEntry], msgspec.Meta(min_length=1)]
+    edges: Annotated[list[EdgeEntry], msgspec.Meta(min_length=1)]
     # What DGL's preprocessor turns into the graph's attributes.
     feature_data: list[Feature] | None = None
 
@@ -51,19 +51,19 @@ class Topology(Frozen, frozen=True, kw_only=True):
     path: str
 
 
-class ItemSet(Frozen, frozen=True, kw_only=True):
-    data: list[Data]
+class SetEntry(Frozen, frozen=True, kw_only=True):
+    data: list[ArrayEntry]
     type: str | None = None
 
 
 class TaskEntry(Frozen, frozen=True, kw_only=True):
     name: str | None = None
     num_classes: Count | None = None
-    train_set: list[ItemSet] | None = None
-    validation_set: list[ItemSet] | None = None
-    test_set: list[ItemSet] | None = None
+    train_set: list[SetEntry] | None = None
+    validation_set: list[SetEntry] | None = None
+    test_set: list[SetEntry] | None = None
 
-    def sets(self) -> list[tuple[str, ItemSet]]:
+    def sets(self) -> list[tuple[str, SetEntry]]:
         by_split = {"train": self.train_set, "valid": self.validation_set, "test": self.test_set}
         return [(split, items) for split, sets in by_split.items() for items in sets or ()]
 

@@ -7,22 +7,21 @@ from typing import Any, cast
 
 import numpy as np
 
-from graphprep.dtypes import edge_type_dtype, index_dtype
-from graphprep.errors import InputError
-from graphprep.sources.contents import MAX_COUNT
+from graphprep.runtime.dtypes import edge_type_dtype, index_dtype
+from graphprep.runtime.errors import InputError
+from graphprep.sources.checked_ids import Ids
 from graphprep.sources.csc_edges import CscEdges
-from graphprep.sources.graphbolt.arrays import Arrays
-from graphprep.sources.graphbolt.features import feature_key
+from graphprep.sources.graphbolt.features import column_key
+from graphprep.sources.graphbolt.forms import HASH_FILE, Form
 from graphprep.sources.graphbolt.fused import EDGE_ID, Fused
-from graphprep.sources.graphbolt.graph import Graph
-from graphprep.sources.graphbolt.layout import HASH_FILE, Form
-from graphprep.sources.graphbolt.views import Part, Scattered
-from graphprep.sources.ids import Ids
+from graphprep.sources.graphbolt.graph_types import OnDiskGraph
+from graphprep.sources.graphbolt.repairs import ArrayOpener
+from graphprep.sources.graphbolt.table_views import RowSlice, Scattered
+from graphprep.sources.io.table import Chunk, ChunkOptions, Table, View
 from graphprep.sources.mixed_edges import count_relations
-from graphprep.sources.source import EdgeList, Relation
-from graphprep.sources.table import Chunk, Reading, Table, View
+from graphprep.sources.source import MAX_COUNT, EdgeList, Relation
 from graphprep.store.manifest import ArrayKey, Role
-from graphprep.store.splits import IdRange
+from graphprep.store.split_keys import IdRange
 
 
 def unmatched_edge_data(form: Form, fused: Fused) -> list[str]:
@@ -35,7 +34,7 @@ def unmatched_edge_data(form: Form, fused: Fused) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def preprocessed_graph(arrays: Arrays, fused: Fused) -> Graph:
+def preprocessed_graph(arrays: ArrayOpener, fused: Fused) -> OnDiskGraph:
     if names := unmatched_edge_data(arrays.form, fused):
         raise InputError(
             f"it has no {EDGE_ID}, so nothing says which edge has which row of {', '.join(names)}",
@@ -57,10 +56,10 @@ def preprocessed_graph(arrays: Arrays, fused: Fused) -> Graph:
         *_slices(fused.node_attributes, fused.nodes, "node_data"),
         *_edge_attributes(arrays, fused, table, relations),
     ]
-    return Graph(fused.nodes, relations, [EdgeList(tuple(edges), table)], attributes)
+    return OnDiskGraph(fused.nodes, relations, [EdgeList(tuple(edges), table)], attributes)
 
 
-def _relations(arrays: Arrays, fused: Fused, edges: dict[str, int]) -> dict[str, Relation]:
+def _relations(arrays: ArrayOpener, fused: Fused, edges: dict[str, int]) -> dict[str, Relation]:
     """A graph that has dropped or mirrored edges has not one row of edge data for each."""
     if EDGE_ID not in fused.topology:
         return {name: Relation(count) for name, count in edges.items()}
@@ -71,7 +70,7 @@ def _relations(arrays: Arrays, fused: Fused, edges: dict[str, int]) -> dict[str,
     form, rows = arrays.form, dict(zip(edges, needed.tolist(), strict=True))
     for feature in form.metadata.feature_data or ():
         if feature.domain == "edge":
-            type = feature_key(feature, fused.nodes, edges, form.file.name).type or ""
+            type = column_key(feature, fused.nodes, edges, form.file.name).type or ""
             rows[type] = max(rows[type], arrays.open(feature).rows or 0)
     relations = {}
     for (name, n), found in zip(edges.items(), squares.tolist(), strict=True):
@@ -90,7 +89,7 @@ def _csc_edges(fused: Fused, rows: dict[str, int]) -> CscEdges:
     return CscEdges(indptr, indices, types, edge_ids, nodes=fused.nodes, rows=rows, wanted=rows)
 
 
-def _note_dtypes(arrays: Arrays, fused: Fused, most_rows: int) -> None:
+def _note_dtypes(arrays: ArrayOpener, fused: Fused, most_rows: int) -> None:
     indices, node_ids = fused.topology["indices"], index_dtype(sum(fused.nodes.values()))
     arrays.indices_dtype = indices.dtype
     wanted = {
@@ -113,11 +112,11 @@ def _slices(
     for name, table in attributes.items():
         table.expect_rows(sum(counts.values()), "the graph")
         for type, (start, stop) in zip(counts, bounds, strict=True):
-            yield ArrayKey(role=role, type=type, name=name), Part(table, start, stop)
+            yield ArrayKey(role=role, type=type, name=name), RowSlice(table, start, stop)
 
 
 def _edge_attributes(
-    arrays: Arrays, fused: Fused, edges: CscEdges, relations: dict[str, Relation]
+    arrays: ArrayOpener, fused: Fused, edges: CscEdges, relations: dict[str, Relation]
 ) -> Iterator[tuple[ArrayKey, Table]]:
     if not fused.edge_attributes:
         return
@@ -147,7 +146,7 @@ class _RowsOf(View):
         super().__init__(edges)
         self._place = place
 
-    def _chunks(self, reading: Reading) -> Iterator[Chunk]:
+    def _chunks(self, reading: ChunkOptions) -> Iterator[Chunk]:
         for chunk in self.tables[0].chunks(reading):
             edges = chunk.decode()
             yield Chunk.of(chunk.first_row, np.where(edges[:, 2] == self._place, edges[:, 3], -1))

@@ -5,18 +5,19 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from graphprep.dtypes import index_dtype
-from graphprep.errors import InputError
-from graphprep.sources.graphbolt.arrays import Arrays
-from graphprep.sources.graphbolt.graph import Graph, type_among
-from graphprep.sources.graphbolt.links import NEGATIVES, link_arrays
-from graphprep.sources.graphbolt.metadata import ItemSet, TaskEntry
-from graphprep.sources.graphbolt.views import Classes, Scattered
-from graphprep.sources.ids import Ids
+from graphprep.recipe.task import Task
+from graphprep.runtime.dtypes import index_dtype
+from graphprep.runtime.errors import InputError
+from graphprep.sources.checked_ids import Ids
+from graphprep.sources.graphbolt.graph_types import OnDiskGraph, type_among
+from graphprep.sources.graphbolt.link_sets import NEGATIVES, link_arrays
+from graphprep.sources.graphbolt.metadata import SetEntry, TaskEntry
+from graphprep.sources.graphbolt.repairs import ArrayOpener
+from graphprep.sources.graphbolt.table_views import Classes, Scattered
+from graphprep.sources.io.table import Table
 from graphprep.sources.source import ClassLabels, Column
-from graphprep.sources.table import Table
-from graphprep.store.manifest import ArrayKey, Task
-from graphprep.store.splits import node_range
+from graphprep.store.manifest import ArrayKey
+from graphprep.store.split_keys import node_range
 
 _OLD_NAMES = {"seed_nodes": "seeds", "node_pairs": "seeds"}
 
@@ -31,7 +32,7 @@ class Tasks:
     labels: dict[ArrayKey, Column] = field(default_factory=dict)
 
 
-def read_tasks(arrays: Arrays, graph: Graph) -> Tasks:
+def read_tasks(arrays: ArrayOpener, graph: OnDiskGraph) -> Tasks:
     """The first task is the dataset's. The names of a later one's arrays start with its own."""
     tasks, prefixes = Tasks(), set[str]()
     for entry in filter(TaskEntry.sets, arrays.form.metadata.tasks or ()):
@@ -59,7 +60,7 @@ def read_tasks(arrays: Arrays, graph: Graph) -> Tasks:
     return tasks
 
 
-def _read_sets(arrays: Arrays, graph: Graph, entry: TaskEntry) -> Sets:
+def _read_sets(arrays: ArrayOpener, graph: OnDiskGraph, entry: TaskEntry) -> Sets:
     file, sets = arrays.form.file.name, Sets()
     for split, items in entry.sets():
         what = f"the {split} set of {entry.name or 'a task'}"
@@ -72,7 +73,9 @@ def _read_sets(arrays: Arrays, graph: Graph, entry: TaskEntry) -> Sets:
     return sets
 
 
-def _read_set(arrays: Arrays, graph: Graph, items: ItemSet, what: str) -> dict[str, Table]:
+def _read_set(
+    arrays: ArrayOpener, graph: OnDiskGraph, items: SetEntry, what: str
+) -> dict[str, Table]:
     file, tables = arrays.form.file.name, {}
     for number, data in enumerate(items.data):
         name = _OLD_NAMES.get(data.name or "", data.name or f"_unnamed_{number}")
@@ -92,7 +95,7 @@ def _read_set(arrays: Arrays, graph: Graph, items: ItemSet, what: str) -> dict[s
     return tables
 
 
-def _labels(sets: Sets, graph: Graph) -> dict[str, Table]:
+def _labels(sets: Sets, graph: OnDiskGraph) -> dict[str, Table]:
     """By node type, a label for every node, which is what `BatchLoader` gathers."""
     pairs: dict[str, list[tuple[Table, Table]]] = {}
     for (_, type), tables in sets.items():

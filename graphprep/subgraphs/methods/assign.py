@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from graphprep.budget import Budget
-from graphprep.dtypes import Array, edge_type_dtype
-from graphprep.errors import InputError, warn
-from graphprep.progress import OnProgress
-from graphprep.store.dataset import Dataset
+from graphprep.runtime.budget import Budget
+from graphprep.runtime.dtypes import Array, edge_type_dtype
+from graphprep.runtime.errors import InputError, warn
+from graphprep.runtime.progress import OnProgress
+from graphprep.store.dataset import StoredDataset
 from graphprep.subgraphs.methods import loads
 from graphprep.subgraphs.methods.metis import metis
 from graphprep.subgraphs.methods.request import PartitionMethod, PartitionRequest
@@ -22,7 +22,7 @@ METHODS: dict[str, PartitionMethod] = {"stream": stream, "metis": metis, "random
 
 
 def assign(
-    dataset: Dataset,
+    dataset: StoredDataset,
     parts: int,
     *,
     method: str | PartitionMethod = "stream",

@@ -5,8 +5,8 @@ An unsigned index spares numba its test for a negative one.
 
 import numpy as np
 
-from graphprep.dtypes import Array
-from graphprep.jit import inline, kernel, prefetch
+from graphprep.runtime.dtypes import Array
+from graphprep.runtime.jit import inline, kernel, prefetch
 from graphprep.sampling.kernels.common import AHEAD, derive, draw, u64
 from graphprep.subgraphs.methods.level import Columns
 from graphprep.subgraphs.methods.loads import TRAINING

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphprep.dtypes import Array
-from graphprep.errors import InputError
-from graphprep.progress import OnProgress, Progress
-from graphprep.store.arrays import read_rows
+from graphprep.runtime.chunks import spans
+from graphprep.runtime.dtypes import Array
+from graphprep.runtime.progress import OnProgress, Progress
+from graphprep.store.csc import Csc
 from graphprep.store.manifest import ArrayInfo
 
 # Results depend on these, so they must not follow the budget.
@@ -34,19 +34,21 @@ class Columns(NamedTuple):
 
 @dataclass(frozen=True)
 class Level:
-    root: Path
-    indptr: ArrayInfo
-    indices: ArrayInfo
-    weights: ArrayInfo | None
+    csc: Csc
     loads: Loads
+    weights: ArrayInfo | None = None
+
+    @property
+    def root(self) -> Path:
+        return self.csc.reader.path
 
     @property
     def num_nodes(self) -> int:
-        return self.indptr.shape[0] - 1
+        return self.csc.num_nodes
 
     @property
     def num_edges(self) -> int:
-        return self.indices.shape[0]
+        return self.csc.num_edges
 
     def chunks(self) -> Iterator[Columns]:
         """For choosing parts. A hub larger than a chunk gives an even sample of its neighbours."""
@@ -60,13 +62,9 @@ class Level:
 
     def edges(self, step: int) -> Iterator[tuple[Array, Array, Array]]:
         """(sources, destinations, weights) of every edge, at most `step` at a time."""
-        for first, offsets in self._offsets():
-            for start in range(int(offsets[0]), int(offsets[-1]), step):
-                stop = min(start + step, int(offsets[-1]))
-                low, high = np.searchsorted(offsets, [start, stop - 1], "right") - 1
-                degrees = np.diff(offsets[low : high + 2].clip(start, stop))
-                sources, weights = self._read(start, stop)
-                yield sources, np.arange(first + low, first + high + 1).repeat(degrees), weights
+        for run in self.csc.runs(step):
+            sources, weights = self._read(run.start, run.stop)
+            yield sources, run.destinations(), weights
 
     def passes(self, count: int, step: str, progress: OnProgress) -> Iterator[tuple[int, Columns]]:
         """(pass, chunk) for `count` passes over `chunks`."""
@@ -84,8 +82,8 @@ class Level:
         return list(self._read_chunks()) if small else []
 
     def _read_chunks(self) -> Iterator[Columns]:
-        for first, offsets in self._offsets():
-            loads, low = self.loads(first, first + len(offsets) - 1), 0
+        for first, stop in node_spans(self.num_nodes):
+            offsets, loads, low = self.csc.offsets(first, stop), self.loads(first, stop), 0
             while low < len(loads):
                 start = int(offsets[low])
                 high = max(int(np.searchsorted(offsets, start + CHUNK_EDGES, "right")) - 1, low + 1)
@@ -97,35 +95,17 @@ class Level:
     def _sample(self, start: int, stop: int) -> tuple[Array, Array]:
         if stop - start <= CHUNK_EDGES:
             return self._read(start, stop)
-        starts = range(start, stop, CHUNK_EDGES)
-        pieces = [
-            [array[:: len(starts)].copy() for array in self._read(at, min(at + CHUNK_EDGES, stop))]
-            for at in starts
-        ]
+        parts = list(spans(start, stop, CHUNK_EDGES))
+        pieces = [[array[:: len(parts)].copy() for array in self._read(*span)] for span in parts]
         neighbours, weights = (np.concatenate(p)[:CHUNK_EDGES] for p in zip(*pieces, strict=True))
         return neighbours, weights
 
-    def _offsets(self) -> Iterator[tuple[int, Array]]:
-        for first, stop in node_spans(self.num_nodes):
-            offsets = read_rows(self.root, self.indptr, first, stop + 1)
-            if offsets[0] < 0 or offsets[-1] > self.num_edges or (offsets[1:] < offsets[:-1]).any():
-                raise damaged(self.root / self.indptr.path)
-            yield first, offsets.astype(np.int64)
-
     def _read(self, start: int, stop: int) -> tuple[Array, Array]:
-        neighbours = read_rows(self.root, self.indices, start, stop)
-        # Kernels check no bounds. As unsigned, a negative ID is out of range too.
-        if neighbours.view(f"u{neighbours.itemsize}").max(initial=0) >= self.num_nodes:
-            raise damaged(self.root / self.indices.path)
+        neighbours = self.csc.sources(start, stop)
         if self.weights is None:
             return neighbours, UNWEIGHTED
-        return neighbours, read_rows(self.root, self.weights, start, stop).astype(np.int64)
+        return neighbours, self.csc.reader.read(self.weights, start, stop).astype(np.int64)
 
 
 def node_spans(count: int) -> Iterator[tuple[int, int]]:
-    return ((first, min(first + CHUNK_NODES, count)) for first in range(0, count, CHUNK_NODES))
-
-
-def damaged(path: Path) -> InputError:
-    remedy = "`graphprep validate` says what is damaged."
-    return InputError("it holds a value out of range or out of order", file=path, remedy=remedy)
+    return spans(0, count, CHUNK_NODES)

@@ -1,11 +1,17 @@
 """What parts share evenly: nodes, training nodes and, if asked for, incoming edges."""
 
+from pathlib import Path
+
 import numpy as np
 
-from graphprep.dtypes import Array
-from graphprep.store.arrays import read_rows, scan_rows
+from graphprep.runtime.dtypes import Array
+from graphprep.runtime.sizes import MIB
+from graphprep.store.array_reader import ArrayReader
+from graphprep.store.csc import Csc
+from graphprep.store.splits import split_tables
+from graphprep.store.type_index import TypeIndex
 from graphprep.subgraphs.id_set import IdSet
-from graphprep.subgraphs.methods.level import Level, damaged, node_spans
+from graphprep.subgraphs.methods.level import Level, node_spans
 from graphprep.subgraphs.methods.request import PartitionRequest
 
 # The columns of a table of loads. One that does not apply is all zeros.
@@ -16,34 +22,24 @@ TOLERANCE = 0.05
 
 def stored_level(request: PartitionRequest) -> Level:
     """The dataset's own CSC. It holds a bit for each node."""
-    root, manifest = request.dataset.path, request.dataset.manifest
-    indptr, indices = (manifest.find("graph", name) for name in ("indptr", "indices"))
-    assert indptr is not None and indices is not None
-    training = _training_nodes(request)
+    types = TypeIndex(request.dataset.manifest)
+    # It verifies, because kernels check no bounds.
+    reader = ArrayReader(Path(request.dataset), types.manifest.hash_block_size)
+    csc, training = Csc.of(reader, types), IdSet(types.manifest.num_nodes)
+    for seeds in split_tables(reader, types):
+        if seeds.split == "train" and seeds.node_arrays and not seeds.is_of_links:
+            for rows in seeds.chunks(MIB):
+                training.add(rows.ends[0].nodes)
 
     def loads(first: int, stop: int) -> Array:
         table = np.zeros((stop - first, len(QUANTITIES)), np.int64)
         table[:, NODES] = 1
         table[training.between(first, stop) - first, TRAINING] = 1
         if request.balance_edges:
-            table[:, EDGES] = np.diff(read_rows(root, indptr, first, stop + 1))
+            table[:, EDGES] = np.diff(csc.offsets(first, stop))
         return table
 
-    return Level(root, indptr, indices, None, loads)
-
-
-def _training_nodes(request: PartitionRequest) -> IdSet:
-    dataset = request.dataset
-    training, first = IdSet(dataset.num_nodes()), 0
-    seeds = {a.type: a for a in dataset.manifest.arrays if (a.split, a.name) == ("train", "seeds")}
-    for node_type in dataset.manifest.node_types:
-        if info := seeds.get(node_type.name):
-            for _, local in scan_rows(dataset.path, info, 2**20):
-                if local.min() < 0 or local.max() >= node_type.count:
-                    raise damaged(dataset.path / info.path)
-                training.add(local.astype(np.int64).ravel() + first)
-        first += node_type.count
-    return training
+    return Level(csc, loads)
 
 
 def sum_loads(level: Level, groups: Array, sums: Array, quantity: int) -> Array:

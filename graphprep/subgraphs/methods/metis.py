@@ -8,10 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from graphprep.dtypes import Array, edge_type_dtype
-from graphprep.errors import InputError, ResourceError
-from graphprep.progress import Progress
-from graphprep.subgraphs.methods.derive import LEAST_SORT_BYTES, one_way_edges, sorting, undirected
+from graphprep.runtime.dtypes import Array, edge_type_dtype
+from graphprep.runtime.errors import InputError, ResourceError
+from graphprep.runtime.progress import Progress
+from graphprep.subgraphs.methods.coarsening import (
+    LEAST_SORT_BYTES,
+    one_way_edges,
+    sorting,
+    undirected,
+)
 from graphprep.subgraphs.methods.level import Level
 from graphprep.subgraphs.methods.loads import part_loads, stored_level, total_loads, uneven
 from graphprep.subgraphs.methods.refine import Refiner
@@ -32,8 +37,8 @@ def metis(request: PartitionRequest) -> Array:
     needed = _EDGE_BYTES * directions + _NODE_BYTES * manifest.num_nodes + LEAST_SORT_BYTES
     request.require_memory(needed, "METIS holds every edge in memory; --method stream does not.")
     # Always a copy, because METIS takes no loops and no repeated edges.
-    with sorting(request, 0) as scanner:
-        level = undirected(stored_level(request), scanner)
+    with sorting(request, 0) as context:
+        level = undirected(stored_level(request), context)
     totals = total_loads(level)
     part = _run(level, totals, request).astype(edge_type_dtype(request.parts))
     refiner = Refiner(request, totals, level.num_edges)
@@ -48,7 +53,8 @@ def _run(level: Level, totals: Array, request: PartitionRequest) -> Array:
     """In a process of its own: METIS prints to stdout, and never looks up for Ctrl-C."""
     loads, result = request.scratch / "loads.npy", request.scratch / "parts.npy"
     np.save(loads, level.loads(0, level.num_nodes)[:, totals >= request.parts])
-    files = [level.root / level.indptr.path, level.root / level.indices.path, loads, result]
+    graph = (level.root / level.csc.arrays[name].path for name in ("indptr", "indices"))
+    files = [*graph, loads, result]
     script = Path(__file__).with_name("metis_process.py")
     seed = request.seed % (2**31 - 1) + 1  # C's srand takes 0 for 1.
     command = [sys.executable, "-P", script, *files, request.parts, seed]

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from graphprep.dtypes import Array, edge_type_dtype
+from graphprep.runtime.dtypes import Array, edge_type_dtype
 from graphprep.sampling.keys import derive, make_key
 from graphprep.subgraphs.methods import kernels
 from graphprep.subgraphs.methods.level import Level, node_spans

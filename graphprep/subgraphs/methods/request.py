@@ -6,16 +6,16 @@ from pathlib import Path
 
 from numpy.typing import ArrayLike
 
-from graphprep.budget import Budget, beyond_budget
-from graphprep.progress import OnProgress
-from graphprep.store.dataset import Dataset
+from graphprep.runtime.budget import Budget, beyond_budget
+from graphprep.runtime.progress import OnProgress
+from graphprep.store.dataset import StoredDataset
 
 
 @dataclass(frozen=True, kw_only=True)
 class PartitionRequest:
     """What a method is given. Later releases only add to it."""
 
-    dataset: Dataset
+    dataset: StoredDataset
     parts: int
     seed: int
     balance_edges: bool

@@ -5,14 +5,14 @@ smallest graph is cut by annealing. Each level then inherits its parts and is re
 """
 
 import shutil
-from pathlib import Path
 
 import numpy as np
 
-from graphprep.dtypes import Array, index_dtype
+from graphprep.runtime.dtypes import Array, index_dtype
+from graphprep.runtime.spill import SpillFile
 from graphprep.sampling.keys import make_key
 from graphprep.subgraphs.methods import kernels
-from graphprep.subgraphs.methods.derive import (
+from graphprep.subgraphs.methods.coarsening import (
     LEAST_SORT_BYTES,
     contract,
     one_way_edges,
@@ -40,9 +40,9 @@ def stream(request: PartitionRequest) -> Array:
     request.require_memory(held_bytes + LEAST_SORT_BYTES)
 
     finest = stored_level(request)
-    with sorting(request, held_bytes) as scanner:
+    with sorting(request, held_bytes) as context:
         if one_way_edges(manifest):
-            finest = undirected(finest, scanner)
+            finest = undirected(finest, context)
         refiner, levels = Refiner(request, total_loads(finest), finest.num_edges), [finest]
         while levels[-1].num_nodes > _SMALL_ENOUGH * request.parts:
             clusters = _cluster(levels[-1], refiner.totals, request)
@@ -50,8 +50,8 @@ def stream(request: PartitionRequest) -> Array:
             if count > _LEAST_SHRINKING * len(clusters):
                 del clusters
                 break
-            levels.append(contract(levels[-1], clusters, count, most, scanner))
-            clusters.tofile(_clusters_file(levels[-1]))
+            levels.append(contract(levels[-1], clusters, count, most, context))
+            _clusters_file(levels[-1], levels[-2]).append(clusters)
             del clusters
 
     part = _first_parts(levels[-1], refiner)
@@ -96,13 +96,12 @@ def _first_parts(level: Level, refiner: Refiner) -> Array:
 
 def _inherit(coarse: Level, fine: Level, part: Array) -> Array:
     """Each node of `fine` takes its cluster's part. The files of `coarse` are then removed."""
-    inherited, dtype = np.empty(fine.num_nodes, part.dtype), index_dtype(fine.num_nodes)
-    with _clusters_file(coarse).open("rb") as file:
-        for first, stop in node_spans(fine.num_nodes):
-            inherited[first:stop] = part[np.fromfile(file, dtype, stop - first)]
+    inherited, clusters = np.empty(fine.num_nodes, part.dtype), _clusters_file(coarse, fine)
+    for first, stop in node_spans(fine.num_nodes):
+        inherited[first:stop] = part[clusters.read(first, stop)]
     shutil.rmtree(coarse.root)
     return inherited
 
 
-def _clusters_file(coarse: Level) -> Path:
-    return coarse.root / "clusters"
+def _clusters_file(coarse: Level, fine: Level) -> SpillFile:
+    return SpillFile(coarse.root / "clusters", index_dtype(fine.num_nodes))

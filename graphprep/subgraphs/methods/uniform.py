@@ -1,6 +1,6 @@
 """`random`: parts that ignore the edges, as a baseline."""
 
-from graphprep.dtypes import Array, edge_type_dtype
+from graphprep.runtime.dtypes import Array, edge_type_dtype
 from graphprep.subgraphs.methods.loads import stored_level, total_loads
 from graphprep.subgraphs.methods.refine import Refiner, scattered
 from graphprep.subgraphs.methods.request import PartitionRequest

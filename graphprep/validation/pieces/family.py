@@ -7,16 +7,15 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import DTypeLike
 
-from graphprep.dtypes import Array, index_dtype
-from graphprep.scanning import Scanner
+from graphprep.runtime.context import Context
+from graphprep.runtime.dtypes import Array, index_dtype
 from graphprep.store.arrays import DATA_OFFSET
 from graphprep.store.manifest import OWNER, PARENT_ID, ArrayInfo, Parent, Role
-from graphprep.validation.report import Fault
+from graphprep.validation.report import CheckFailure
 from graphprep.validation.subject import Subject
 
 
-@dataclass(frozen=True)
-class Piece(Subject):
+class StoredPiece(Subject):
     """A subset or a part that has passed the ordinary checks."""
 
     @property
@@ -35,10 +34,10 @@ class Piece(Subject):
 
     @cached_property
     def columns(self) -> dict[tuple[Role, str | None], dict[str, ArrayInfo]]:
-        return columns_of(self)
+        return columns_by_type(self)
 
-    def fault(self, cause: str) -> Fault:
-        return Fault(f"part {self.index}: {cause}" if self.record.part else cause)
+    def fault(self, cause: str) -> CheckFailure:
+        return CheckFailure(f"part {self.index}: {cause}" if self.record.part else cause)
 
     def generated(self, role: Role, type: str, name: str) -> ArrayInfo:
         info = self.columns.get((role, type), {}).get(name)
@@ -50,9 +49,9 @@ class Piece(Subject):
 
     def node_column(self, name: str) -> Iterator[tuple[int, int, Array]]:
         """(node type, first global ID, values) of a generated column, through all types."""
-        for number, type in enumerate(self.node_counts):
+        for number, type in enumerate(self.types.node_counts):
             for first, values in self.scan(self.generated("node_data", type, name)):
-                yield number, int(self.node_offsets[number]) + first, values
+                yield number, int(self.types.node_offsets[number]) + first, values
 
     def whole_column(self, name: str, dtype: DTypeLike, shifts: Array | None = None) -> Array:
         """(n,) a generated column by global ID, with `shifts[node type]` added."""
@@ -64,9 +63,9 @@ class Piece(Subject):
 
 @dataclass(frozen=True)
 class Family:
-    scanner: Scanner
+    context: Context
     # All parts of a partition, or one part, or one subset.
-    pieces: list[Piece]
+    pieces: list[StoredPiece]
     parent: Subject | None
     # The file and dtype of a partition's assignment.
     assignment: tuple[str, DTypeLike] | None = None
@@ -75,8 +74,8 @@ class Family:
     def node_offsets(self) -> Array:
         """The parent's. Without a parent, they follow from what the parts own."""
         if self.parent is not None:
-            return self.parent.node_offsets
-        counts = np.zeros(len(self.pieces[0].node_counts) + 1, np.int64)
+            return self.parent.types.node_offsets
+        counts = np.zeros(len(self.pieces[0].types.node_counts) + 1, np.int64)
         for piece in self.pieces:
             for type, _, owners in piece.node_column(OWNER):
                 counts[type + 1] += np.count_nonzero(owners == piece.index)
@@ -95,19 +94,19 @@ class Family:
             owners[ids + self.node_offsets[type]] = 0
         return owners
 
-    def key(self, piece: Piece) -> int:
+    def key(self, piece: StoredPiece) -> int:
         return 0 if self.assignment is None else piece.index
 
-    def parent_ids(self, piece: Piece) -> Array:
+    def parent_ids(self, piece: StoredPiece) -> Array:
         """(n,) the parent's global ID for each of the piece's."""
         dtype = index_dtype(int(self.node_offsets[-1]))
         return piece.whole_column(PARENT_ID, dtype, self.node_offsets)
 
     @staticmethod
-    def owner_rows(piece: Piece, type: int, first: int, count: int) -> Array:
-        """`_owner` for a chunk of `Piece.node_column`."""
+    def owner_rows(piece: StoredPiece, type: int, first: int, count: int) -> Array:
+        """`_owner` for a chunk of `StoredPiece.node_column`."""
         info = piece.generated("node_data", piece.manifest.node_types[type].name, OWNER)
-        start = first - int(piece.node_offsets[type])
+        start = first - int(piece.types.node_offsets[type])
         return piece.read(info, start, start + count)
 
     def node_name(self, node: int) -> str:
@@ -117,7 +116,7 @@ class Family:
         return f"the parent's {name} {node - self.node_offsets[type]:,}"
 
 
-def columns_of(subject: Subject) -> dict[tuple[Role, str | None], dict[str, ArrayInfo]]:
+def columns_by_type(subject: Subject) -> dict[tuple[Role, str | None], dict[str, ArrayInfo]]:
     """By role and type, then by name. The arrays that only decode a column are left out."""
     columns: dict[tuple[Role, str | None], dict[str, ArrayInfo]] = {}
     for info in subject.manifest.arrays:

@@ -7,19 +7,14 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from graphprep.dtypes import Array, edge_type_dtype
+from graphprep.runtime.dtypes import Array, edge_type_dtype
 from graphprep.store.arrays import DATA_OFFSET, hash_span, npy_header
+from graphprep.store.csc import EdgeChunk
 from graphprep.store.manifest import OWNER, PARTITION_NAME, Part
-from graphprep.store.partition import (
-    ASSIGNMENT_NAME,
-    PartitionReport,
-    PartReport,
-    part_name,
-)
-from graphprep.validation.edge_scan import Edges, scan_edges
-from graphprep.validation.pieces.family import Family, Piece
-from graphprep.validation.pieces.nodes import count_parts
-from graphprep.validation.report import Fault
+from graphprep.store.partition import ASSIGNMENT_NAME, PartitionReport, PartReport, part_name
+from graphprep.validation.pieces.family import Family, StoredPiece
+from graphprep.validation.pieces.held_nodes import count_parts
+from graphprep.validation.report import CheckFailure
 from graphprep.validation.subject import Subject
 
 _ENTRIES_AT_ONCE = 2**20
@@ -28,38 +23,40 @@ _ENTRIES_AT_ONCE = 2**20
 def check_assignment(folder: Path, report: PartitionReport) -> str:
     path, parts = folder / ASSIGNMENT_NAME, len(report.parts)
     if not parts:
-        raise Fault(f"{PARTITION_NAME} lists no parts")
+        raise CheckFailure(f"{PARTITION_NAME} lists no parts")
     if not path.is_file():
-        raise Fault(f"{ASSIGNMENT_NAME} is missing")
+        raise CheckFailure(f"{ASSIGNMENT_NAME} is missing")
     dtype, size = edge_type_dtype(parts), max(path.stat().st_size - DATA_OFFSET, 0)
     nodes = size // dtype.itemsize
     with path.open("rb") as file:
         if file.read(DATA_OFFSET) != npy_header(dtype, (nodes,)):
-            raise Fault(f"{ASSIGNMENT_NAME}: the header is not that of {dtype} ({nodes},)")
+            raise CheckFailure(f"{ASSIGNMENT_NAME}: the header is not that of {dtype} ({nodes},)")
         while len(owners := np.fromfile(file, dtype, _ENTRIES_AT_ONCE)):
             if (bad := (owners < 0) | (owners > parts - 1)).any():
-                raise Fault(f"{ASSIGNMENT_NAME} has {owners[bad][0]}, but there are {parts} parts")
+                raise CheckFailure(
+                    f"{ASSIGNMENT_NAME} has {owners[bad][0]}, but there are {parts} parts"
+                )
     if hash_span(path, DATA_OFFSET, size) != report.assignment_hash:
-        raise Fault(f"{ASSIGNMENT_NAME} does not match its hash")
+        raise CheckFailure(f"{ASSIGNMENT_NAME} does not match its hash")
     return f"{nodes:,} nodes in {parts:,} parts, and it matches its hash"
 
 
-def check_parts(pieces: list[Piece], report: PartitionReport) -> str:
+def check_parts(pieces: list[StoredPiece], report: PartitionReport) -> str:
     for index, piece in enumerate(pieces):
         part = Part(index=index, of=len(report.parts), halo=report.halo)
         if piece.manifest.parent != msgspec.structs.replace(report.parent, part=part):
-            raise Fault(
+            raise CheckFailure(
                 f"by its manifest, {part_name(index)} is not part {index} of this partition"
             )
         _check_types(piece, pieces[0], part_name(0))
     return f"all {len(pieces):,} belong to this partition, with a halo of depth {report.halo}"
 
 
-def check_lineage(pieces: list[Piece], parent: Subject) -> str:
+def check_lineage(pieces: list[StoredPiece], parent: Subject) -> str:
     manifest = parent.manifest
     for piece in pieces:
         if piece.record.fingerprint != manifest.fingerprint:
-            raise Fault(
+            raise CheckFailure(
                 f"it was cut from another dataset than {parent.path}: one named"
                 f" {piece.record.name!r}, with the fingerprint {piece.record.fingerprint}"
             )
@@ -71,11 +68,11 @@ def check_lineage(pieces: list[Piece], parent: Subject) -> str:
     return f"{parent.path} is intact, and is the dataset that this was cut from"
 
 
-def _check_types(piece: Piece, other: Subject, name: str) -> None:
+def _check_types(piece: StoredPiece, other: Subject, name: str) -> None:
     def facts(subject: Subject) -> dict[str, object]:
         return {
-            "node types": list(subject.node_type_ids),
-            "edge types": list(subject.edge_type_ids),
+            "node types": list(subject.types.node_type_ids),
+            "edge types": list(subject.types.edge_type_ids),
             "task": subject.manifest.task,
             "split_parents": subject.manifest.split_parents,
         }
@@ -96,7 +93,9 @@ def check_report(family: Family, report: PartitionReport) -> str:
         counted = PartReport(
             owned_nodes=nodes,
             halo_nodes=piece.manifest.num_nodes - nodes,
-            train_nodes=sum(info.shape[0] for info in seeds if info.type in piece.node_counts),
+            train_nodes=sum(
+                info.shape[0] for info in seeds if info.type in piece.types.node_counts
+            ),
             owned_edges=edges,
             cut_edges=cut,
             stored_edges=piece.manifest.num_edges,
@@ -130,7 +129,7 @@ def _check_figures(claims: object, figures: dict[str, float | None], of: str) ->
         claimed = getattr(claims, name)
         both = isinstance(value, float) and claimed is not None
         if not (math.isclose(claimed, value or 0) if both else claimed == value):
-            raise Fault(f"{PARTITION_NAME} says that {name}{of} is {claimed}; it is {value}")
+            raise CheckFailure(f"{PARTITION_NAME} says that {name}{of} is {claimed}; it is {value}")
 
 
 def _edge_tallies(family: Family) -> list[tuple[int, int]]:
@@ -138,7 +137,7 @@ def _edge_tallies(family: Family) -> list[tuple[int, int]]:
     parts = len(family.pieces)
 
     def tally(subject: Subject, owners: Array) -> list[tuple[int, int]]:
-        batches = scan_edges(subject, "count the cut", partial(_tally, owners, parts))
+        batches = subject.scan_edges("count the cut", partial(_tally, owners, parts))
         inside, cut = sum(batches, np.zeros(2 * parts, np.int64)).reshape(-1, 2).T
         return list(zip((inside + cut).tolist(), cut.tolist(), strict=True))
 
@@ -148,6 +147,6 @@ def _edge_tallies(family: Family) -> list[tuple[int, int]]:
     return [tally(p, p.whole_column(OWNER, family.owners.dtype))[p.index] for p in with_halo]
 
 
-def _tally(owners: Array, parts: int, edges: Edges, _: Edges) -> Array:
+def _tally(owners: Array, parts: int, edges: EdgeChunk) -> Array:
     own = owners[edges.destinations].astype(np.int64)
     return np.bincount(2 * own + (own != owners[edges.sources]), minlength=2 * parts)

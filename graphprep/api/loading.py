@@ -1,0 +1,37 @@
+"""`load`, and the `Dataset` that it gives: the store's, with the views for trainers."""
+
+from pathlib import Path
+from typing import Any
+
+from graphprep.exporting import views
+from graphprep.runtime.disk import PathLike
+from graphprep.runtime.sizes import Size
+from graphprep.store.dataset import StoredDataset
+from graphprep.store.manifest import read_manifest
+
+
+class Dataset(StoredDataset):
+    """The arrays of a converted dataset. Get one from `graphprep.load`."""
+
+    def to_graphbolt(self) -> Any:
+        """GraphBolt's `graph`, `feature`, `tasks` and `all_nodes_set`, over the mapped arrays."""
+        return views.to_graphbolt(self)
+
+    def to_pyg(
+        self,
+        *,
+        exported: PathLike | None = None,
+        in_memory: bool = False,
+        memory: Size | None = None,
+    ) -> Any:
+        """The stores that PyG's loaders take, or for a set of graphs a dataset of `Data`.
+
+        `in_memory` gives one `Data` or `HeteroData` instead. Where PyG cannot read the stored
+        graph, it gets a copy of at most `memory`, or the folder `exported` from `export --to pyg`.
+        """
+        return views.to_pyg(self, exported, in_memory, memory)
+
+
+def load(path: PathLike) -> Dataset:
+    """Map the dataset at `path`. Only its manifest is read."""
+    return Dataset(Path(path), read_manifest(Path(path)))

@@ -1,0 +1,77 @@
+"""What kind of data a user has named. Whatever no format recognises is taken for a table.
+
+The code for tables is imported only when it is needed, because pyarrow is slow to import.
+"""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from graphprep.recipe.lookup import find_recipe, is_recipe
+from graphprep.recipe.schema import TABLES_LAYOUT, Recipe
+from graphprep.recipe.table_options import DESCRIBING, TableOptions, flag, given, with_options
+from graphprep.runtime.disk import PathLike, is_pattern
+from graphprep.runtime.errors import InputError
+from graphprep.sources import registry
+from graphprep.sources.io.tree import Tree
+from graphprep.sources.protocol import Origin, Request, SourceFormat
+from graphprep.sources.source import Source
+from graphprep.store.dataset import StoredDataset, dataset_folder
+
+
+def source_format(recipe: Recipe) -> SourceFormat:
+    if recipe.layout != TABLES_LAYOUT:
+        return registry.format_for(recipe.layout)
+    from graphprep.tables.format import FORMAT
+
+    return FORMAT
+
+
+def tree_of(data: Path, recipe: Recipe) -> Tree:
+    return source_format(recipe).tree(data, recipe)
+
+
+def open_source(request: Request) -> Source:
+    return source_format(request.recipe).open(request)
+
+
+def identify(
+    source: PathLike | Sequence[PathLike], raw: PathLike | None, options: TableOptions
+) -> Origin:
+    """Several sources are the shards of one edge table."""
+    sources = [source] if isinstance(source, str | os.PathLike) else list(source)
+    if not sources:
+        raise InputError("there is no source")
+    if len(sources) > 1 and raw is not None:
+        raise InputError("--raw goes with one recipe")
+    stated = given(options)
+    origin = _described(sources[0], raw) if len(sources) == 1 else None
+    if origin is None:
+        from graphprep.tables.guessing.flags import recipe_from_flags
+
+        return Origin(*recipe_from_flags(list(map(Path, sources)), options))
+    if origin.recipe.layout != TABLES_LAYOUT:
+        source_format(origin.recipe)  # An unknown layout is refused before any download.
+        if stated:
+            cause = f"{flag(next(iter(stated)))} is for tables of your own, which this is not"
+            raise InputError(cause, file=sources[0])
+        return origin
+    from graphprep.tables.locate import without_absolute_paths
+
+    if describing := [name for name in DESCRIBING if name in stated]:
+        cause = f"a recipe describes its own tables, so it takes no {flag(describing[0])}"
+        raise InputError(cause, file=sources[0])
+    folder = Path(sources[0]).absolute().parent
+    recipe = without_absolute_paths(with_options(origin.recipe, options), origin.data or folder)
+    return Origin(recipe, origin.data or Path(sources[0]))
+
+
+def _described(source: PathLike, raw: PathLike | None) -> Origin | None:
+    """None for a table, or a pattern of shards, which no recipe or dataset describes."""
+    path = dataset_folder(source) if isinstance(source, StoredDataset) else Path(source)
+    if raw is None and not is_recipe(source):
+        if path.exists():
+            return registry.recognise(path)
+        if is_pattern(os.fspath(source)):
+            return None
+    return Origin(find_recipe(source), None if raw is None else Path(raw))

@@ -1,0 +1,120 @@
+"""`validate`: opens the dataset, its parent and its source for the checks."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from graphprep.api.origin import open_source, tree_of
+from graphprep.recipe.lookup import stored_recipe
+from graphprep.recipe.schema import OGB_LAYOUTS
+from graphprep.runtime.budget import Budget, plan_budget
+from graphprep.runtime.context import Context
+from graphprep.runtime.disk import PathLike, os_errors_as_resource_errors
+from graphprep.runtime.errors import InputError
+from graphprep.runtime.progress import OnProgress, silent
+from graphprep.runtime.sizes import Size
+from graphprep.runtime.workers import Workers
+from graphprep.sampling.device import resolve_device
+from graphprep.sources.protocol import Request
+from graphprep.store.dataset import dataset_folder
+from graphprep.store.manifest import MANIFEST_NAME, PARTITION_NAME, read_manifest
+from graphprep.store.provenance import read_provenance
+from graphprep.validation.ogb_loader import require_ogb
+from graphprep.validation.report import Check, Report
+from graphprep.validation.run import DatasetChecks, check_partition
+from graphprep.validation.subject import Subject
+
+
+def validate(
+    path: PathLike,
+    *,
+    raw: PathLike | None = None,
+    ogb: bool = False,
+    parent: PathLike | None = None,
+    device: Literal["auto", "cpu", "cuda"] = "auto",
+    memory: Size | None = None,
+    threads: int | None = None,
+    scratch: PathLike | None = None,
+    progress: OnProgress = silent,
+) -> Report:
+    """Check the dataset at `path`, as `graphprep validate` does.
+
+    `path` may be a partition's folder. `parent` is the dataset that it, a part or a subset was cut
+    from. A damaged dataset gives a report whose `ok` is false, not an exception.
+    """
+    budget, resolved = plan_budget(memory, threads), resolve_device(device)
+    folder = dataset_folder(path)
+    if (folder / PARTITION_NAME).is_file():
+        if raw is not None or ogb:
+            remedy = "Check it with --parent, and that with --raw."
+            raise InputError("a partition has no raw data of its own", file=folder, remedy=remedy)
+        with _working(folder, budget, scratch, progress) as context:
+            return check_partition(folder, _subject(parent, context), context, resolved)
+    if ogb:
+        require_ogb()
+    try:
+        manifest = read_manifest(folder)
+    except InputError as error:
+        if not (folder / MANIFEST_NAME).is_file():
+            raise
+        return Report((Check("manifest", "failed", str(error)),))
+    if ogb and manifest.recipe.get("layout") not in OGB_LAYOUTS:
+        cause = "it was not converted from OGB's files, so --ogb cannot check it"
+        raise InputError(cause, file=folder)
+    with _working(folder, budget, scratch, progress) as context:
+        subject = Subject(folder, manifest, context)
+        checks = DatasetChecks(subject, _subject(parent, context))
+        request = _request(subject, raw) if raw is not None or ogb else None
+        source = open_source(request) if request else None
+        checks.check_stored()
+        if source and raw is not None:
+            checks.check_against_source(source)
+        if request and source and ogb:
+            checks.check_against_ogb(request, source)
+        checks.check_against_parent()
+    return checks.report_with_sampling(resolved)
+
+
+@contextmanager
+def _working(
+    folder: Path, budget: Budget, scratch: PathLike | None, progress: OnProgress
+) -> Iterator[Context]:
+    with (
+        os_errors_as_resource_errors(folder),
+        tempfile.TemporaryDirectory(
+            prefix="graphprep-", dir=_scratch_parent(folder, scratch)
+        ) as temporary,
+        Workers(budget.threads) as workers,
+    ):
+        yield Context(budget, workers, Path(temporary), progress)
+
+
+def _subject(dataset: PathLike | None, context: Context) -> Subject | None:
+    if dataset is None:
+        return None
+    folder = dataset_folder(dataset)
+    return Subject(folder, read_manifest(folder), context)
+
+
+def _scratch_parent(folder: Path, scratch: PathLike | None) -> Path | None:
+    """Beside the dataset where that can be written: the system's own is often small, or is RAM."""
+    if scratch is not None:
+        Path(scratch).mkdir(parents=True, exist_ok=True)
+        return Path(scratch)
+    beside = folder.resolve().parent
+    return beside if os.access(beside, os.W_OK) else None
+
+
+def _request(subject: Subject, raw: PathLike | None) -> Request:
+    if raw is None:
+        provenance = read_provenance(subject.path)
+        if provenance is None or not Path(provenance.source).exists():
+            raise InputError("--ogb needs the source data", remedy="Say where it is with --raw.")
+        raw = provenance.source
+    recipe = stored_recipe(subject.manifest.recipe, subject.path / MANIFEST_NAME)
+    context = subject.context
+    tree = tree_of(Path(raw), recipe)
+    return Request(tree, recipe, context.budget, context.scratch, context.progress, audit=True)

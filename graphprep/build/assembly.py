@@ -1,0 +1,102 @@
+"""All arrays of a dataset, built side by side, and the manifest that describes them."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from graphprep.build.column_tasks import run_column, run_file, run_split
+from graphprep.build.derived_features import add_derived, derivations, feature_key
+from graphprep.build.graph_steps import build_graph
+from graphprep.build.journal import Outcome
+from graphprep.build.plan import Plan
+from graphprep.build.runner import Runner
+from graphprep.recipe.schema import Recipe
+from graphprep.recipe.task import Task
+from graphprep.recipe.type_names import endpoints
+from graphprep.runtime.dtypes import index_dtype
+from graphprep.runtime.errors import warn
+from graphprep.sources.source import Source
+from graphprep.sources.stored import FinishedTable
+from graphprep.store.arrays import write_array
+from graphprep.store.manifest import ArrayInfo, ArrayKey, Manifest
+
+_ROLE_ORDER = ("graph", "node_data", "edge_data", "graph_data", "split")
+
+
+def build_dataset(
+    source: Source, plan: Plan, recipe: Recipe, runner: Runner, root: Path
+) -> Manifest:
+    transforms, workers = plan.transforms, runner.context.workers
+    deriving = derivations(source, recipe) if transforms.derive_features else ()
+    # Means are taken of exact values, so with both options every such column is quantised last.
+    staging = runner.context.scratch / "exact" if deriving and transforms.feature_dtype else root
+    averaged = {feature_key(type) for step in deriving for type in endpoints(step.relation)}
+    # How many rows to append for added loops is known only once the graph is sorted.
+    waiting = [
+        k for k in source.columns if k.role == "edge_data" and transforms.self_loops == "add"
+    ]
+
+    def column_job(key: ArrayKey, added_rows: int = 0) -> Callable[[], Outcome]:
+        if isinstance(table := source.columns[key].table, FinishedTable):
+            digests = {key.default_path(): table.digests()}
+            return partial(Outcome, arrays=(table.info,), digests=digests)
+        target, folder = (None, staging) if key in averaged else (transforms.feature_dtype, root)
+        return partial(run_column, key, source.columns[key], target, folder, added_rows, runner)
+
+    longest_first = sorted(source.columns, key=lambda key: -source.columns[key].table.size)
+    jobs: list[Callable[[], Outcome]] = [partial(build_graph, source, plan, runner, root)]
+    jobs += [column_job(key) for key in longest_first if key not in waiting]
+    jobs += [
+        partial(run_split, key, split, plan, root, runner) for key, split in source.splits.items()
+    ]
+    jobs += [partial(run_file, *file, root, runner) for file in sorted(source.files.items())]
+    graph, *_ = outcomes = workers.run(jobs)
+    added = {edge_type.name: edge_type.added_loops for edge_type in graph.edge_types}
+    outcomes += workers.run([column_job(key, added[key.type or ""]) for key in waiting])
+
+    for message in (message for outcome in outcomes for message in outcome.warnings):
+        warn(message)
+    arrays = [
+        *(info for outcome in outcomes for info in outcome.arrays),
+        *_offsets(source, plan, root),
+    ]
+    manifest = Manifest(
+        name=recipe.name,
+        synthetic=source.synthetic,
+        node_types=plan.node_types,
+        edge_types=graph.edge_types,
+        num_graphs=None if source.graphs is None else len(source.graphs.nodes) - 1,
+        task=_with_classes(source.task, max(outcome.top_class for outcome in outcomes)),
+        split_parents=source.split_parents,
+        transforms=transforms,
+        recipe=recipe.resolved(),
+        source_hash=source.content_hash({n: d for o in outcomes for n, d in o.digests.items()}),
+        arrays=tuple(arrays),
+        files=tuple(file for outcome in outcomes for file in outcome.files),
+    )
+    if deriving:
+        arrays = add_derived(manifest, deriving, runner, root, staging)
+    # A split's arrays keep the source's order.
+    arrays.sort(key=lambda a: (_ROLE_ORDER.index(a.role), "" if a.role == "split" else a.path))
+    return msgspec.structs.replace(manifest, arrays=tuple(arrays))
+
+
+def _offsets(source: Source, plan: Plan, root: Path) -> list[ArrayInfo]:
+    if source.graphs is None:
+        return []
+    nodes, edges = source.graphs.nodes, source.graphs.edges
+    offsets = {
+        "node_offset": nodes.astype(plan.indices_dtype),
+        "edge_offset": edges.astype(index_dtype(int(edges[-1]))),
+    }
+    return [write_array(root, ArrayKey(role="graph_data", name=n), v) for n, v in offsets.items()]
+
+
+def _with_classes(task: Task | None, top_class: int) -> Task | None:
+    if task is None or top_class < (task.num_classes or 0):
+        return task
+    if task.num_classes is not None:
+        warn(f"the labels go up to {top_class}, but the recipe has {task.num_classes} classes")
+    return msgspec.structs.replace(task, num_classes=top_class + 1)

@@ -1,0 +1,241 @@
+"""Results as tables and as JSON."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+from rich import box
+from rich.console import RenderableType
+from rich.table import Column, Table
+from rich.text import Text
+
+from graphprep.cli.literal import literal
+from graphprep.recipe.schema import Recipe
+from graphprep.runtime.sizes import format_size
+from graphprep.runtime.structs import item_size
+from graphprep.store.manifest import ArrayInfo, Manifest
+from graphprep.store.partition import PartitionReport, part_name
+from graphprep.validation.report import Report
+
+if TYPE_CHECKING:
+    from graphprep.build.estimate import Estimate
+
+_MOST_TYPES = 20
+_STATUS_STYLES = {"passed": "green", "warning": "yellow", "failed": "bold red", "skipped": "dim"}
+
+
+def _table(
+    headers: Sequence[str], rows: Sequence[Sequence[object]], right: Sequence[int] = ()
+) -> Table:
+    columns = (
+        Column(
+            header,
+            justify="right" if index in right else "left",
+            overflow="fold",
+            no_wrap=index == 0,
+        )
+        for index, header in enumerate(headers)
+    )
+    table = Table(
+        *columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False
+    )
+    for row in rows:
+        table.add_row(*(cell if isinstance(cell, Text) else literal(cell) for cell in row))
+    return table
+
+
+def _listed(value: object) -> str:
+    return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+
+
+def _total(counts: Sequence[int | None]) -> int | None:
+    return None if None in counts or not counts else sum(filter(None, counts))
+
+
+def recipe_document(recipe: Recipe) -> dict[str, Any]:
+    return {
+        "name": recipe.name,
+        "description": recipe.description,
+        "task": recipe.task,
+        "graphs": recipe.num_graphs,
+        "nodes": _total([entities.count for entities in recipe.nodes.values()]),
+        "edge_rows": recipe.num_edges
+        or _total([entities.count for entities in recipe.edges.values()]),
+        "download_bytes": recipe.download and recipe.download.size,
+        "urls": recipe.download.urls if recipe.download else (),
+    }
+
+
+def recipes_table(recipes: Sequence[Recipe]) -> Table:
+    rows = [
+        (
+            entry["name"],
+            entry["task"].level,
+            *(f"{entry[key]:,}" if entry[key] else "" for key in ("graphs", "nodes", "edge_rows")),
+            format_size(entry["download_bytes"]) if entry["download_bytes"] else "",
+        )
+        for entry in map(recipe_document, recipes)
+    ]
+    return _table(("name", "task", "graphs", "nodes", "edge rows", "download"), rows, (2, 3, 4, 5))
+
+
+def _bytes_before(manifest: Manifest, info: ArrayInfo) -> int:
+    """What `ogb`'s loader holds for the array: edges as pairs, and inverse edges as copies."""
+    if info.source_dtype is None:
+        return 0
+    copies = 2 if manifest.transforms.inverse_edges else 1
+    rows = {t.name: copies * t.source_rows for t in manifest.edge_types if not t.reverse_of}
+    if info.role == "graph":
+        values = 2 * sum(rows.values())
+    else:
+        length = rows.get(info.type or "", 0) if info.role == "edge_data" else info.shape[0]
+        values = length * math.prod(info.shape[1:])
+    return values * item_size(info.source_dtype)
+
+
+def dataset_document(path: Path, manifest: Manifest) -> dict[str, Any]:
+    document: dict[str, Any] = msgspec.to_builtins(manifest)
+    for entry, info in zip(document["arrays"], manifest.arrays, strict=True):
+        del entry["hashes"]
+        entry |= {"bytes": info.nbytes, "source_bytes": _bytes_before(manifest, info)}
+    return {
+        "path": path,
+        "num_nodes": manifest.num_nodes,
+        "num_edges": manifest.num_edges,
+    } | document
+
+
+def dataset_summary(manifest: Manifest) -> list[RenderableType]:
+    counts = f"{manifest.num_nodes:,} nodes, {manifest.num_edges:,} edges"
+    if manifest.num_graphs is not None:
+        counts = f"{manifest.num_graphs:,} graphs, {counts}"
+    lines = [literal(f"{manifest.name}{' (synthetic)' * manifest.synthetic}: {counts}", "bold")]
+    if (parent := manifest.parent) and (part := parent.part):
+        lines.append(literal(f"part {part.index} of {part.of}, with a halo of depth {part.halo}"))
+    elif parent:
+        options = ", ".join(f"{name}={_listed(value)}" for name, value in parent.selection.items())
+        lines.append(literal(f"subset: {options}"))
+    if task := manifest.task:
+        classes = f", {task.num_classes} classes" if task.kind == "multiclass" else ""
+        tasks = f", {task.num_tasks} tasks" if task.num_tasks > 1 else ""
+        lines.append(literal(f"task: {task.level} {task.kind}{classes}{tasks}"))
+    done = manifest.transforms
+    applied = {
+        "inverse edges (as ogb adds)": done.inverse_edges,
+        "reverse edges": done.reverse_edges,
+        "dedup": done.dedup,
+        f"self loops: {done.self_loops}": done.self_loops != "keep",
+        "derived features": done.derive_features,
+        f"features as {done.feature_dtype}": done.feature_dtype is not None,
+    }
+    lines.append(
+        literal(f"transforms: {', '.join(n for n, on in applied.items() if on) or 'none'}")
+    )
+    types: list[tuple[object, ...]] = [
+        ("node", i, t.name, f"{t.count:,}") for i, t in enumerate(manifest.node_types)
+    ]
+    types += [("edge", i, t.name, f"{t.count:,}") for i, t in enumerate(manifest.edge_types)]
+    if len(types) > _MOST_TYPES:
+        types[_MOST_TYPES:] = [("", "", f"and {len(types) - _MOST_TYPES:,} more; see --json", "")]
+    shown: list[RenderableType] = [*lines]
+    if len(types) > 2:
+        shown += ["", _table(("type", "ID", "name", "count"), types, (1, 3))]
+    shown += ["", _arrays_table(manifest)]
+    losses = [
+        (a.label(), f"{a.loss.largest:.3g}", f"{a.loss.rms:.3g}") for a in manifest.arrays if a.loss
+    ]
+    if losses:
+        shown += ["", _table(("quantised", "largest error", "RMS error"), losses, (1, 2))]
+    if manifest.files:
+        size = format_size(sum(file.size for file in manifest.files))
+        shown += ["", literal(f"mapping/: {len(manifest.files)} files, {size}")]
+    return shown
+
+
+def _arrays_table(manifest: Manifest) -> Table:
+    before = [_bytes_before(manifest, info) for info in manifest.arrays]
+    rows: list[tuple[str, ...]] = [
+        (
+            # With these left out, MAG240M's table fits 80 columns.
+            info.label().removeprefix("splits/").removesuffix("/seeds"),
+            "x".join(map(str, info.shape)),
+            info.source_dtype or "",
+            format_size(size) if info.source_dtype else "",
+            info.dtype if info.encoding in ("plain", "affine_int8") else info.encoding,
+            format_size(info.nbytes),
+        )
+        for info, size in zip(manifest.arrays, before, strict=True)
+    ]
+    after = sum(info.nbytes for info in manifest.arrays)
+    rows.append(("total", "", "", format_size(sum(before)), "", format_size(after)))
+    return _table(("array", "shape", "before", "", "after", ""), rows, (1, 3, 5))
+
+
+def partition_document(path: Path, report: PartitionReport) -> dict[str, Any]:
+    return {"path": path, **msgspec.to_builtins(report)}
+
+
+def partition_summary(report: PartitionReport) -> list[RenderableType]:
+    balances = {
+        "nodes": report.node_balance,
+        "training nodes": report.train_balance,
+        "edges": report.edge_balance,
+    }
+    balance = ", ".join(f"{what} {ratio:.3f}" for what, ratio in balances.items() if ratio)
+    halo_nodes = sum(part.halo_nodes for part in report.parts)
+    lines = (
+        literal(f"{report.parent.name}: {len(report.parts):,} parts by {report.method}", "bold"),
+        literal(f"cut: {report.cut_edges:,} edges, {report.cut_fraction:.1%} of all"),
+        literal(f"largest part over the mean: {balance}"),
+        literal(f"halo of depth {report.halo}: {halo_nodes:,} nodes, {report.halo_overhead:+.1%}"),
+    )
+    columns = {
+        "owned": "owned_nodes",
+        "halo": "halo_nodes",
+        "training": "train_nodes",
+        "owned edges": "owned_edges",
+        "cut edges": "cut_edges",
+        "stored edges": "stored_edges",
+    }
+    if report.train_balance is None:
+        # It counts nodes, so for a link task its zeros would read as nothing to train on.
+        del columns["training"]
+    rows = [
+        (part_name(index), *(f"{getattr(part, field):,}" for field in columns.values()))
+        for index, part in enumerate(report.parts[:_MOST_TYPES])
+    ]
+    headers = ("part", *columns)
+    shown: list[RenderableType] = [*lines, "", _table(headers, rows, range(1, len(headers)))]
+    if more := len(report.parts) - len(rows):
+        shown.append(literal(f"and {more:,} more; see --json"))
+    return shown
+
+
+def estimate_summary(sizes: "Estimate") -> list[RenderableType]:
+    rows = [
+        (a.path, "x".join(map(str, a.shape)), a.dtype, format_size(a.nbytes)) for a in sizes.arrays
+    ]
+    at_most = "at most " * sizes.upper_bound
+    basis = (
+        "the recipe's published counts, without mapping tables" if sizes.from_recipe else "the data"
+    )
+    lines = (
+        f"output: {at_most}{format_size(sizes.output_bytes)}",
+        f"scratch at its peak: {format_size(sizes.scratch_bytes)}"
+        + " at least, and for speed up to half of what is free" * sizes.uses_more_scratch,
+        f"both on one disk: {at_most}{format_size(sizes.disk_bytes)}",
+        f"Estimated from {basis}. No dataset was written.",
+    )
+    return [_table(("array", "shape", "dtype", "size"), rows, (1, 3)), "", *map(literal, lines)]
+
+
+def report_summary(report: Report) -> list[RenderableType]:
+    rows = [
+        (check.name, Text(check.status, _STATUS_STYLES[check.status]), check.detail)
+        for check in report.checks
+    ]
+    failed = ", ".join(dict.fromkeys(check.name for check in report.failures))
+    verdict = Text("Valid.", "bold green") if report.ok else Text(f"Invalid: {failed}.", "bold red")
+    return [_table(("check", "result", "detail"), rows), "", verdict]

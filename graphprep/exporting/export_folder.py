@@ -1,0 +1,76 @@
+"""`export`: from a stored dataset to a published folder for a trainer."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Literal, get_args
+
+from graphprep.exporting import graphbolt, graphbolt_folder
+from graphprep.exporting.export_record import (
+    EXPORT_VERSION,
+    RECORD_NAME,
+    ExportRecord,
+    require_free,
+)
+from graphprep.exporting.relations import Relations
+from graphprep.exporting.tensor_columns import CHUNK_BYTES, warn_of_left_out
+from graphprep.runtime.budget import plan_budget
+from graphprep.runtime.disk import PathLike, require_free_space
+from graphprep.runtime.errors import InputError
+from graphprep.runtime.progress import OnProgress, silent
+from graphprep.runtime.publishing import files_in, publishing
+from graphprep.runtime.sizes import Size
+from graphprep.runtime.structs import to_json
+from graphprep.store.dataset import dataset_folder, open_dataset
+
+Trainer = Literal["graphbolt", "pyg"]
+
+
+@dataclass(frozen=True)
+class Export:
+    # What to give to `gb.OnDiskDataset`, or to `Dataset.to_pyg(exported=...)`.
+    path: Path
+
+
+def export(
+    dataset: PathLike,
+    output: PathLike,
+    *,
+    to: Trainer,
+    link: bool = False,
+    memory: Size | None = None,
+    force: bool = False,
+    progress: OnProgress = silent,
+) -> Export:
+    """Write the folder `output` for a trainer, as `graphprep export` does.
+
+    With `link`, feature files are shared with the dataset, and a write to one changes both.
+    """
+    chunk_bytes = min(plan_budget(memory, None).spare_bytes // 16, CHUNK_BYTES)
+    if to not in get_args(Trainer):
+        raise InputError(f"`to` must be graphbolt or pyg, not {to!r}")
+    stored, target = open_dataset(dataset_folder(dataset)), Path(output).resolve()
+    if target.is_relative_to(stored.path.resolve()):
+        raise InputError("the export must lie outside the dataset", file=output)
+    if to == "graphbolt":
+        graphbolt.require_supported(stored.manifest)
+        warn_of_left_out(stored.manifest)
+    elif stored.manifest.num_graphs is not None:
+        raise InputError("a set of graphs needs no export", remedy="Call Dataset.to_pyg().")
+    relations = Relations(stored)
+    needed = relations.nbytes if to == "pyg" else graphbolt_folder.least_bytes(stored)
+    with publishing(target, None, partial(require_free, target, force)) as workspace:
+        folder = workspace.draft
+        require_free_space(folder.parent, needed, remedy="Free some space, or choose another disk.")
+        if to == "pyg":
+            relations.write(folder, chunk_bytes, progress)
+        else:
+            graphbolt_folder.GraphboltWriter(stored, folder, link, chunk_bytes, progress).write()
+        record = ExportRecord(
+            graphprep_export=EXPORT_VERSION,
+            to=to,
+            fingerprint=relations.fingerprint(),
+            files=tuple(files_in(folder)),
+        )
+        (folder / RECORD_NAME).write_bytes(to_json(record))
+    return Export(Path(output) if to == "pyg" else Path(output, graphbolt_folder.ENTRY))

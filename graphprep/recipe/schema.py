@@ -1,0 +1,141 @@
+"""Recipes: TOML files that say where a dataset is, how it is laid out, and what is published."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+import msgspec.inspect
+
+from graphprep.recipe.table_specs import Dangling, DuplicateNodes, EdgeTable, NodeTable, Splits
+from graphprep.recipe.task import Task
+from graphprep.recipe.type_names import DEFAULT_NODE_TYPE
+from graphprep.runtime.structs import Count, DTypeName, Positive, Strict
+
+RECIPE_VERSION = 1
+
+# One path component, because these name files and folders under the download root.
+FileName = Annotated[str, msgspec.Meta(pattern=r"\A\w[\w.+ -]*\Z")]
+
+
+TABLES_LAYOUT = "tables"
+OGB_LAYOUTS = ("ogb-csv", "ogb-npz", "lsc-npy", "lsc-kg")
+
+
+class Checksum(Strict, frozen=True, kw_only=True):
+    algorithm: Literal["md5", "sha256"]
+    value: Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]+\Z")]
+    # A mismatch refuses the download if the publisher stated the value, and warns otherwise.
+    official: bool = True
+
+
+class Download(Strict, frozen=True, kw_only=True):
+    # Mirrors of one file, tried in order.
+    urls: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
+    # Approximate bytes, for `list`; the server's answer is what counts.
+    size: Count | None = None
+    checksum: Checksum | None = None
+
+
+class DeclaredColumn(Strict, frozen=True, kw_only=True):
+    """A column that the data must have, as `ogb`'s loader gives it."""
+
+    dtype: DTypeName
+    width: Positive = 1
+    store_as: Literal["int8", "uint8", "int16", "uint16"] | None = None
+
+
+class Entities(Strict, frozen=True, kw_only=True):
+    """The nodes or edges of one type. Edges are counted as rows of the raw file."""
+
+    count: Count | None = None
+    columns: dict[str, DeclaredColumn] = {}
+
+
+class Derived(Strict, frozen=True, kw_only=True):
+    """--derive-features gives `node_type` the mean `feat` of its neighbours over `relation`."""
+
+    node_type: str
+    relation: str
+
+
+class RecipeTask(Task, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+# Where the data states the task, or has none. As a default, it stays out of the manifest.
+_UNSTATED = RecipeTask(level="node", kind="multiclass")
+
+
+class Recipe(Strict, frozen=True, kw_only=True):
+    recipe_version: Positive
+    name: FileName
+    description: str = ""
+    # The name by which a source format knows the data.
+    layout: str
+    # The archive's top folder; `folder` has the default.
+    archive_folder: FileName | None = None
+    # The N of the archive's RELEASE_v<N>.txt.
+    release: Positive = 1
+    # `ogb`'s add_inverse_edge.
+    inverse_edges: bool = False
+    # The folder under split/.
+    split: FileName | None = None
+    download: Download | None = None
+    task: RecipeTask = _UNSTATED
+    num_graphs: Count | None = None
+    # Nodes and edge rows of the average graph, where their totals are not published.
+    mean_graph: tuple[float, float] | None = None
+    num_relations: Count | None = None
+    # Edge rows of all types, where they are not published by type.
+    num_edges: Count | None = None
+    # Node IDs among the negatives of all splits.
+    negative_ids: Count | None = None
+    split_sizes: dict[str, Count] = {}
+    nodes: dict[str, Entities] = {}
+    edges: dict[str, Entities] = {}
+    # In order: a later one may average an earlier one's result.
+    derived: tuple[Derived, ...] = ()
+    # For the layout `tables` alone.
+    node_tables: tuple[NodeTable, ...] = ()
+    edge_tables: tuple[EdgeTable, ...] = ()
+    splits: Splits | None = None
+    dangling: Dangling = "error"
+    duplicate_nodes: DuplicateNodes = "error"
+
+    def __post_init__(self) -> None:
+        if self.layout == TABLES_LAYOUT:
+            if not self.edge_tables:
+                raise ValueError("The layout `tables` needs `[[edge_tables]]`")
+            for key in ("download", "split", "nodes", "edges"):
+                if getattr(self, key):
+                    raise ValueError(
+                        f"`{key}` is for OGB's layouts; use "
+                        "`node_tables`, `edge_tables` and `splits`"
+                    )
+        elif self.node_tables or self.edge_tables or self.splits:
+            raise ValueError('Node tables, edge tables and splits need layout = "tables"')
+        elif self.task is _UNSTATED and self.layout in OGB_LAYOUTS:
+            raise ValueError("Object missing required field `task`")
+
+    @property
+    def stated_task(self) -> Task | None:
+        return None if self.task is _UNSTATED else self.task
+
+    def resolved(self) -> dict[str, Any]:
+        """For the manifest. Where the archive came from is no part of the result."""
+        plain: dict[str, Any] = msgspec.json.decode(
+            msgspec.json.encode(msgspec.structs.replace(self, download=None))
+        )
+        return plain
+
+    @property
+    def folder(self) -> str:
+        return self.archive_folder or self.name
+
+    @property
+    def folder_names(self) -> tuple[str, str]:
+        """What the extracted folder is called in the archive, and after `ogb` renames it."""
+        return self.folder, self.name.replace("-", "_")
+
+    @property
+    def labelled_type(self) -> str:
+        return self.task.node_type or DEFAULT_NODE_TYPE

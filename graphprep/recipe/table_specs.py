@@ -1,0 +1,164 @@
+"""The part of a recipe that describes users' own tables. docs/own-graphs.md explains each key."""
+
+import math
+from typing import Annotated, Literal
+
+import msgspec
+
+from graphprep.runtime.structs import Count, DTypeName, Strict
+
+# A column's name, or its position counted from 0.
+Ref = str | Count
+Name = Annotated[str, msgspec.Meta(min_length=1)]
+Files = Name | Annotated[tuple[Name, ...], msgspec.Meta(min_length=1)]
+ColumnKind = Literal["number", "list", "text", "category"]
+Dangling = Literal["error", "drop", "add"]
+DuplicateNodes = Literal["error", "drop"]
+# The node column that makes a node task.
+LABEL = "label"
+
+
+class ReadOptions(Strict, frozen=True, kw_only=True):
+    """How a file is written. Whatever is None is worked out from its first lines."""
+
+    separator: Name | None = None
+    header: bool | None = None
+    skip_rows: Count | None = None
+    decimal: Literal[".", ","] | None = None
+    comment: Literal["#", "%", "none"] | None = None
+    quote: Literal['"', "'", "none"] | None = None
+    encoding: Name | None = None
+    edges_in: Literal["rows", "columns"] | None = None
+
+
+class ColumnSpec(Strict, frozen=True, kw_only=True):
+    source: Ref | Annotated[tuple[Ref, ...], msgspec.Meta(min_length=1)] | None = msgspec.field(
+        default=None, name="from"
+    )
+    # A range of columns, both ends included.
+    first: Ref | None = None
+    last: Ref | None = None
+    # A .npy with one row for each row of the table.
+    file: Name | None = None
+    kind: ColumnKind | None = None
+    dtype: DTypeName | None = None
+    vocabulary: tuple[Name, ...] | None = None
+
+    def __post_init__(self) -> None:
+        places = (self.source, self.first, self.file)
+        if places.count(None) != 2 or (self.first is None) != (self.last is None):
+            raise ValueError("A column needs `from`, or `first` and `last`, or `file`")
+        if self.vocabulary and len(set(self.vocabulary)) < len(self.vocabulary):
+            raise ValueError("The vocabulary repeats a word")
+        if self.vocabulary and self.kind not in (None, "category"):
+            raise ValueError("Only a category has a vocabulary")
+        if self.dtype and (self.vocabulary or self.kind in ("text", "category")):
+            raise ValueError("Only numbers have a dtype")
+
+
+class TableSpec(ReadOptions, frozen=True, kw_only=True):
+    files: Files = ()
+    columns: dict[Name, Ref | ColumnSpec] = {}
+    split_column: Ref | None = None
+
+    def __post_init__(self) -> None:
+        if reserved := [name for name in self.columns if name.startswith("_")]:
+            raise ValueError(f"Only generated columns start with `_`, and {reserved[0]} does")
+
+    @property
+    def patterns(self) -> tuple[str, ...]:
+        return patterns_of(self.files)
+
+    @property
+    def column_specs(self) -> dict[str, ColumnSpec]:
+        return {
+            name: spec if isinstance(spec, ColumnSpec) else ColumnSpec(source=spec)
+            for name, spec in self.columns.items()
+        }
+
+    def key_columns(self) -> list[Ref | None]:
+        """The columns that say what a row is, as against those that describe it."""
+        return [self.split_column]
+
+    def named_columns(self) -> list[str]:
+        """The names that the table's header must have."""
+        refs = self.key_columns()
+        for spec in self.column_specs.values():
+            several = spec.source if isinstance(spec.source, tuple) else (spec.source,)
+            refs += [*several, spec.first, spec.last]
+        return [ref for ref in refs if isinstance(ref, str) and not ref.isdecimal()]
+
+
+class NodeTable(TableSpec, frozen=True, kw_only=True):
+    # Without it, row i is node i.
+    id: Ref | None = None
+    type: Name | None = None
+    type_column: Ref | None = None
+    count: Annotated[int, msgspec.Meta(ge=0, le=2**40)] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _at_most_one(self, "type", "type_column")
+        if self.id is None and self.type_column is not None:
+            raise ValueError("`type_column` needs `id`")
+        if LABEL in self.columns and self.column_specs[LABEL].kind == "text":
+            raise ValueError(f"`{LABEL}` is numbers or a category, not text")
+        specs = self.column_specs.values()
+        in_a_table = any(ref is not None for ref in self.key_columns())
+        if not self.files and (in_a_table or not all(spec.file for spec in specs)):
+            raise ValueError("The table needs `files`")
+        if not self.files and not specs and self.count is None:
+            raise ValueError("A node table needs `files`, `count` or a column with `file`")
+
+    def key_columns(self) -> list[Ref | None]:
+        return [self.id, self.type_column, self.split_column]
+
+
+class EdgeTable(TableSpec, frozen=True, kw_only=True):
+    src: Ref | None = None
+    dst: Ref | None = None
+    src_type: Name | None = None
+    dst_type: Name | None = None
+    src_type_column: Ref | None = None
+    dst_type_column: Ref | None = None
+    relation: Name | None = None
+    relation_column: Ref | None = None
+    split: Name | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for key in ("src_type", "dst_type", "relation", "split"):
+            _at_most_one(self, key, f"{key}_column")
+        if not self.files:
+            raise ValueError("The table needs `files`")
+
+    def key_columns(self) -> list[Ref | None]:
+        types = (self.src_type_column, self.dst_type_column)
+        return [self.src, self.dst, *types, self.relation_column, self.split_column]
+
+
+class Splits(ReadOptions, frozen=True, kw_only=True):
+    """Splits that no node or edge table states: lists of node IDs, or seeded fractions."""
+
+    files: dict[Name, Files] = {}
+    fractions: dict[Name, Annotated[float, msgspec.Meta(gt=0, le=1)]] = {}
+    seed: Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)] = 0
+
+    def __post_init__(self) -> None:
+        if bool(self.files) == bool(self.fractions):
+            raise ValueError("Splits need either `files` or `fractions`")
+        if sum(self.fractions.values()) > 1 and not self.take_all:
+            raise ValueError("The fractions add up to more than 1")
+
+    @property
+    def take_all(self) -> bool:
+        return math.isclose(sum(self.fractions.values()), 1)
+
+
+def patterns_of(files: str | tuple[str, ...]) -> tuple[str, ...]:
+    return (files,) if isinstance(files, str) else files
+
+
+def _at_most_one(table: TableSpec, key: str, other: str) -> None:
+    if getattr(table, key) is not None and getattr(table, other) is not None:
+        raise ValueError(f"`{key}` and `{other}` exclude each other")

@@ -1,0 +1,1 @@
+"""What every layer needs: errors, the budget, threads, progress, scratch files and publishing."""

@@ -1,0 +1,95 @@
+"""How `--memory` and `--threads` are shared out."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from graphprep.runtime.errors import InputError, LimitError
+from graphprep.runtime.sizes import KIB, MIB, Size, format_size, parse_size
+
+MIN_MEMORY = 512 * MIB
+# The interpreter, the libraries and a cold JIT.
+_FIXED = 250 * MIB
+# Its libraries, and what its allocator keeps.
+_PYARROW = 80 * MIB
+# A chunk's bytes as text, as int64, and as records in both directions, with one-digit fields.
+_CHUNK_GROWTH = 14
+_MIN_CHUNK, _MAX_CHUNK = 256 * KIB, 4 * MIB
+# Chunks in flight for a thread: two being worked on, and one being read or written.
+_CHUNKS_PER_THREAD = 3
+
+
+@dataclass(frozen=True)
+class Budget:
+    threads: int
+    chunk_bytes: int
+    # Edge records that stay in memory before they spill.
+    resident_bytes: int
+    # Everything that sorting holds at once.
+    sort_bytes: int
+    # Records in an average bucket: about what sorts inside a core's share of the cache.
+    bucket_records: int = 2**18
+
+    @property
+    def spare_bytes(self) -> int:
+        """What a step may use when it runs alone."""
+        return self.resident_bytes + self.sort_bytes
+
+    @property
+    def table_bytes(self) -> int:
+        """What mapping IDs and sorting rows may use, once pyarrow has had its share."""
+        return max(self.spare_bytes - _PYARROW, self.spare_bytes // 2)
+
+
+def memory_to_spare(needed: int) -> str:
+    """The `--memory` at which `spare_bytes` reaches `needed`."""
+    return f"{(_FIXED + needed * 10 // 7) // MIB + 1}MiB"
+
+
+def beyond_budget(what: str, held: int, spare_needed: int, advice: str = "") -> LimitError:
+    return LimitError(
+        f"{what} must hold {format_size(held)} in memory, which the budget does not allow",
+        remedy=f"Use --memory {memory_to_spare(spare_needed)} or more. {advice}".rstrip(),
+    )
+
+
+def plan_budget(memory: Size | None, threads: int | None) -> Budget:
+    if memory is None:
+        memory = max(available_memory() // 2, MIN_MEMORY)
+    total = parse_size(memory)
+    if total < MIN_MEMORY:
+        raise InputError(
+            f"a memory budget of {format_size(total)} is too small",
+            remedy="The least is 512MiB; the interpreter and its libraries take half of that.",
+        )
+    if threads is not None and threads < 1:
+        raise InputError(f"the number of threads must be at least 1, not {threads}")
+    spare = total - _FIXED
+    for_chunks = spare // 4 // (_CHUNKS_PER_THREAD * _CHUNK_GROWTH)
+    threads = min(threads or available_cores(), for_chunks // _MIN_CHUNK)
+    return Budget(
+        threads=threads,
+        chunk_bytes=min(for_chunks // threads, _MAX_CHUNK),
+        resident_bytes=spare * 2 // 5,
+        sort_bytes=spare * 3 // 10,
+    )
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def available_memory(system: Path = Path("/")) -> int:
+    """The machine's memory, or the tightest limit of this process's cgroup and its parents."""
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    membership = system / "proc/self/cgroup"
+    for line in membership.read_text().splitlines() if membership.exists() else []:
+        _, controllers, group = line.split(":", 2)
+        if controllers in ("", "memory"):
+            name = "memory.limit_in_bytes" if controllers else "memory.max"
+            own = Path(group.lstrip("/"))
+            for folder in (own, *own.parents):
+                file = system / "sys/fs/cgroup" / controllers / folder / name
+                if os.access(file, os.R_OK) and (text := file.read_text().strip()).isdigit():
+                    limits.append(int(text))
+    return min(limits)

@@ -1,0 +1,50 @@
+"""Free space and durability."""
+
+import glob
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from graphprep.runtime.errors import ResourceError
+from graphprep.runtime.sizes import format_size
+
+PathLike = str | os.PathLike[str]
+
+
+def require_free_space(folder: Path, needed: int, *, remedy: str) -> None:
+    free = shutil.disk_usage(folder).free
+    if free < needed:
+        raise ResourceError(
+            f"not enough disk space: {format_size(needed)} needed, {format_size(free)} free",
+            file=folder,
+            remedy=remedy,
+        )
+
+
+def bytes_in(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
+def sync(path: Path) -> None:
+    """Flush a file, or a folder's list of names, to the device."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def os_errors_as_resource_errors(default_file: object) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ResourceError(
+            error.strerror or str(error), file=error.filename or default_file
+        ) from error
+
+
+def is_pattern(name: str) -> bool:
+    return glob.escape(name) != name

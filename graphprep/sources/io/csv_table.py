@@ -1,0 +1,141 @@
+"""OGB's csv.gz files: numbers only, comma-separated, no header."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import xxhash
+
+from graphprep.runtime.dtypes import Array
+from graphprep.runtime.errors import DamagedFileError, InputError, LimitError
+from graphprep.runtime.sizes import format_size
+from graphprep.runtime.wording import excerpt
+from graphprep.runtime.zipped import Gunzip, fill
+from graphprep.sources.io import number_kernels as kernels
+from graphprep.sources.io.table import MAX_ROW_BYTES, Chunk, ChunkOptions, Hashing, Table
+from graphprep.sources.io.tree import File
+
+_INTEGER = re.compile(rb'[+-]?\d+"?\s*[,\n]')
+# Python's `float` also takes underscores and other scripts' digits, which pandas does not.
+_FLOAT = re.compile(rb"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Whole lines of a file, in `text[:length]`."""
+
+    text: Array
+    length: int
+    first_line: int
+    rows: int
+    file: str
+
+    def parse(self, width: int, floats: bool) -> Array:
+        """(rows, width): int64 if every field is an integer literal, else float64."""
+        # Each field ends in a byte of its own, so a short text cannot fill a huge array.
+        rows = min(self.rows, self.length // width + 1)
+        values = np.empty((rows, width), np.int64)
+        if not floats:
+            status, offset = kernels.parse_integers(self.text, values)
+            if status == kernels.DONE:
+                return values
+            if status == kernels.NOT_AN_INTEGER and _INTEGER.match(self.text.data, offset):
+                raise self._error(offset, "the integer does not fit in 64 bits")
+        return self._parse_floats(values.view(np.float64))
+
+    def _parse_floats(self, values: Array) -> Array:
+        deferred = np.empty((values.size // 64, 3), np.int64)
+        status, result = kernels.parse_floats(self.text, values, deferred)
+        if status == kernels.WRONG_WIDTH:
+            text = self.text[: self.length].tobytes()
+            line = text[text.rfind(b"\n", 0, result) + 1 : text.index(b"\n", result)]
+            cause = f"expected {values.shape[1]} comma-separated fields, not {line.count(b',') + 1}"
+            raise self._error(result, f"{cause}: {excerpt(line.decode(errors='replace'))}")
+        if result > len(deferred):
+            deferred = np.empty((result, 3), np.int64)
+            kernels.parse_floats(self.text, values, deferred)
+        for index, start, end in deferred[:result]:
+            field = self.text[start:end].tobytes()
+            if not _FLOAT.fullmatch(field):
+                column = index % values.shape[1] + 1
+                raise self._error(
+                    start,
+                    f"field {column} is not a number: {excerpt(field.decode(errors='replace'))}",
+                )
+            values.flat[index] = float(field)
+        return values
+
+    def _error(self, offset: int, cause: str) -> InputError:
+        line = self.first_line + np.count_nonzero(self.text[:offset] == ord("\n"))
+        return InputError(cause, file=self.file, place=f"line {line:,}")
+
+
+class CsvTable(Table):
+    def __init__(self, file: File, width: int | None = None, *, compressed: bool = True) -> None:
+        """Without `width`, the first row sets it."""
+        self._compressed = compressed
+        self._file, self.name, self.size = file, file.name, file.size
+        self.row_shape = (self._first_width() if width is None else width,)
+
+    def _chunks(self, reading: ChunkOptions) -> Iterator[Chunk]:
+        first_row = 0
+        for lines in self._lines(reading.chunk_bytes):
+            yield Chunk(
+                first_row, lines.rows, partial(lines.parse, self.row_shape[0], reading.floats)
+            )
+            first_row += lines.rows
+
+    def _first_width(self) -> int:
+        for lines in self._lines(2**12):
+            rows = lines.text[: lines.length].tobytes().lstrip(b"\r\n")
+            return rows.partition(b"\n")[0].count(b",") + 1
+        return 1
+
+    def _lines(self, chunk_bytes: int) -> Iterator[Lines]:
+        digest = xxhash.xxh3_128()
+        with Hashing(
+            gunzip(self._file) if self._compressed else self._file.open(), digest.update
+        ) as stream:
+            start = bytearray(len(codecs.BOM_UTF8))
+            rest = start[: fill(stream, memoryview(start))].removeprefix(codecs.BOM_UTF8)
+            first_line, ended = 1, False
+            while not ended:
+                room = len(rest) + max(chunk_bytes, len(rest))
+                text = np.empty(room + 1 + kernels.PADDING, np.uint8)
+                text.data[: len(rest)] = rest
+                filled = len(rest) + fill(stream, text.data[len(rest) : room])
+                ended = filled < room
+                if ended:
+                    text[filled] = ord("\n")
+                    filled += 1
+                length = _end_of_last_line(text[:filled])
+                rest = bytearray(text.data[length:filled])
+                count, blank = kernels.count_lines(text, length)
+                if count > blank:
+                    yield Lines(text, length, first_line, count - blank, self.name)
+                first_line += count
+                if len(rest) > MAX_ROW_BYTES:
+                    raise LimitError(
+                        f"the line is longer than the limit of {format_size(MAX_ROW_BYTES)}",
+                        file=self.name,
+                        place=f"line {first_line:,}",
+                        remedy="Lines must end in LF or CRLF.",
+                    )
+            self.digest = digest.hexdigest()
+
+
+def gunzip(file: File) -> Gunzip:
+    if not file.size:
+        raise DamagedFileError("the compressed data is truncated", file.name, 0)
+    return Gunzip(file.open(), file.name)
+
+
+def _end_of_last_line(text: Array) -> int:
+    for end in range(len(text), 0, -4096):
+        start = max(end - 4096, 0)
+        if (found := text[start:end].tobytes().rfind(b"\n")) >= 0:
+            return start + found + 1
+    return 0

@@ -1,0 +1,183 @@
+"""`.npy` arrays read as streams, in C or Fortran order."""
+
+import copy
+import io
+import math
+import tempfile
+import tokenize
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import IO, cast
+
+import numpy as np
+import xxhash
+from numpy.lib import format as npy_format
+
+from graphprep.runtime.chunks import rows_in, spans
+from graphprep.runtime.dtypes import Array, as_bytes
+from graphprep.runtime.errors import DamagedFileError, InputError, LimitError
+from graphprep.runtime.sizes import format_size
+from graphprep.runtime.zipped import Window, fill
+from graphprep.sources.io.table import MAX_ROW_BYTES, Chunk, ChunkOptions, Hashing, Table
+from graphprep.sources.io.tree import File
+from graphprep.store.arrays import BlockHasher
+from graphprep.store.manifest import HASH_BLOCK_SIZE
+
+_COPY_STEP = 2**20
+
+
+class NpyTable(Table):
+    def __init__(self, file: File, *, transposed: bool = False) -> None:
+        """With `transposed`, a (2, E) array reads as E rows of two."""
+        self._file, self.name, self.size = file, file.name, file.size
+        with file.open() as stream:
+            shape, fortran_order, self._stored = _read_header(stream, file.name)
+            self._data_offset = stream.tell()
+        if transposed:
+            shape, fortran_order = shape[::-1], not fortran_order
+        if self._stored.kind not in "biuf" or self._stored.itemsize > 8 or not shape:
+            raise InputError(
+                f"expected an array of numbers, not {self._stored} of shape {shape}", file=file.name
+            )
+        self.dtype = self._stored.newbyteorder("=")
+        self._length, self.row_shape = shape[0], shape[1:]
+        self.rows = self._length
+        self._rows_wanted: range | None = None
+        self._width = math.prod(self.row_shape)
+        self._by_column = fortran_order and self._width > 1
+        row_bytes = self._width * self._stored.itemsize
+        if row_bytes > MAX_ROW_BYTES:
+            cause = (
+                f"rows of shape {self.row_shape} exceed the limit of {format_size(MAX_ROW_BYTES)}"
+            )
+            raise LimitError(cause, file=file.name)
+        expected = self._data_offset + self._length * row_bytes
+        if file.size != expected:
+            cause = f"it has {file.size:,} bytes, but its header implies {expected:,}"
+            raise DamagedFileError(cause, file.name, min(file.size, expected))
+
+    @property
+    def float_data(self) -> tuple[Path, int] | None:
+        """The file and offset of floats that lie on disk just as they will be stored."""
+        as_stored = self._stored.kind == "f" and self._stored.isnative and not self._by_column
+        return (
+            (Path(self.name), self._data_offset)
+            if as_stored and self._file.member is None
+            else None
+        )
+
+    def digest_of(self, block_hashes: Sequence[str]) -> str:
+        """By blocks, so that the workers of a cluster can each hash a part."""
+        facts = (self._stored.str, self._length, self.row_shape, self._by_column, *block_hashes)
+        return xxhash.xxh3_128_hexdigest(repr(facts).encode())
+
+    def portion(self, start: int, stop: int) -> Table | None:
+        # A member of a zip has one CRC, which only reading all of it can check.
+        if self._file.member is not None:
+            return None
+        portion = copy.copy(self)
+        portion._rows_wanted, portion.rows = range(start, stop), stop - start
+        return portion
+
+    def _chunks(self, reading: ChunkOptions) -> Iterator[Chunk]:
+        with ExitStack() as stack:
+            stream = stack.enter_context(self._file.open())
+            if (wanted := self._rows_wanted) is not None:
+                yield from self._from(self._windows(stream, wanted.start), wanted, reading)
+                return
+            _skip(stream, self._data_offset, reading)
+            hasher = BlockHasher(HASH_BLOCK_SIZE)
+            data = Hashing(stream, hasher.update)
+            cursors = self._column_cursors(data, reading, stack) if self._by_column else [data]
+            yield from self._from(cursors, range(self._length), reading)
+            # One byte past the end, where the CRC is checked.
+            _skip(data, self.size - self._data_offset - data.tell() + 1, reading)
+            self.digest = self.digest_of(hasher.hashes())
+
+    def _from(
+        self, cursors: Sequence[io.RawIOBase], wanted: range, reading: ChunkOptions
+    ) -> Iterator[Chunk]:
+        # Sized for values that are widened to eight bytes on their way.
+        value_bytes = max(self._stored.itemsize, 8 * (self._stored.kind in "iu"))
+        step = rows_in(reading.chunk_bytes, self._width * value_bytes)
+        for first, stop in spans(wanted.start, wanted.stop, step):
+            rows = self._read(cursors, stop - first)
+            yield Chunk(first, len(rows), partial(np.asarray, rows, self.dtype))
+
+    def _windows(
+        self, seekable: io.RawIOBase, first_row: int, offset: int | None = None
+    ) -> list[Window]:
+        """Cursors at a row of data that begins at `offset`: one for each column, or one in all."""
+        columns = self._width if self._by_column else 1
+        row_bytes = self._width // columns * self._stored.itemsize
+        start = (self._data_offset if offset is None else offset) + first_row * row_bytes
+        return [
+            Window(
+                seekable,
+                start + column * self._length * row_bytes,
+                (self._length - first_row) * row_bytes,
+            )
+            for column in range(columns)
+        ]
+
+    def _read(self, cursors: Sequence[io.RawIOBase], count: int) -> Array:
+        parts = np.empty((len(cursors), count * self._width // len(cursors)), self._stored)
+        for cursor, part in zip(cursors, parts, strict=True):
+            if fill(cursor, as_bytes(part)) < part.nbytes:
+                raise DamagedFileError("it is truncated", self.name, cursor.tell())
+        if self._by_column:
+            return parts.reshape(*self.row_shape[::-1], count).T
+        return parts.reshape(count, *self.row_shape)
+
+    def _column_cursors(
+        self, data: io.RawIOBase, reading: ChunkOptions, stack: ExitStack
+    ) -> Sequence[io.RawIOBase]:
+        """One stream for each column of an array that lies column after column."""
+        if self._width == 2:
+            # Inflating the sources twice costs less than staging them on disk.
+            sources = stack.enter_context(self._file.open())
+            _skip(sources, self._data_offset, reading)
+            _skip(data, self._length * self._stored.itemsize, reading)
+            return sources, data
+        if opener := self._file.in_place():
+            return self._windows(stack.enter_context(opener()), 0)
+        staged = tempfile.TemporaryFile(dir=reading.scratch)  # noqa: SIM115
+        stack.enter_context(staged)
+        while content := data.read(_COPY_STEP):
+            reading.checkpoint()
+            staged.write(content)
+        staged.flush()
+        return self._windows(cast(io.RawIOBase, staged), 0, offset=0)
+
+
+def edge_pairs(file: File) -> NpyTable:
+    """An `edge_index` array as (source, destination) rows."""
+    with file.open() as stream:
+        shape = _read_header(stream, file.name)[0]
+    if len(shape) != 2 or shape[0] != 2:
+        raise InputError(f"expected edges of shape (2, E), not {shape}", file=file.name)
+    return NpyTable(file, transposed=True)
+
+
+def _read_header(stream: io.RawIOBase, name: str) -> tuple[tuple[int, ...], bool, np.dtype]:
+    binary = cast(IO[bytes], stream)
+    try:
+        if npy_format.read_magic(binary) == (1, 0):
+            return npy_format.read_array_header_1_0(binary)
+        return npy_format.read_array_header_2_0(binary)
+    except (ValueError, TypeError, SyntaxError, tokenize.TokenError) as error:
+        raise InputError(
+            "it has no valid .npy header, so its dtype and shape are unknown",
+            file=name,
+            place="byte 0",
+            remedy="A raw memory map has no header, whatever its name; save it with numpy.save.",
+        ) from error
+
+
+def _skip(stream: io.RawIOBase, count: int, reading: ChunkOptions) -> None:
+    buffer = memoryview(bytearray(min(count, _COPY_STEP)))
+    while count and (read := fill(stream, buffer[:count])):
+        reading.checkpoint()
+        count -= read

@@ -1,0 +1,1 @@
+"""The raw layouts of the Open Graph Benchmark."""

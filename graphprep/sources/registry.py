@@ -1,0 +1,28 @@
+"""The formats of whole datasets, in the order in which they are asked to recognise a path."""
+
+from pathlib import Path
+
+from graphprep.recipe.schema import TABLES_LAYOUT
+from graphprep.runtime.errors import InputError
+from graphprep.sources import stored
+from graphprep.sources.graphbolt import format as graphbolt
+from graphprep.sources.ogb import format as ogb
+from graphprep.sources.protocol import Origin, SourceFormat
+
+FORMATS = (
+    stored.FORMAT,
+    graphbolt.FORMAT,
+    ogb.FORMAT,
+)
+
+
+def recognise(path: Path) -> Origin | None:
+    return next(filter(None, (format.recognise(path) for format in FORMATS)), None)
+
+
+def format_for(layout: str) -> SourceFormat:
+    by_layout = {name: format for format in FORMATS for name in format.layouts}
+    if layout not in by_layout:
+        known = ", ".join([*by_layout, TABLES_LAYOUT])
+        raise InputError(f"{layout!r} is not a recipe's layout; there are: {known}")
+    return by_layout[layout]

@@ -1,1 +1,0 @@
-"""Recipes drafted from files: in memory for `convert FILE`, and as text for `init`."""

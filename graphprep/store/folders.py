@@ -1,0 +1,32 @@
+"""A dataset's folder as a whole: which files are its own, and the two that finish it."""
+
+from pathlib import Path
+
+from graphprep.runtime.errors import InputError
+from graphprep.runtime.publishing import is_vacant, not_ours, refuse_foreign_files
+from graphprep.runtime.structs import to_json
+from graphprep.store.manifest import MANIFEST_NAME, Manifest, read_manifest
+from graphprep.store.provenance import PROVENANCE_NAME, Provenance
+
+
+def dataset_files(manifest: Manifest) -> set[str]:
+    return {MANIFEST_NAME, PROVENANCE_NAME, *manifest.paths}
+
+
+def write_manifest(folder: Path, manifest: Manifest, provenance: Provenance) -> None:
+    (folder / PROVENANCE_NAME).write_bytes(to_json(provenance))
+    (folder / MANIFEST_NAME).write_bytes(to_json(manifest))
+
+
+def existing_dataset(output: Path) -> Manifest | None:
+    """The dataset at `output`, or None if the place is free. Anything else is an error."""
+    try:
+        return None if is_vacant(output) else read_manifest(output)
+    except InputError as error:
+        raise not_ours(output, f"datasets ({error.cause})") from error
+
+
+def require_replaceable(output: Path) -> None:
+    """Refuse if replacing `output` would delete a file that graphprep did not write."""
+    if manifest := existing_dataset(output):
+        refuse_foreign_files(output, dataset_files(manifest))

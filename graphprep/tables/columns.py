@@ -1,0 +1,299 @@
+"""Placed values as the columns of a source: their dtypes, vocabularies and missing rows."""
+
+import math
+import unicodedata
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import xxhash
+
+from graphprep.runtime.chunks import rows_in, spans
+from graphprep.runtime.dtypes import Array, DType, as_bytes
+from graphprep.runtime.errors import InputError, warn
+from graphprep.runtime.wording import counted, excerpt
+from graphprep.sources.io.table import Chunk, ChunkOptions, Table
+from graphprep.sources.source import ClassLabels, Column
+from graphprep.tables.arrow import Values, items, text_buffers, texts, to_numpy
+from graphprep.tables.fields import Field
+from graphprep.tables.ids.numbering import OriginalIds
+from graphprep.tables.names import NO_NAME, DictionaryEncoded, Vocabulary
+from graphprep.tables.placing import PlacedValues
+from graphprep.tables.readers.cells import OTHERWISE
+
+MAX_CLASSES = 2**17
+# Above this float32 skips whole numbers, as in timestamps; below the other it loses digits.
+_FLOAT32_RANGE = (2.0**-126, 2.0**24)
+
+# A column under None, and what else its encoding needs under the name of that part.
+Parts = dict[str | None, Column]
+
+
+class NumberTable(Table):
+    """Rows that have no value hold `absent`, and missing values `missing`."""
+
+    def __init__(
+        self, name: str, placed: PlacedValues, row_shape: tuple[int, ...], dtype: DType,
+        absent: float = 0, missing: float = math.nan, vocabulary: tuple[str, ...] | None = None,
+    ) -> None:  # fmt: skip
+        self.name, self.rows, self.row_shape, self.dtype = name, placed.rows, row_shape, dtype
+        self.size = placed.rows * math.prod(row_shape) * dtype.itemsize
+        self._placed = placed
+        self._absent = absent
+        self._missing = missing
+        self._vocabulary = vocabulary
+
+    def _chunks(self, reading: ChunkOptions) -> Iterator[Chunk]:
+        digest = xxhash.xxh3_128(repr((self.dtype, self.row_shape, self._vocabulary)).encode())
+        step = rows_in(reading.chunk_bytes, 8 * math.prod(self.row_shape))
+        words = None if self._vocabulary is None else texts(self._vocabulary)
+        for window, rows, values in _windows(self._placed, step):
+            filled = np.full((len(window), *self.row_shape), self._absent, self.dtype)
+            if len(rows):
+                flat = items(values) if words is None else pc.index_in(values, words)
+                numbers = to_numpy(flat)
+                if flat.null_count or (numbers.dtype.kind == "f" and filled.dtype.kind != "f"):
+                    missing = to_numpy(flat.is_null(nan_is_null=True))
+                    numbers = np.where(missing, 0, numbers).astype(self.dtype)
+                    if missing.any():
+                        numbers[missing] = self._missing
+                filled[rows if len(rows) < len(window) else ...] = numbers.reshape(
+                    -1, *self.row_shape
+                )
+            digest.update(as_bytes(filled))
+            yield Chunk.of(window.start, filled)
+        self.digest = digest.hexdigest()
+
+
+class TextPart(Table):
+    """The bytes of a text column or, without `text_bytes`, its offsets. Missing text is empty."""
+
+    def __init__(self, name: str, placed: PlacedValues, text_bytes: int | None) -> None:
+        self.name, self._placed, self._is_offsets = name, placed, text_bytes is None
+        self.dtype, self.row_shape = np.dtype(np.int64 if self._is_offsets else np.uint8), ()
+        self.rows = placed.rows + 1 if text_bytes is None else text_bytes
+        self.size = self.rows * self.dtype.itemsize
+
+    def _chunks(self, reading: ChunkOptions) -> Iterator[Chunk]:
+        digest, first = xxhash.xxh3_128(), 0
+        for piece in self._pieces(rows_in(reading.chunk_bytes, 8)):
+            if len(piece):
+                digest.update(as_bytes(piece))
+                yield Chunk.of(first, piece)
+                first += len(piece)
+        self.digest = digest.hexdigest()
+
+    def _pieces(self, step: int) -> Iterator[Array]:
+        ends = np.zeros(1, np.int64)
+        if self._is_offsets:
+            yield ends
+        for window, rows, values in _windows(self._placed, step):
+            present = values.drop_null() if len(rows) else texts([])
+            offsets, data = text_buffers(present)
+            if not self._is_offsets:
+                yield data[offsets[0] : offsets[-1]]
+                continue
+            lengths = np.zeros(len(window), np.int64)
+            if len(present):
+                lengths[rows[to_numpy(values.is_valid())]] = np.diff(offsets)
+            ends = ends[-1] + np.cumsum(lengths)
+            yield ends
+
+
+def _text(name: str, placed: PlacedValues, facts: "_ColumnStatistics") -> Parts:
+    return {
+        None: Column(TextPart(name, placed, facts.text_bytes), store_as="uint8", encoding="utf8"),
+        "offsets": Column(TextPart(name, placed, None), store_as="int64"),
+    }
+
+
+def _windows(placed: PlacedValues, step: int) -> Iterator[tuple[range, Array, Values]]:
+    """Ranges that cover the group's rows, each with those of its rows that have values."""
+    done = 0
+    for rows, values in placed.read():
+        while done <= rows[-1]:
+            window = range(done, min(done + step, int(rows[-1]) + 1))
+            first, last = np.searchsorted(rows, (window.start, window.stop)).tolist()
+            yield window, rows[first:last] - done, values[first:last]
+            done = window.stop
+    for span in spans(done, placed.rows, step):
+        yield range(*span), np.empty(0, np.int64), None
+
+
+def original_id_column(type: str, ids: OriginalIds) -> Parts:
+    name, rows = f"the IDs of {type}", ids.stop - ids.start
+    placed = PlacedValues(
+        ids.spool,
+        ids.start,
+        ids.stop,
+        rows,
+        column="id",
+        cast=None if ids.kind == "str" else ids.kind,
+    )
+    if ids.kind == "str":
+        return _text(name, placed, _ColumnStatistics.of(placed))
+    return {None: Column(NumberTable(name, placed, (), np.dtype(ids.kind)), store_as=ids.kind)}
+
+
+@dataclass
+class _ColumnStatistics:
+    present: int = 0
+    missing: int = 0
+    nans: int = 0
+    text_bytes: int = 0
+    dtypes: set[DType] = field(default_factory=set)
+    low: float = math.inf
+    high: float = -math.inf
+    has_zero: bool = False
+    has_fractions: bool = False
+    beyond_float32: bool = False
+
+    @classmethod
+    def of(cls, placed: PlacedValues) -> "_ColumnStatistics":
+        facts = cls()
+        for _, values in placed.read():
+            present = items(values).drop_null()
+            facts.present += len(present)
+            facts.missing += items(values).null_count
+            if pa.types.is_string(values.type):
+                facts.text_bytes += int(np.ptp(text_buffers(present)[0]))
+            elif len(present):
+                facts._add(to_numpy(present))
+        return facts
+
+    def _add(self, numbers: Array) -> None:
+        self.dtypes.add(numbers.dtype)
+        self.has_zero |= not numbers.all()
+        if numbers.dtype.kind == "f":
+            self.nans += int(np.count_nonzero(np.isnan(numbers)))
+            self.has_fractions |= bool(
+                (np.floor(numbers) < numbers).any() or np.isinf(numbers).any()
+            )
+            numbers = numbers[np.isfinite(numbers)]
+            sizes = np.abs(numbers, dtype=np.float64)
+            self.beyond_float32 |= bool(((sizes > 0) & (sizes < _FLOAT32_RANGE[0])).any())
+        if len(numbers):
+            self.low = min(self.low, numbers.min().item())
+            self.high = max(self.high, numbers.max().item())
+            self.beyond_float32 |= max(-self.low, self.high) > _FLOAT32_RANGE[1]
+
+
+def source_columns(
+    kept: Field,
+    groups: Mapping[int, PlacedValues],
+    names: Mapping[int, str],
+    *,
+    is_label: bool,
+    classes: bool | None,
+) -> dict[int, Parts]:
+    """A group in which every value is missing gets no column. `classes` is None if not stated."""
+    vocabulary = _vocabulary(kept, groups) if kept.kind == "category" else None
+    columns = {}
+    for group, placed in groups.items():
+        if not (facts := _ColumnStatistics.of(placed)).present:
+            continue
+        name = f"{kept.name} of {names[group]}"
+        if kept.kind == "text":
+            columns[group] = _text(name, placed, facts)
+        elif vocabulary is not None:
+            table = NumberTable(name, placed, (), np.dtype(np.int32), NO_NAME, NO_NAME, vocabulary)
+            labels = ClassLabels(len(vocabulary)) if is_label else None
+            columns[group] = {
+                None: Column(table, classes=labels, is_label=is_label, vocabulary=vocabulary)
+            }
+        else:
+            columns[group] = {None: _numbers(kept, name, placed, facts, is_label, classes)}
+    return columns
+
+
+def _numbers(
+    kept: Field,
+    name: str,
+    placed: PlacedValues,
+    facts: _ColumnStatistics,
+    is_label: bool,
+    classes: bool | None,
+) -> Column:
+    found = np.result_type(*facts.dtypes)
+    lacking = placed.rows - (placed.stop - placed.start)
+    if classes is None:
+        classes = found.kind != "f" and facts.low >= -1 and kept.row_shape in ((), (1,))
+    if is_label and classes:
+        if facts.has_fractions or facts.low < -1:
+            raise InputError(f"{name} holds classes, which must be whole numbers from 0 up, or -1")
+        if (facts.low, facts.high, facts.has_zero) == (-1, 1, False):
+            warn(f'{name} is 1 or -1, and -1 is no label; for two classes use kind = "category"')
+        table = NumberTable(name, placed, kept.row_shape, np.dtype(np.int64), -1, -1)
+        return Column(table, classes=ClassLabels(), is_label=True, store_as=_stated_integer(kept))
+    needs_nan = bool(facts.missing or facts.nans or (is_label and lacking))
+    floats = np.dtype(np.float64 if facts.beyond_float32 else np.float32)
+    if found.kind == "f":
+        dtype = floats if kept.from_text else found
+    else:
+        dtype = (
+            floats
+            if needs_nan
+            else np.dtype(np.int64)
+            if kept.from_text and found.kind != "b"
+            else found
+        )
+    dtype = np.dtype(kept.dtype or dtype)
+    _require_fit(name, dtype, found, facts, needs_nan)
+    if facts.missing and not is_label:
+        warn(f"{name} has {counted(facts.missing, 'missing value')}, stored as NaN")
+    if lacking and not is_label:
+        warn(f"{name} has no value for {counted(lacking, 'row')}, stored as 0")
+    table = NumberTable(
+        name, placed, kept.row_shape, dtype, math.nan if is_label and lacking else 0
+    )
+    beyond_int64 = dtype == np.uint64 and facts.high >= 2**63
+    return Column(
+        table, is_label=is_label, store_as="uint64" if beyond_int64 else _stated_integer(kept)
+    )
+
+
+def _stated_integer(kept: Field) -> str | None:
+    return kept.dtype if kept.dtype and np.dtype(kept.dtype).kind in "iu" else None
+
+
+def _require_fit(
+    name: str, dtype: DType, found: DType, facts: _ColumnStatistics, needs_nan: bool
+) -> None:
+    if dtype.kind == "f":
+        exact = found.kind != "f" and dtype == np.float64
+        high = 2**53 if exact else float(np.finfo(dtype).max)
+        low: float = -high
+    elif needs_nan or facts.has_fractions:
+        what = "missing values" if needs_nan else "fractions"
+        raise InputError(f"{name} has {what}, so it cannot be stored as {dtype}")
+    else:
+        low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    if facts.low < low or facts.high > high:
+        worst = facts.low if facts.low < low else facts.high
+        why = ", which its missing values need" * needs_nan
+        raise InputError(
+            f"{name} holds {worst}, which does not fit in {dtype}{why}", remedy=OTHERWISE
+        )
+
+
+def _vocabulary(kept: Field, groups: Mapping[int, PlacedValues]) -> tuple[str, ...]:
+    found = Vocabulary(f"classes in {kept.name}", MAX_CLASSES)
+    for placed in groups.values():
+        for _, values in placed.read():
+            found.codes(DictionaryEncoded.of(values))
+    if kept.vocabulary is None:
+        spellings: dict[str, str] = {}
+        for word in sorted(found.numbers):
+            plain = unicodedata.normalize("NFKC", word).casefold().strip(". ")
+            if (other := spellings.setdefault(plain, word)) != word:
+                warn(f"{kept.name} has both {excerpt(other)} and {excerpt(word)}, as two classes")
+                break
+        return tuple(sorted(found.numbers))
+    if unknown := sorted(found.numbers.keys() - set(kept.vocabulary)):
+        shown = ", ".join(map(excerpt, unknown[:5]))
+        raise InputError(
+            f"{kept.name} has {counted(len(unknown), 'word')} outside its vocabulary: {shown}"
+        )
+    return kept.vocabulary

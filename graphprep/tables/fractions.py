@@ -1,0 +1,54 @@
+"""Seeded splits by fractions: rows are ranked by a hash, and cut where the fractions say."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import accumulate
+
+import numpy as np
+
+from graphprep.recipe.table_specs import Splits
+from graphprep.runtime.dtypes import Array
+from graphprep.tables.names import NO_NAME, Vocabulary
+from graphprep.tables.spool import SpoolFolder
+
+
+def mixed(seed: int, *columns: Array) -> Array:
+    """A hash of each row, as int64 that is not negative. A seed gives the same in every release."""
+    bits = np.full(len(columns[0]), seed, np.uint64)
+    for column in (np.zeros(1, np.int64), *columns):
+        bits += column.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+        for shift, factor in ((33, 0xFF51AFD7ED558CCD), (33, 0xC4CEB9FE1A85EC53)):
+            bits ^= bits >> np.uint64(shift)
+            bits *= np.uint64(factor)
+        bits ^= bits >> np.uint64(33)
+    return (bits >> np.uint64(1)).view(np.int64)
+
+
+def pair_hashes(seed: int, ends: Array, *more: Array) -> Array:
+    """The same for (u, v) as for (v, u)."""
+    return mixed(seed, np.minimum(*ends.T), np.maximum(*ends.T), *more)
+
+
+@dataclass(frozen=True, eq=False)
+class Cuts:
+    """Rows with one hash fall on one side of a cut."""
+
+    hashes: Array
+    codes: Array
+
+    @classmethod
+    def of(
+        cls, hashes: Iterable[Array], splits: Splits, names: Vocabulary, scratch: SpoolFolder
+    ) -> "Cuts":
+        keyed = scratch.spool()
+        for keys in hashes:
+            keyed.append(key=keys)
+        # By name, so that the order of a recipe's keys does not matter; `train` comes first.
+        shares = sorted(splits.fractions.items(), key=lambda item: (item[0] != "train", item[0]))
+        ranks = [round(keyed.rows * share) for share in accumulate(s for _, s in shares)]
+        codes = [*(names.number(name) for name, _ in shares), NO_NAME]
+        return cls(np.array(scratch.keys_at(keyed, ranks), np.int64), np.array(codes))
+
+    def split_of(self, hashes: Array) -> Array:
+        codes: Array = self.codes[np.searchsorted(self.hashes, hashes, "right")]
+        return codes

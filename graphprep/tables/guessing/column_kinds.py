@@ -1,0 +1,107 @@
+"""Whether a column holds numbers, lists or text, where the recipe does not say."""
+
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+import pyarrow as pa
+
+from graphprep.recipe.table_specs import LABEL, ColumnSpec
+from graphprep.runtime.errors import InputError
+from graphprep.tables.arrow import Values
+from graphprep.tables.fields import Field
+from graphprep.tables.readers.cells import as_lists, holds_numbers, is_list, list_width
+from graphprep.tables.readers.literals import is_missing, is_number
+from graphprep.tables.readers.rows import Rows
+
+# Longer integers may not fit in 64 bits, and are more often codes than amounts.
+_MOST_DIGITS = 19
+
+
+def field_of(name: str, spec: ColumnSpec, rows: Rows) -> Field:
+    columns = _positions(name, spec, rows)
+    is_matrix = spec.first is not None or isinstance(spec.source, tuple)
+    kind = spec.kind or ("category" if spec.vocabulary else "number" if is_matrix else None)
+    sample = rows.sample[columns[0]]
+    if kind is None:
+        found = kind_of(rows, columns[0])
+        if spec.dtype or (found == "mostly numbers" and name != LABEL):
+            found = "list" if found == "list" else "number"
+        kind = (
+            found
+            if found == "number" or found == "list"
+            else "category"
+            if name == LABEL
+            else "text"
+        )
+    if is_matrix and kind != "number":
+        raise InputError(
+            f"{name} is several columns, so it cannot be of kind {kind}", file=rows.name
+        )
+    row_shape: tuple[int, ...] = (len(columns),) if is_matrix else ()
+    if kind == "list":
+        if (width := list_width(sample)) is None:
+            cause = (
+                f"the first rows of {rows.label(columns[0])} hold no "
+                f"list to tell the length of {name}"
+            )
+            raise InputError(cause, file=rows.name)
+        row_shape = (width,)
+    from_text = any(pa.types.is_string(rows.sample[column].type) for column in columns)
+    guessed = not (spec.kind or spec.dtype or is_matrix)
+    return Field(
+        name, kind, row_shape, tuple(columns), spec.dtype, spec.vocabulary, from_text, guessed
+    )
+
+
+def _positions(name: str, spec: ColumnSpec, rows: Rows) -> Sequence[int]:
+    if spec.first is not None and spec.last is not None:
+        if not (columns := range(rows.position(spec.first), rows.position(spec.last) + 1)):
+            raise InputError(f"the last column of {name} comes before its first", file=rows.name)
+        return columns
+    assert spec.source is not None
+    return list(
+        map(rows.position, spec.source if isinstance(spec.source, tuple) else [spec.source])
+    )
+
+
+def kind_of(
+    rows: Rows, column: int
+) -> Literal["number", "mostly numbers", "list", "text", "empty", "other"]:
+    """By a column's first rows."""
+    sample = rows.sample[column]
+    if is_list(sample):
+        return "list" if _are_lists_of_numbers(sample) else "other"
+    if not pa.types.is_string(sample.type):
+        return "number" if holds_numbers(sample.type) else "other"
+    if rows.decimal is None:
+        return "text"
+    cells = {cell for cell in sample.unique().to_pylist() if cell}
+    present = [cell for cell in cells if not is_missing(cell)]
+    if not present:
+        return "text" if cells else "empty"
+    if any(map(_is_code, present)):
+        return "text"
+    numbers = sum(map(is_number, present))
+    if numbers == len(present) or {cell.lower() for cell in present} <= {"true", "false"}:
+        return "number"
+    if not numbers and _are_lists_of_numbers(sample):
+        return "list"
+    return "mostly numbers" if 2 * numbers > len(present) else "text"
+
+
+def _is_code(cell: str) -> bool:
+    """As a postcode with a leading zero, an IP address or digits in groups are."""
+    if re.fullmatch(r"\+?0\d+|\d+(\.\d+){3}|\d{1,3}( 0\d\d)+", cell):
+        return True
+    return cell.isdecimal() and (len(cell) > _MOST_DIGITS or int(cell) >= 2**63)
+
+
+def _are_lists_of_numbers(sample: Values) -> bool:
+    lists = as_lists(sample).drop_null()
+    flat, lengths = lists.flatten(), lists.value_lengths().unique()
+    if len(lengths) != 1 or not len(flat):
+        return False
+    if pa.types.is_string(flat.type):
+        return all(is_number(c) or is_missing(c) for c in flat[:1000].to_pylist() if c is not None)
+    return holds_numbers(flat.type)

@@ -1,0 +1,135 @@
+"""What one table holds, guessed from its header and first rows."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from itertools import groupby
+
+from graphprep.recipe.table_specs import LABEL, ColumnSpec, Ref
+from graphprep.runtime.errors import warn
+from graphprep.runtime.wording import excerpt
+from graphprep.tables.guessing import words
+from graphprep.tables.guessing.column_kinds import kind_of
+from graphprep.tables.guessing.id_columns import cells, has_values
+from graphprep.tables.names import SPLITS
+from graphprep.tables.readers.literals import folded, is_missing, is_number
+from graphprep.tables.readers.rows import Rows
+
+# Beyond this many, numeric columns are one matrix whatever their names.
+_MOST_SINGLE_COLUMNS = 32
+_FEATURE_PREFIXES = ("", "f", "x", "v", "feat", "feature", "col", "dim")
+
+
+def ref_of(rows: Rows, column: int) -> Ref:
+    """By name where that is safe, so that shards may order their columns differently."""
+    names = list(map(folded, rows.names or ()))
+    if names and re.search(r"\D", names[column]) and names.count(names[column]) == 1:
+        return names[column]
+    return column
+
+
+def called(rows: Rows, names: Collection[str], taken: Collection[int | None] = ()) -> int | None:
+    """The first column with one of these names, spelled as `folded` does."""
+    found = (at for at, name in enumerate(rows.names or ()) if folded(name) in names)
+    return next((at for at in found if at not in taken), None)
+
+
+def split_column(rows: Rows, taken: Collection[int | None]) -> int | None:
+    column = called(rows, ("split", "set", "fold", "partition", "subset"), taken)
+    found = {cell.lower() for cell in cells(rows, column)} if column is not None else set()
+    return column if found and found <= SPLITS.keys() else None
+
+
+def looks_like_triples(rows: Rows) -> bool:
+    """Head, relation and tail: the middle column has a few words that the others lack."""
+    if rows.width != 3 or rows.shape or kind_of(rows, 1) != "text":
+        return False
+    heads, middles, tails = (set(cells(rows, at)) for at in range(3))
+    return not middles & (heads | tails) and (bool(heads & tails) or 4 * len(middles) < len(tails))
+
+
+def draft_columns(
+    rows: Rows, taken: Collection[int | None], *, of_nodes: bool
+) -> dict[str, Ref | ColumnSpec]:
+    """Every other column that can be stored."""
+    kinds = {
+        at: kind_of(rows, at)
+        for at in range(rows.width)
+        if at not in taken and has_values(rows, at)
+    }
+    for at in [at for at, kind in kinds.items() if kind == "other"]:
+        warn(f"{rows.name}: {rows.label(at)} holds {rows.sample[at].type}, and is left out")
+        del kinds[at]
+    label = _label_column(rows, kinds) if of_nodes else None
+    columns: dict[str, Ref | ColumnSpec] = {}
+
+    def add(name: str, spec: Ref | ColumnSpec, at: int) -> None:
+        reserved = of_nodes and name == LABEL and at != label
+        columns[f"{name}_{at}" if name in columns or reserved else name] = spec
+
+    numeric = [at for at, kind in kinds.items() if kind == "number" and at != label]
+    matrices = {run[0]: (name, run) for name, run in _matrices(rows, numeric, of_nodes)}
+    inside = {at for _, run in matrices.values() for at in run}
+    for at, kind in kinds.items():
+        name = (
+            LABEL
+            if at == label
+            else _name(rows, at, only=len(kinds) == 1 and not of_nodes and kind == "number")
+        )
+        if at in matrices:
+            name, run = matrices[at]
+            add(name, ColumnSpec(first=ref_of(rows, at), last=ref_of(rows, run[-1])), at)
+        elif kind == "mostly numbers" and at != label:
+            word = next(c for c in cells(rows, at) if not is_number(c) and not is_missing(c))
+            warn(
+                f"{rows.name}: {rows.label(at)} is kept as text, because it has "
+                f"{excerpt(word)} among its numbers"
+            )
+            add(name, ColumnSpec(source=ref_of(rows, at), kind="text"), at)
+        elif at not in inside:
+            add(name, ref_of(rows, at), at)
+    return columns
+
+
+def _name(rows: Rows, column: int, only: bool) -> str:
+    name = re.sub(r"[\W_]+", "_", folded(rows.names[column])).strip("_") if rows.names else ""
+    return name or ("weight" if only else f"column_{column}")
+
+
+def _label_column(rows: Rows, kinds: Mapping[int, str]) -> int | None:
+    if rows.names:
+        return called(rows, words.LABELS, set(range(rows.width)) - kinds.keys())
+    if not kinds:
+        return None
+    last, *before = sorted(kinds, reverse=True)
+    found = cells(rows, last)
+    repeats = len(set(found)) < len(found)
+    if kinds[last] == "text":
+        return last if repeats and all(kinds[at] == "number" for at in before) else None
+    return last if repeats and not before and all(map(str.isdecimal, found)) else None
+
+
+def _matrices(rows: Rows, numeric: Sequence[int], of_nodes: bool) -> list[tuple[str, list[int]]]:
+    """Runs of neighbouring columns that are one feature: f0, f1, f2, or any without names."""
+
+    def prefix(column: int) -> str | None:
+        if not rows.names:
+            return "" if of_nodes or len(numeric) > 2 else None
+        numbered = re.fullmatch(r"(.*?)_?\d+", folded(rows.names[column]))
+        return numbered[1] if numbered else None
+
+    prefixes = dict(zip(numeric, map(prefix, numeric), strict=True))
+    if len(set(prefixes.values())) + list(prefixes.values()).count(None) > _MOST_SINGLE_COLUMNS:
+        prefixes = dict.fromkeys(numeric, "")
+    found = []
+    for (name, _), places in groupby(enumerate(numeric), lambda p: (prefixes[p[1]], p[1] - p[0])):
+        run = [column for _, column in places]
+        if name is not None and len(run) > 1:
+            found.append(
+                (
+                    "feat"
+                    if name in _FEATURE_PREFIXES
+                    else re.sub(r"\W+", "_", name).strip("_") or "feat",
+                    run,
+                )
+            )
+    return found

@@ -1,0 +1,170 @@
+"""A recipe drafted from several files: their tables, and the types that join them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from graphprep.recipe.schema import RECIPE_VERSION, TABLES_LAYOUT, Recipe
+from graphprep.recipe.table_options import TableOptions, read_options_of, with_options
+from graphprep.recipe.table_specs import LABEL, ColumnSpec, EdgeTable, NodeTable, Splits, TableSpec
+from graphprep.runtime.errors import InputError, warn
+from graphprep.tables.guessing import words
+from graphprep.tables.guessing.column_roles import called, looks_like_triples, split_column
+from graphprep.tables.guessing.file_roles import ExaminedFile, examine
+from graphprep.tables.guessing.flags import draft_edges, draft_nodes, ends_of, name_for
+from graphprep.tables.guessing.id_columns import cells, end_entities, id_column, name_words
+from graphprep.tables.readers.rows import Rows
+
+T = TypeVar("T", bound=TableSpec)
+
+
+@dataclass(frozen=True)
+class Draft:
+    recipe: Recipe
+    # By a table's first pattern.
+    rows: dict[str, Rows]
+
+
+def draft_recipe(paths: Sequence[Path], folder: Path, options: TableOptions) -> Draft:
+    """Its paths start from `folder`."""
+    files = examine(paths, folder, read_options_of(options))
+    for file in files:
+        if file.holds == "negatives":
+            warn(f"{file.pattern} is left out: negative edges do not belong in the graph")
+    edge_files = [(file, file.rows) for file in files if file.holds == "edges" and file.rows]
+    if not edge_files:
+        raise InputError(
+            "none of the files looks like a table of edges", remedy="Name the edges too."
+        )
+    edge_files.sort(key=lambda pair: ("train", "valid", "test").index(pair[0].split or "train"))
+    edges = [_edge_table(file, rows) for file, rows in edge_files]
+    of_nodes = [file for file in files if file.holds in ("nodes", "node array")]
+    types = _node_types(of_nodes, edges)
+    if any(types.values()):
+        edges = [
+            _with_end_types(table, *pair, of_nodes, types)
+            for table, pair in zip(edges, edge_files, strict=True)
+        ]
+    edges = _with_relations(edges, [file for file, _ in edge_files])
+    for file in files:
+        if file.holds == "edge array":
+            name = next(word for word in reversed(file.words) if word not in words.EDGE_FILES)
+            edges[0] = _with_array(edges[0], "feat" if name == "attr" else name, file)
+    lists = {file.split: file.pattern for file in files if file.holds == "split" and file.split}
+    recipe = Recipe(
+        recipe_version=RECIPE_VERSION,
+        name=name_for(paths[0] if len(paths) == 1 else paths[0].absolute().parent),
+        layout=TABLES_LAYOUT,
+        node_tables=tuple(_node_tables(of_nodes, types)),
+        edge_tables=tuple(edges),
+        splits=Splits(files=dict(lists)) if lists else None,
+    )
+    return Draft(with_options(recipe, options), {f.pattern: f.rows for f in files if f.rows})
+
+
+def _edge_table(file: ExaminedFile, rows: Rows) -> EdgeTable:
+    relation = called(rows, words.RELATION_COLUMNS)
+    if relation is None and looks_like_triples(rows):
+        relation = 1
+    more = {
+        f"{end}_type_column": called(
+            rows, [f"{pair[at]}{gap}type" for pair in words.END_PAIRS for gap in ("", "_")]
+        )
+        for at, end in enumerate(("src", "dst"))
+    }
+    more["split_column"] = None if file.split else split_column(rows, ())
+    table = replace(
+        draft_edges(rows, (file.pattern,), None, None, relation, **more), split=file.split
+    )
+    if table.src_type_column is None and (kinds := end_entities(rows, *ends_of(table, rows))):
+        return replace(table, src_type=kinds[0], dst_type=kinds[1])
+    return table
+
+
+def _same(word: str, type: str) -> bool:
+    return word.rstrip("s") == type.rstrip("s")
+
+
+def _node_types(files: Sequence[ExaminedFile], edges: Sequence[EdgeTable]) -> dict[str, str | None]:
+    """By pattern. They are named after their files, unless there seems to be only one."""
+    common = set.intersection(*(set(file.words) for file in files)) if len(files) > 1 else set()
+    subjects = {
+        f.pattern: "_".join(word for word in f.subject if word not in common) for f in files
+    }
+    if len(set(subjects.values()) - {""}) > 1 or any(table.src_type for table in edges):
+        return {pattern: subject or "node" for pattern, subject in subjects.items()}
+    return dict.fromkeys(subjects)
+
+
+def _with_end_types(
+    table: EdgeTable,
+    file: ExaminedFile,
+    rows: Rows,
+    nodes: Sequence[ExaminedFile],
+    types: dict[str, str | None],
+) -> EdgeTable:
+    """By the header, by a name such as person_knows_person, or by the IDs themselves."""
+    if table.src_type_column is not None:
+        return table
+
+    def types_among(found: Sequence[str]) -> list[str]:
+        return [t for word in found for t in dict.fromkeys(types.values()) if t and _same(word, t)]
+
+    in_name, ends = types_among(file.words), []
+    for at, column in enumerate(ends_of(table, rows)):
+        ids = set(cells(rows, column))
+        sharing = {
+            types[n.pattern]
+            for n in nodes
+            if n.rows and ids.intersection(cells(n.rows, id_column(n.rows)))
+        }
+        guesses = [*types_among(name_words(rows, column)), (table.src_type, table.dst_type)[at]]
+        guesses += [in_name[at]] if len(in_name) == 2 else []
+        ends.append(next(filter(None, [*guesses, *(sharing if len(sharing) == 1 else ())]), None))
+    if None in ends:
+        warn(f"{rows.name}: the node types that it joins are not clear; set src_type and dst_type")
+    return replace(table, src_type=ends[0], dst_type=ends[1])
+
+
+def _with_relations(edges: Sequence[EdgeTable], files: Sequence[ExaminedFile]) -> list[EdgeTable]:
+    """Tables that differ in more than a number or a split are named after their files."""
+    names = [
+        None if t.relation_column is not None else "_".join(f.subject)
+        for t, f in zip(edges, files, strict=True)
+    ]
+    if len(set(names) - {None}) < 2:
+        return list(edges)
+    return [replace(table, relation=name or None) for table, name in zip(edges, names, strict=True)]
+
+
+def _node_tables(files: Sequence[ExaminedFile], types: dict[str, str | None]) -> list[NodeTable]:
+    """Files of one type with the same columns are one table. An array follows its rows."""
+    tables: list[NodeTable] = []
+    for file in files:
+        if file.rows:
+            table = draft_nodes(file.rows, file.pattern, None, typed=True)
+            table = (
+                table if table.type_column is not None else replace(table, type=types[file.pattern])
+            )
+            twins = [at for at, t in enumerate(tables) if replace(t, files=table.files) == table]
+            if twins:
+                tables[twins[0]] = replace(table, files=(*tables[twins[0]].patterns, file.pattern))
+            else:
+                tables.append(table)
+    for file in files:
+        if not file.rows:
+            name = LABEL if {"label", "labels", "y"}.intersection(file.words) else "feat"
+            type = types[file.pattern]
+            if (at := next((at for at, t in enumerate(tables) if t.type == type), None)) is None:
+                tables.append(NodeTable(type=type, columns={name: ColumnSpec(file=file.pattern)}))
+            else:
+                tables[at] = _with_array(tables[at], name, file)
+    return tables
+
+
+def _with_array(table: T, name: str, file: ExaminedFile) -> T:
+    name = f"{name}_{len(table.columns)}" if name in table.columns else name
+    return replace(table, columns=table.columns | {name: ColumnSpec(file=file.pattern)})

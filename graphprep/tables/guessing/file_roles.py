@@ -1,0 +1,133 @@
+"""What each file that `init` is given holds, by its name and its first rows."""
+
+import os
+import re
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from graphprep.recipe.table_specs import ReadOptions
+from graphprep.sources.io.npy_table import NpyTable
+from graphprep.sources.io.tree import file_on_disk
+from graphprep.tables.guessing import words
+from graphprep.tables.guessing.column_roles import called, looks_like_triples
+from graphprep.tables.guessing.flags import peek
+from graphprep.tables.guessing.id_columns import cells, id_column, name_words, named_ends
+from graphprep.tables.locate import relative_to
+from graphprep.tables.names import SPLITS
+from graphprep.tables.readers.folder_keys import table_folder
+from graphprep.tables.readers.rows import Rows
+from graphprep.tables.readers.shards import expand
+
+FileRole = Literal["nodes", "edges", "node array", "edge array", "split", "negatives"]
+_NO_PART_OF_A_NAME = words.FILE_WORDS | {
+    "part",
+    "data",
+    "table",
+    "latest",
+    "all",
+    "raw",
+    "graph",
+    "index",
+}
+_OF_EDGES = frozenset(("attr", "weight", "weights", "feat", "features", "type", "time", "label"))
+
+
+@dataclass(frozen=True)
+class ExaminedFile:
+    pattern: str
+    holds: FileRole
+    # Of its name.
+    words: Sequence[str]
+    # None for an array of values.
+    rows: Rows | None = None
+
+    @property
+    def split(self) -> str | None:
+        return next((SPLITS[word] for word in self.words if word in SPLITS), None)
+
+    @property
+    def subject(self) -> list[str]:
+        """The words that could name a node type or a relation."""
+        return [word for word in self.words if word not in _NO_PART_OF_A_NAME]
+
+
+def examine(paths: Sequence[Path], folder: Path, read_options: ReadOptions) -> list[ExaminedFile]:
+    return [_examined(pattern, folder, read_options) for pattern in _tables(paths, folder)]
+
+
+def _tables(paths: Sequence[Path], folder: Path) -> list[str]:
+    """A folder is one table if the names of its files differ only in keys, or from a digit on."""
+    patterns = []
+    for path in paths:
+        given = relative_to(folder, path)
+        files = expand(folder, [given])
+        inside = Path(os.path.normpath(folder.resolve() / given))
+        if path.is_dir() and len({_table_of(f.relative_to(inside)) for f in files}) > 1:
+            patterns += _tables(
+                sorted({path / f.relative_to(inside).parts[0] for f in files}), folder
+            )
+        else:
+            patterns.append(given)
+    return patterns
+
+
+def _table_of(file: Path) -> Hashable:
+    if (folder := table_folder(file)) != file.parent:
+        return folder
+    return folder, re.split(r"\d", file.name)[0], words.FILE_WORDS.intersection(_words(file.name))
+
+
+def _words(pattern: str) -> list[str]:
+    found = [word for word in words.tokens(Path(pattern).name) if word not in words.SUFFIXES]
+    return found or words.tokens(Path(pattern).parent.name)
+
+
+def _examined(pattern: str, folder: Path, read_options: ReadOptions) -> ExaminedFile:
+    named, path = _words(pattern), expand(folder, [pattern])[0]
+    in_a_split = not SPLITS.keys().isdisjoint(named)
+    if {"neg", "negative", "negatives"}.intersection(named):
+        return ExaminedFile(pattern, "negatives", named)
+    if (
+        path.suffix.lower() == ".npy"
+        and not in_a_split
+        and (array := _array_of_values(path, named))
+    ):
+        return ExaminedFile(pattern, array, named)
+    rows = peek(folder, [pattern], read_options)
+    if in_a_split and rows.width == 1:
+        return ExaminedFile(pattern, "split", named, rows)
+    return ExaminedFile(pattern, "nodes" if _holds_nodes(rows, named) else "edges", named, rows)
+
+
+def _array_of_values(path: Path, named: Sequence[str]) -> FileRole | None:
+    if words.EDGE_FILES.intersection(named):
+        return "edge array" if _OF_EDGES.intersection(named) else None
+    table = NpyTable(file_on_disk(path))
+    is_pairs = str(table.dtype).lstrip("u").startswith("int") and 2 in (
+        table.rows,
+        *table.row_shape,
+    )
+    return "node array" if not is_pairs or words.NODE_FILES.intersection(named) else None
+
+
+def _holds_nodes(rows: Rows, named: Sequence[str]) -> bool:
+    if rows.shape or named_ends(rows, range(rows.width)):
+        return False
+    if words.EDGE_FILES.intersection(named) or words.NODE_FILES.intersection(named):
+        return not words.EDGE_FILES.intersection(named)
+    if rows.width == 1:
+        return True
+    column = id_column(rows)
+    ids, own = cells(rows, column), name_words(rows, column)
+    if len(set(ids)) < len(ids) or looks_like_triples(rows):
+        return False
+    # As `item_id` is in items.csv.
+    is_named_after_it = {word.rstrip("s") for word in named}.intersection(own) - {"id"}
+    if is_named_after_it or own == ["id"] or called(rows, words.LABELS) == 1:
+        return name_words(rows, 1) != own or column == 1
+    two_ids = (
+        sum(bool(words.IDS.intersection(name_words(rows, at))) for at in range(rows.width)) > 1
+    )
+    return not two_ids and not (rows.width == 2 and set(ids) & set(cells(rows, 1)))

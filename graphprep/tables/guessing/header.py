@@ -1,0 +1,219 @@
+"""Where the rows of a text table begin: after titles, and after a header if it has one.
+
+A line is left out in silence only where the evidence is plain. Any doubt gives a warning.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from itertools import pairwise
+from pathlib import Path
+
+from graphprep.recipe.table_specs import ReadOptions
+from graphprep.runtime.errors import InputError, warn
+from graphprep.runtime.wording import excerpt
+from graphprep.tables.guessing import words
+from graphprep.tables.guessing.separators import usual_width
+from graphprep.tables.guessing.words import tokens
+from graphprep.tables.readers.dialect import ParsedRow
+from graphprep.tables.readers.literals import folded, is_missing, is_number
+
+Cells = Sequence[str]
+_MOST_TITLES = 30
+# Of a wide table, the columns that are looked at.
+_TELLING_COLUMNS = 32
+
+
+class HeaderGuess(Enum):
+    HEADER = auto()
+    LIKELY_HEADER = auto()
+    LIKELY_ROW = auto()
+    ROW = auto()
+
+
+@dataclass(frozen=True)
+class TableHead:
+    titles: Sequence[ParsedRow]
+    header: ParsedRow | None
+    body: Sequence[ParsedRow]
+    width: int
+
+    @property
+    def names(self) -> list[str] | None:
+        if self.header is None:
+            return None
+        cells = self.header.cells[: self.width]
+        # R names no column of row names; otherwise the rows end in a separator.
+        if len(cells) < self.width and any(row.cells[-1] for row in self.body):
+            return ["", *cells]
+        return cells + [""] * (self.width - len(cells))
+
+
+def find_head(
+    records: Sequence[ParsedRow], read_options: ReadOptions, asked: Cells, path: Path
+) -> TableHead:
+    """`asked` are names that the header must have."""
+    rows = [record.cells for record in records]
+    width = usual_width(rows)
+    leading = _wide_enough(rows, width, _MOST_TITLES if read_options.skip_rows is None else 1) or [
+        0
+    ]
+    at, verdict = _candidate(rows, leading, read_options.header, asked)
+    if verdict in (HeaderGuess.LIKELY_HEADER, HeaderGuess.LIKELY_ROW):
+        taken, other = ("a header", "a row")[:: 1 if verdict is HeaderGuess.LIKELY_HEADER else -1]
+        warn(
+            f"{path}: line {records[at].start + 1} is read as {taken}, but could be {other}: "
+            f"{excerpt(', '.join(rows[at]))}; --header or --no-header settles it"
+        )
+    if verdict in (HeaderGuess.HEADER, HeaderGuess.LIKELY_HEADER):
+        head = TableHead(records[:at], records[at], records[at + 1 :], width)
+        doubtful = [t for t in head.titles if len(t.cells) == width and all(t.cells)]
+    else:
+        at = next((at for at in leading if len(rows[at]) == width), at)
+        head = TableHead(records[:at], None, records[at:], width)
+        doubtful = list(head.titles)
+        for title in doubtful:
+            if is_number(title.cells[0]) or _recurs(title.cells, rows[at:]):
+                shown = excerpt(" ".join(title.cells))
+                raise InputError(
+                    f"expected {width} fields, as in the rows below: {shown}",
+                    file=path,
+                    place=f"line {title.start + 1}",
+                    remedy=f"If the table begins later, pass --skip-rows {records[at].start}.",
+                )
+    if doubtful:
+        warn(
+            f"{path}: the lines before line {records[at].start + 1} are taken for a title; "
+            "--skip-rows says how many to skip"
+        )
+    return head
+
+
+def _wide_enough(rows: Sequence[Cells], width: int, among: int) -> list[int]:
+    """A header may lack one name, and a spreadsheet pads a title with empty cells."""
+    filled = min(2, *(sum(map(bool, row)) for row in rows[len(rows) // 2 :]))
+    return [
+        at
+        for at, row in enumerate(rows[:among])
+        if len(row) >= width - 1
+        and not any(row[width:])
+        # pandas leaves its index without a name.
+        and sum(map(bool, row)) + (not row[0]) >= filled
+    ]
+
+
+def _candidate(
+    rows: Sequence[Cells], leading: Sequence[int], stated: bool | None, asked: Cells
+) -> tuple[int, HeaderGuess]:
+    """The header, or else the first row."""
+    first = leading[0]
+    if stated is False:
+        return first, HeaderGuess.ROW
+    for at in leading if asked else ():
+        if set(map(folded, asked)) <= set(map(folded, rows[at])):
+            # The names may have been drafted from this very line.
+            in_doubt = not stated and judge(rows[at], rows[at + 1 :]) is HeaderGuess.LIKELY_HEADER
+            return at, HeaderGuess.LIKELY_HEADER if in_doubt else HeaderGuess.HEADER
+    verdict = judge(rows[first], rows[first + 1 :])
+    if stated:
+        # The flag may be meant for the command's other table.
+        only_numbers = all(map(is_number, rows[first])) and not _counts_up(rows[first])
+        return first, HeaderGuess.LIKELY_HEADER if only_numbers else HeaderGuess.HEADER
+    # Below lines such as `Exported,2024`, only a row of nothing but headings is a header.
+    is_plain_header = is_all_headings(rows[first][:2]) and len(set(rows[first][:2])) > 1
+    for above, at in () if is_plain_header else pairwise(leading):
+        if _recurs(rows[above], rows[at:]) or is_number(rows[above][0]):
+            break
+        if is_all_headings(rows[at][:2]) and judge(rows[at], rows[at + 1 :]) is HeaderGuess.HEADER:
+            return at, HeaderGuess.HEADER
+    return first, verdict
+
+
+def judge(cells: Cells, below: Sequence[Cells]) -> HeaderGuess:
+    """Whether `cells` name the columns of the rows below."""
+    width = usual_width(below)
+    body = [row for row in below if len(row) == width and row != cells]
+    padding = [""] * (width - len(cells))
+    aligned = [*padding, *cells] if any(row[-1] for row in body) else [*cells, *padding]
+    columns = [
+        (cell, [row[at] for row in body if not is_missing(row[at])])
+        for at, cell in enumerate(aligned[: min(width, _TELLING_COLUMNS)])
+    ]
+    if _counts_up(cells):
+        return _judge_numbering(cells, columns)
+    if any(map(is_number, cells)) or _is_like(cells, body):
+        return HeaderGuess.ROW
+    over_numbers = any(_is_name(c) and rest and all(map(is_number, rest)) for c, rest in columns)
+    if is_all_headings(cells[:2]) or _is_numbered_names(cells):
+        return (
+            HeaderGuess.LIKELY_HEADER
+            if _recurs(cells, body) and not over_numbers
+            else HeaderGuess.HEADER
+        )
+    if _recurs(cells, body):
+        return HeaderGuess.LIKELY_ROW if over_numbers else HeaderGuess.ROW
+    if over_numbers or _has_headings(cells):
+        return HeaderGuess.HEADER
+    return HeaderGuess.LIKELY_ROW if all(map(_is_name, cells)) else HeaderGuess.ROW
+
+
+def _judge_numbering(cells: Cells, columns: Sequence[tuple[str, Cells]]) -> HeaderGuess:
+    """pandas numbers the columns that it has no names for, but `0,1` is a common first edge too."""
+    numbered = [rest for cell, rest in columns if cell.isdecimal() and rest]
+    if not cells[0].isdecimal():
+        if any(rest and _is_like(cells[:1], [rest]) for _, rest in columns[:1]):
+            return HeaderGuess.ROW
+        return (
+            HeaderGuess.HEADER if not cells[0] or _has_headings(cells) else HeaderGuess.LIKELY_ROW
+        )
+    if any(not any(map(is_number, rest)) for rest in numbered):
+        return HeaderGuess.HEADER
+    if any(not any(map(str.isdecimal, rest)) for rest in numbered):
+        return HeaderGuess.LIKELY_HEADER
+    return HeaderGuess.LIKELY_ROW if len(cells) > 2 else HeaderGuess.ROW
+
+
+def _counts_up(cells: Cells) -> bool:
+    numbers = [cell for cell in cells if is_number(cell)]
+    return len(numbers) > 1 and numbers == list(map(str, range(len(numbers))))
+
+
+def is_all_headings(cells: Cells) -> bool:
+    """As `source`, `node1` and `FromNodeId` are."""
+    found = [set(tokens(cell)) for cell in cells if cell]
+    return bool(found) and all(own and own <= words.HEADINGS for own in found)
+
+
+def _has_headings(cells: Cells) -> bool:
+    named = [tokens(cell) for cell in cells if cell and not is_number(cell)]
+    known = sum(bool(words.HEADINGS.intersection(own)) for own in named)
+    return 2 * known > len(named) or known > 1 or any(own[-1:] == ["id"] for own in named)
+
+
+def _is_numbered_names(cells: Cells) -> bool:
+    """As R's `V1,V2` and Spark's `_c0,_c1`."""
+    named = [cell for cell in cells if cell]
+    prefix = named[0][:-1]
+    counts = ([f"{prefix}{n + first}" for n in range(len(named))] for first in (0, 1))
+    return (
+        prefix.lower() in ("v", "x", "_c", "col", "column") and len(named) > 1 and named in counts
+    )
+
+
+def _is_name(cell: str) -> bool:
+    return re.fullmatch(r"[~:]?[^\W\d][\w ~:.()/%\[\]-]*", cell) is not None and not is_missing(
+        cell
+    )
+
+
+def _is_like(cells: Cells, body: Sequence[Cells]) -> bool:
+    """Whether an ID differs from some below only in its digits, as `user1` from `user22`."""
+    patterns = {re.sub(r"\d+", "0", cell) for cell in cells[:2] if re.search(r"\d", cell)}
+    below = (re.sub(r"\d+", "0", cell) for row in body for cell in row[:2])
+    return bool(patterns) and not patterns.isdisjoint(below)
+
+
+def _recurs(cells: Cells, body: Sequence[Cells]) -> bool:
+    names = {cell for cell in cells[:3] if cell and not is_number(cell)}
+    return any(not names.isdisjoint(row[:3]) for row in body if row != cells)

@@ -1,0 +1,118 @@
+"""The separator and the decimal mark of a text table, guessed from its first lines."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TextIO
+
+from graphprep.recipe.table_specs import ReadOptions
+from graphprep.runtime.errors import InputError
+from graphprep.runtime.sizes import KIB, MIB
+from graphprep.tables.readers.dialect import (
+    BYTE_ORDER_MARK,
+    SEPARATORS,
+    WHITESPACE,
+    Dialect,
+    read_line,
+)
+from graphprep.tables.readers.literals import is_number
+from graphprep.tables.readers.rows import SAMPLE_ROWS
+from graphprep.tables.readers.shards import not_text
+
+_FEWEST_LINES, _USUAL_SAMPLE, _LARGEST_SAMPLE = 40, 256 * KIB, 4 * MIB
+_DECIMAL_COMMA = re.compile(r"[+-]?\d[\d.]*,\d+([eE][+-]?\d+)?")
+_DECIMAL_POINT = re.compile(r"[+-]?(\d[\d,]*)?\.\d+([eE][+-]?\d+)?")
+_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,]\d{3})+")
+
+
+def first_lines(text: TextIO, path: Path, read_options: ReadOptions) -> list[str]:
+    """Skipped lines and long runs of comments do not count towards the sample's length."""
+    lines: list[str] = []
+    size, rows = 0, -(read_options.skip_rows or 0)
+    while rows < SAMPLE_ROWS and size < (
+        _LARGEST_SAMPLE if rows < _FEWEST_LINES else _USUAL_SAMPLE
+    ):
+        if not (line := read_line(text, path, len(lines) + 1)):
+            break
+        if not lines and "\0" in line:
+            raise not_text(path, "text, or Parquet, .npy or .npz")
+        lines.append(line.removeprefix(BYTE_ORDER_MARK))
+        size += len(line)
+        rows += rows < 0 or line[0] not in "#%\n"
+    return lines
+
+
+def lines_to_skip(lines: Sequence[str], read_options: ReadOptions) -> int:
+    """Before any title: Excel's `sep=;`, and the `%` lines of KONECT and Matrix Market."""
+    skip = read_options.skip_rows or 0
+    if read_options.skip_rows is None and read_options.comment is None:
+        while skip < len(lines) and re.match(r'%[\s%]|"?sep=."?$', lines[skip]):
+            skip += 1
+    return skip
+
+
+def find_dialect(lines: Sequence[str], read_options: ReadOptions, path: Path) -> Dialect:
+    quote, comment = (
+        "" if given == "none" else given or usual
+        for given, usual in ((read_options.quote, '"'), (read_options.comment, "#"))
+    )
+    stated = re.match(r'"?sep=(.)"?$', lines[0])
+    if given := read_options.separator or (stated and stated[1]):
+        separator = (SEPARATORS | {"\\t": "\t", "space": WHITESPACE}).get(given, given)
+        if len(separator.encode()) != 1 or separator in (quote, "\n", "\r"):
+            cause = f"the separator must be one ASCII character, tab or whitespace, not {given!r}"
+            raise InputError(cause, file=path)
+        return Dialect(separator, quote, comment)
+    skip = lines_to_skip(lines, read_options)
+    if all(re.fullmatch(r"#.*|\S+ \S+ \{('.*)?\}|", line.rstrip()) for line in lines[skip:]):
+        return Dialect(WHITESPACE, "", comment, has_attributes=True)
+    parsed = {
+        separator: [r.cells for r in Dialect(separator, quote, comment).records(lines, skip)]
+        for separator in SEPARATORS.values()
+        if separator == WHITESPACE or any(separator in line for line in lines)
+    }
+    return Dialect(_best_separator(parsed, path), quote, comment)
+
+
+def usual_width(rows: Sequence[Sequence[str]]) -> int:
+    """Among equals the last, because titles come first."""
+    return Counter(map(len, reversed(rows))).most_common(1)[0][0] if rows else 0
+
+
+def _best_separator(parsed: dict[str, list[list[str]]], path: Path) -> str:
+    """The one that gives the most rows of one width. Spaces also occur in values, so come last."""
+    fitting = {}
+    for separator, rows in parsed.items():
+        if (width := usual_width(rows)) > 1:
+            fitting[separator] = [row for row in rows if len(row) == width]
+    spaced = fitting.pop(WHITESPACE, [])
+    if not fitting:
+        return WHITESPACE if spaced else ","
+    most = max(map(len, fitting.values()))
+    best, *rivals = (separator for separator, rows in fitting.items() if len(rows) == most)
+    if rivals and best != "\t" and not (rivals == [","] and _commas_are_decimal(fitting[best])):
+        raise InputError(
+            f"every row could be split at {best!r} as well as at {rivals[0]!r}",
+            file=path,
+            remedy=f"Say which, as in --separator '{best}'.",
+        )
+    first_fields = (row[0].split() for row in fitting[best])
+    several_numbers = any(len(f) > 1 and all(map(is_number, f[:2])) for f in first_fields)
+    if len(spaced) >= most and (several_numbers or (best == "," and _commas_are_decimal(spaced))):
+        return WHITESPACE
+    return best
+
+
+def _commas_are_decimal(rows: Sequence[Sequence[str]]) -> bool:
+    with_commas = [cell for row in rows for cell in row if "," in cell]
+    return bool(with_commas) and all(map(_DECIMAL_COMMA.fullmatch, with_commas))
+
+
+def find_decimal(rows: Sequence[Sequence[str]]) -> str:
+    """A comma only on evidence: 1,234 alone could be a thousand, and is refused when it is read."""
+    telling = [c for c in set().union(*rows) if not _MAYBE_THOUSANDS.fullmatch(c)]
+    commas, points = (
+        any(map(mark.fullmatch, telling)) for mark in (_DECIMAL_COMMA, _DECIMAL_POINT)
+    )
+    return "," if commas and not points else "."

@@ -1,0 +1,96 @@
+"""A drafted recipe as TOML, with comments that show the data and what else can be said."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from graphprep.recipe.table_specs import LABEL, EdgeTable, TableSpec
+from graphprep.tables.guessing.draft import Draft
+from graphprep.tables.guessing.id_columns import cells
+from graphprep.tables.readers.rows import Rows
+
+_INTRODUCTION = """\
+# Drafted from the first rows of each file: check it, then run `graphprep convert` on it.
+# Paths start from this file's folder. A column is a name, or a position counted from 0.
+"""
+_POLICIES = """\
+# dangling = "drop"         # or "add": edges whose end is in no node table are otherwise an error
+# duplicate_nodes = "drop"  # keep the first row of an ID that a node table repeats
+"""
+_NODE_HINT = f"# A column named `{LABEL}` makes a node task. Kinds: number, list, text, category."
+_EDGE_HINT = "# Other keys: relation, relation_column, src_type, dst_type, split, split_column."
+_FRACTIONS = """\
+# Seeded splits: of the labelled nodes or, without labels, of the edges.
+# [splits]
+# fractions = { train = 0.8, valid = 0.1, test = 0.1 }
+# seed = 0
+"""
+_COLUMN_KEYS = ("id", "src", "dst", "from")
+
+
+def recipe_text(draft: Draft) -> str:
+    recipe = draft.recipe
+    top = [_line(key, getattr(recipe, key)) for key in ("recipe_version", "name", "layout")]
+    parts = [_INTRODUCTION + "".join(top) + _POLICIES]
+    parts += ["".join(_table(table, draft)) for table in (*recipe.node_tables, *recipe.edge_tables)]
+    tables = (*recipe.node_tables, *recipe.edge_tables)
+    if recipe.splits:
+        keys = msgspec.to_builtins(recipe.splits).items()
+        parts.append("[splits]\n" + "".join(_line(*item) for item in keys))
+    elif not any(t.split_column is not None or getattr(t, "split", None) for t in tables):
+        parts.append(_FRACTIONS)
+    return "\n".join(parts)
+
+
+def _table(table: TableSpec, draft: Draft) -> Iterator[str]:
+    rows, is_edges = draft.rows.get(next(iter(table.patterns), "")), isinstance(table, EdgeTable)
+    keys = msgspec.to_builtins(table)
+    columns = keys.pop("columns", {})
+    yield f"[[{'edge' if is_edges else 'node'}_tables]]\n"
+    for key, value in sorted(
+        keys.items(), key=lambda item: (item[0] != "files", item[0] not in _COLUMN_KEYS)
+    ):
+        is_column = key in _COLUMN_KEYS or key.endswith("_column")
+        note = (
+            rows.description
+            if rows and key == "files"
+            else _examples(rows, value)
+            if is_column
+            else ""
+        )
+        yield _line(key, value, note)
+    for name, spec in columns.items():
+        ref = spec.get("from") if isinstance(spec, dict) else spec
+        follows_rows = rows is not None and isinstance(spec, dict) and "file" in spec
+        note = "row i belongs to row i of the table" if follows_rows else _examples(rows, ref)
+        yield f"columns.{_line(name, spec, note)}"
+    yield f"{_EDGE_HINT if is_edges else _NODE_HINT}\n"
+
+
+def _examples(rows: Rows | None, ref: Any) -> str:
+    if rows is None or ref is None:
+        return ""
+    first = list(dict.fromkeys(cells(rows, rows.position(ref))))[:3]
+    return ", ".join(cell[:20] + "..." * (len(cell) > 20) for cell in first)
+
+
+def _line(key: str, value: Any, note: str = "") -> str:
+    comment = "".join(c if c.isprintable() else " " for c in note)
+    return f"{_key(key)} = {_value(value)}{f'  # {comment}' if comment else ''}\n"
+
+
+def _key(key: str) -> str:
+    return key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else _value(key)
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{{ {', '.join(f'{_key(k)} = {_value(v)}' for k, v in value.items())} }}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_value, value))}]"
+    # TOML's strings are JSON's, but for surrogate pairs; what cannot be shown is escaped.
+    text = json.dumps(value, ensure_ascii=False)
+    return "".join(c if c.isprintable() else f"\\U{ord(c):08X}" for c in text)

@@ -1,0 +1,93 @@
+"""Numbering for any IDs: text, sparse integers or 64-bit values."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from graphprep.runtime.dtypes import Array
+from graphprep.tables.arrow import Values, narrowed, to_arrow
+from graphprep.tables.ids.hash_table import TYPE_BITS, Keys
+from graphprep.tables.ids.interning import Interner
+from graphprep.tables.ids.numbering import NumberedNodes
+from graphprep.tables.ids.order import NumberingRules, Order
+from graphprep.tables.names import DictionaryEncoded, Vocabulary, type_name
+from graphprep.tables.placing import place_arrays
+from graphprep.tables.readers.cells import ids_of
+from graphprep.tables.readers.rows import RowBatch, Rows
+from graphprep.tables.spool import Spool, SpoolFolder
+
+MAX_NODE_TYPES = 2**12
+_UNKNOWN_TYPE = 2**TYPE_BITS - 1
+
+
+@dataclass(frozen=True, eq=False)
+class _Unhashed:
+    """IDs whose types are new, and so can be numbered only in turn."""
+
+    ids: Values
+    types: Sequence[Any]
+
+
+class IdMapping:
+    def __init__(self, scratch: SpoolFolder, typed: bool, add_dangling: bool) -> None:
+        """Unless `typed`, an ID names one node among all types, which need not be given with it."""
+        self._scratch, self._typed, self._add_dangling = scratch, typed, add_dangling
+        self._interner = Interner(scratch, typed)
+        self._types = Vocabulary("node types", MAX_NODE_TYPES, type_name)
+        self._declared_types = self._declared_before = self._nodes_before = 0
+
+    def is_declared(self, type: str) -> bool:
+        return type_name(type) in self._types.numbers
+
+    def prepare(
+        self, rows: Rows, batch: RowBatch, columns: Sequence[int], types: Sequence[Any]
+    ) -> Keys | _Unhashed:
+        unhashed = _Unhashed(pa.concat_arrays([ids_of(rows, batch, c) for c in columns]), types)
+        words = (
+            w
+            for t in types
+            for w in (t.words if isinstance(t, DictionaryEncoded) else filter(None, [t]))
+        )
+        return self._keys(unhashed) if all(map(self.is_declared, words)) else unhashed
+
+    def add(self, prepared: Keys | _Unhashed) -> Array:
+        keys = prepared if isinstance(prepared, Keys) else self._keys(prepared)
+        return self._interner.add(keys).reshape(-1, keys.columns)
+
+    def declare_rows(self, type: str, count: int) -> Spool:
+        spool = self._scratch.spool()
+        self._types.number(type)
+        for rows in place_arrays(range(count)):
+            ids = to_arrow(rows).cast(pa.string())
+            spool.append(nodes=narrowed(self.add(_Unhashed(ids, [type]))))
+        return spool
+
+    def end_declarations(self) -> None:
+        self._declared_types, self._declared_before = len(self._types.numbers), self._interner.seen
+
+    def end_nodes(self) -> None:
+        self._nodes_before = self._interner.seen
+
+    def finish(self, spools: Sequence[Spool]) -> tuple[NumberedNodes, list[Spool]]:
+        filled = self._interner.filled(spools)
+        has_table = np.arange(len(self._types.numbers)) < self._declared_types
+        limits = np.where(
+            has_table & (not self._add_dangling), self._declared_before, self._nodes_before
+        )
+        rules = NumberingRules(
+            list(self._types.numbers), has_table, np.append(limits, 0), self._declared_before
+        )
+        order = Order(self._interner.distinct, rules, self._scratch)
+        return order.apply(filled, in_order_seen=not self._interner.spilled)
+
+    def _keys(self, unhashed: _Unhashed) -> Keys:
+        codes = np.empty((len(unhashed.types), len(unhashed.ids) // len(unhashed.types)), np.int16)
+        for column, type in zip(codes, unhashed.types, strict=True):
+            if isinstance(type, DictionaryEncoded):
+                column[:] = self._types.codes(type)
+            else:
+                column[:] = _UNKNOWN_TYPE if type is None else self._types.number(type)
+        return Keys.of(unhashed.ids, codes.ravel(), self._typed, len(codes))

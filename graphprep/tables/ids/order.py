@@ -1,0 +1,208 @@
+"""From provisional numbers to node numbers, which depend on the data alone.
+
+IDs that are exactly 0..N-1 keep their numbers. Otherwise a type follows its node table; without
+one, integers ascend and text follows its first appearance.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from graphprep.runtime.chunks import rows_in, spans
+from graphprep.runtime.dtypes import Array, index_dtype
+from graphprep.runtime.errors import warn
+from graphprep.runtime.wording import counted, excerpt
+from graphprep.store.id_lookup import INTEGER_ID
+from graphprep.tables.arrow import Records, Values, narrowed, to_arrow, to_numpy
+from graphprep.tables.ids.numbering import EXAMPLES, NO_NODE, NumberedNodes, OriginalIds
+from graphprep.tables.spool import Spool, SpoolFolder
+
+
+@dataclass(frozen=True)
+class NumberingRules:
+    # By the code that `distinct` has for each; the code after the last is for IDs of no known type.
+    types: Sequence[str]
+    has_table: Array
+    # By type: an ID is a node if fewer IDs than this were seen before it.
+    admitted_before: Array
+    declared_before: int
+
+
+@dataclass
+class _IdStatistics:
+    """Of one type's IDs."""
+
+    count: int = 0
+    # While all are integers: their bounds.
+    bounds: list[int] | None = field(default_factory=list)
+    digits_only: int = 0
+    not_integers: list[str] = field(default_factory=list)
+
+    def add(self, ids: Values) -> None:
+        self.count += len(ids)
+        digits = pc.ascii_is_decimal(ids)
+        self.digits_only += digits.true_count
+        if len(self.not_integers) < EXAMPLES:
+            words = ids.filter(pc.invert(digits))[:EXAMPLES].to_pylist()
+            self.not_integers += [word for word in words if not word.removeprefix("-").isdecimal()]
+        if self.bounds is not None:
+            found = _integer_bounds(ids)
+            self.bounds = found and [min(self.bounds + found), max(self.bounds + found)]
+
+    @property
+    def kind(self) -> str:
+        low, high = self.bounds or (0, 0)
+        if self.bounds is None or (low < 0 and high >= 2**63):
+            return "str"
+        return "int64" if high < 2**63 else "uint64"
+
+    @property
+    def is_dense(self) -> bool:
+        return self.bounds in ([], [0, self.count - 1])
+
+
+def _integer_bounds(ids: Values) -> list[int] | None:
+    if pc.match_substring_regex(ids, INTEGER_ID).false_count:
+        return None
+    negative = pc.starts_with(ids, "-").true_count
+    try:
+        integers = to_numpy(ids.cast(pa.int64() if negative else pa.uint64()))
+    except pa.ArrowInvalid:
+        return None
+    return [int(integers.min()), int(integers.max())]
+
+
+class Order:
+    def __init__(self, distinct: Spool, rules: NumberingRules, scratch: SpoolFolder) -> None:
+        self._distinct, self._rules, self._scratch = distinct, rules, scratch
+        self._facts = [_IdStatistics() for _ in rules.types]
+        self._declared = self._added = 0
+        self._stray_examples: list[tuple[int, str]] = []
+        for type, records in self._nodes_by_type(note_strays=True):
+            self._facts[type].add(records["id"])
+            declared = int(np.count_nonzero(to_numpy(records["seen"]) < rules.declared_before))
+            self._declared += declared
+            self._added += (len(records) - declared) * bool(rules.has_table[type])
+        self._by_name = sorted(range(len(rules.types)), key=rules.types.__getitem__)
+
+    def apply(
+        self, spools: Sequence[Spool], in_order_seen: bool
+    ) -> tuple[NumberedNodes, list[Spool]]:
+        """`in_order_seen` says that the provisional numbers follow first appearance."""
+        total = sum(facts.count for facts in self._facts)
+        one_type = len(self._facts) == 1 and total == self._distinct.rows
+        if in_order_seen and one_type and not self._follows_value(0):
+            return self._numbered(self._distinct), list(spools)
+        originals, new_numbers = self._scratch.spool(), self._scratch.spool()
+        for records in self._in_final_order():
+            nodes = np.arange(originals.rows, originals.rows + len(records))
+            new_numbers.append(key=records["number"], node=nodes)
+            originals.append(id=records["id"])
+        table = self._scratch.spool()
+        for records in self._scratch.sorted(new_numbers):
+            table.extend(records)
+        translated = _translated(spools, table, self._distinct.rows, self._scratch)
+        table.delete()
+        self._distinct.delete()
+        return self._numbered(originals), translated
+
+    def _nodes_by_type(self, note_strays: bool = False) -> Iterator[tuple[int, Records]]:
+        first = 0
+        for records in self._distinct.read():
+            records = records.append_column(
+                "number", to_arrow(np.arange(first, first + len(records)))
+            )
+            first += len(records)
+            types, seen = to_numpy(records["type"]), to_numpy(records["seen"])
+            types = np.minimum(types, len(self._facts))
+            is_node = seen < self._rules.admitted_before[types]
+            if note_strays and not is_node.all():
+                strays = np.flatnonzero(~is_node)
+                earliest = strays[np.argsort(seen[strays])[:EXAMPLES]].tolist()
+                found = [(int(seen[row]), records["id"][row].as_py()) for row in earliest]
+                self._stray_examples = sorted(self._stray_examples + found)[:EXAMPLES]
+            for type in np.flatnonzero(np.bincount(types[is_node])).tolist():
+                chosen = is_node & (types == type)
+                yield type, records if chosen.all() else records.filter(to_arrow(chosen))
+
+    def _follows_value(self, type: int) -> bool:
+        facts = self._facts[type]
+        return facts.is_dense or (facts.kind != "str" and not self._rules.has_table[type])
+
+    def _in_final_order(self) -> Iterator[Records]:
+        keyed = [self._scratch.spool() for _ in self._facts]
+        for type, records in self._nodes_by_type():
+            key = to_numpy(records["seen"])
+            if self._follows_value(type):
+                kind = self._facts[type].kind
+                key = to_numpy(records["id"].cast(kind))
+                key = (key ^ np.uint64(2**63)).view(np.int64) if kind == "uint64" else key
+            keyed[type].append(key=key, id=records["id"], number=records["number"])
+        for type in self._by_name:
+            yield from self._scratch.sorted(keyed[type])
+
+    def _numbered(self, ids: Spool) -> NumberedNodes:
+        counts, originals, notes, start = {}, {}, [], 0
+        for type in self._by_name:
+            name, facts = self._rules.types[type], self._facts[type]
+            counts[name] = facts.count
+            if not facts.is_dense:
+                originals[name] = OriginalIds(ids, start, start + facts.count, facts.kind)
+            start += facts.count
+            notes.append(f"{name}: {self._describe(type)}")
+            if facts.not_integers and 100 * facts.digits_only >= 99 * facts.count:
+                shown = ", ".join(map(excerpt, facts.not_integers[:EXAMPLES]))
+                warn(f"nearly all IDs of {name} are integers, but these are nodes too: {shown}")
+        examples = [id for _, id in self._stray_examples]
+        strays = self._distinct.rows - start
+        return NumberedNodes(
+            counts, originals, notes, self._declared, self._added, strays, examples
+        )
+
+    def _describe(self, type: int) -> str:
+        facts = self._facts[type]
+        if facts.is_dense:
+            return (
+                f"the IDs 0 to {facts.count - 1:,}, which keep their numbers"
+                if facts.count
+                else "none"
+            )
+        what, order = counted(facts.count, "text ID"), "order of first appearance"
+        if facts.bounds and facts.kind != "str":
+            what = (
+                f"{counted(facts.count, 'integer ID')} from {facts.bounds[0]} to {facts.bounds[1]}"
+            )
+            order = "ascending order"
+        order = "the node table's order" if self._rules.has_table[type] else order
+        return f"{what}, renumbered from 0 in {order}"
+
+
+def _translated(
+    spools: Sequence[Spool], table: Spool, total: int, scratch: SpoolFolder
+) -> list[Spool]:
+    """`table` has a `node` by ascending `key`. One pass for each part of it that fits in memory."""
+    dtype, results = index_dtype(total + 2), list(spools)
+    window = rows_in(scratch.memory, dtype.itemsize)
+    for start, stop in spans(0, total, window):
+        nodes = np.full(stop - start, NO_NODE, dtype)
+        for records in table.read():
+            keys = to_numpy(records["key"]) - start
+            inside = slice(*np.searchsorted(keys, (0, len(nodes))))
+            nodes[keys[inside]] = to_numpy(records["node"])[inside]
+        for at, spool in enumerate(results):
+            results[at] = scratch.spool()
+            for numbers in spool.column("nodes"):
+                if window >= total:
+                    numbers = nodes.take(numbers)
+                else:
+                    # Until the last pass a result n is kept as -2 - n, so that none is taken twice.
+                    here = (numbers >= start) & (numbers < stop)
+                    numbers[here] = -2 - nodes[numbers[here] - start]
+                    numbers = -2 - numbers if stop == total else numbers
+                results[at].append(nodes=narrowed(numbers))
+            spool.delete()
+        del nodes
+    return results

@@ -1,0 +1,91 @@
+"""Where the files are that a recipe of tables names."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from graphprep.recipe.schema import Recipe
+from graphprep.recipe.table_specs import patterns_of
+from graphprep.runtime.disk import PathLike, is_pattern
+from graphprep.runtime.errors import InputError
+from graphprep.sources.io.tree import Tree
+from graphprep.tables.readers.shards import expand
+
+
+@dataclass(frozen=True)
+class TableFiles(Tree):
+    by_pattern: Mapping[str, Sequence[Path]]
+
+    def of(self, files: str | tuple[str, ...]) -> list[Path]:
+        return [path for pattern in patterns_of(files) for path in self.by_pattern[pattern]]
+
+
+def folder_of(path: Path) -> Path:
+    """The folder that a file, a folder or a pattern lies in."""
+    parents = _absolute(path).parents
+    return next(parent for parent in parents if parent.exists() or not is_pattern(str(parent)))
+
+
+def relative_to(folder: Path, path: PathLike) -> str:
+    return Path(os.path.relpath(_absolute(Path(path)), folder.resolve())).as_posix()
+
+
+def _absolute(path: Path) -> Path:
+    """A link keeps its own name, whose suffix says how to read it."""
+    return path.resolve() if path.name in ("", "..") else path.parent.resolve() / path.name
+
+
+def tables_tree(data: Path, recipe: Recipe) -> TableFiles:
+    """`data` is the folder that the recipe's paths start from, the recipe, or its first edges."""
+    first = recipe.edge_tables[0].patterns
+    found: dict[str, Sequence[Path]] = {}
+    base = data if data.is_dir() and _holds(data, first[0]) else folder_of(data)
+    if base != data and data.suffix != ".toml":
+        given = expand(base, [relative_to(base, data)])
+        is_named = all(_holds(base, pattern) for pattern in first) and set(given) <= set(
+            expand(base, first)
+        )
+        if data.is_dir() and not is_named and Path(first[0]).suffix and not is_pattern(first[0]):
+            base = data
+        elif not is_named:
+            found = dict.fromkeys(first, ()) | {first[0]: given}
+    found |= {
+        pattern: expand(base, [pattern]) for pattern in _patterns(recipe) if pattern not in found
+    }
+    return TableFiles(str(base), {}, tuple(p for paths in found.values() for p in paths), found)
+
+
+def _holds(folder: Path, pattern: str) -> bool:
+    try:
+        return bool(expand(folder, [pattern]))
+    except InputError:
+        return False
+
+
+def _patterns(recipe: Recipe) -> list[str]:
+    tables = (*recipe.edge_tables, *recipe.node_tables)
+    patterns = [pattern for table in tables for pattern in table.patterns]
+    patterns += [spec.file for table in tables for spec in table.column_specs.values() if spec.file]
+    lists = recipe.splits.files.values() if recipe.splits else ()
+    return patterns + [pattern for files in lists for pattern in patterns_of(files)]
+
+
+def without_absolute_paths(recipe: Recipe, folder: Path) -> Recipe:
+    """The manifest keeps the recipe, and holds no absolute path."""
+    absolute = {p: relative_to(folder, p) for p in _patterns(recipe) if Path(p).is_absolute()}
+
+    def rewritten(value: object, key: str = "") -> object:
+        if isinstance(value, dict):
+            return {k: rewritten(v, key if key == "files" else k) for k, v in value.items()}
+        if isinstance(value, list | tuple):
+            return [rewritten(item, key) for item in value]
+        return (
+            absolute.get(value, value)
+            if key in ("files", "file") and isinstance(value, str)
+            else value
+        )
+
+    return msgspec.convert(rewritten(msgspec.to_builtins(recipe)), Recipe) if absolute else recipe

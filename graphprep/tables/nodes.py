@@ -1,0 +1,100 @@
+"""From staged node tables to node columns and node splits."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from graphprep.recipe.table_specs import Splits
+from graphprep.runtime.dtypes import Array
+from graphprep.runtime.errors import InputError
+from graphprep.sources.io.table import ChunkOptions, Table
+from graphprep.sources.source import Column
+from graphprep.store.manifest import ORIGINAL_ID, ArrayKey
+from graphprep.tables.arrow import narrowed, to_numpy
+from graphprep.tables.columns import NumberTable, original_id_column
+from graphprep.tables.fractions import Cuts, mixed
+from graphprep.tables.gathering import Owner, add_columns, gather_columns
+from graphprep.tables.ids.numbering import NO_NODE
+from graphprep.tables.names import NO_NAME
+from graphprep.tables.placing import PlacedValues, as_range, place, place_arrays
+from graphprep.tables.recipe_reader import StagedTables
+from graphprep.tables.spool import Spool, SpoolFolder
+
+
+def node_columns(
+    read: StagedTables, classes: bool | None, scratch: SpoolFolder
+) -> dict[ArrayKey, Column]:
+    owners = [Owner("node_data", type) for type in read.numbered.counts]
+    columns: dict[ArrayKey, Column] = {}
+    for type, ids in read.numbered.originals.items():
+        columns |= Owner("node_data", type).keyed(ORIGINAL_ID, original_id_column(type, ids))
+    for table, staged in (*read.declaring, *read.adding):
+        staged.nodes = as_range(staged.nodes)
+        found = gather_columns(
+            [(table, staged, staged.nodes)], owners, read.numbered.offsets, scratch, classes
+        )
+        add_columns(columns, found)
+    return columns
+
+
+class NodeSplits:
+    def __init__(self, read: StagedTables, scratch: SpoolFolder) -> None:
+        self._read, self._scratch = read, scratch
+        self._types = list(read.numbered.counts)
+        self._seeds: dict[tuple[str, str], Spool] = defaultdict(scratch.spool)
+
+    def add_stated(self) -> None:
+        """Those of split columns in node order, and those of files in the files' order."""
+        numbered = self._read.numbered
+        for _, staged in (*self._read.declaring, *self._read.adding):
+            if codes := staged.codes.get("split"):
+                for type, placed in place(
+                    [(staged.nodes, codes)], numbered.offsets, self._scratch
+                ).items():
+                    for nodes, found in placed.read():
+                        self._add(self._types[type], nodes, to_numpy(found))
+        for split, staged in self._read.split_lists.items():
+            for listed in place_arrays(staged.nodes):
+                nodes = listed[listed != NO_NODE]
+                types = numbered.types_of(nodes)
+                for type in np.unique(types).tolist():
+                    local = nodes[types == type] - numbered.offsets[type]
+                    self._seeds[split, self._types[type]].append(value=narrowed(local))
+
+    def add_fractions(self, splits: Splits, type: str, labels: Column | None) -> None:
+        """Of the nodes that have a label, or of all if there are no labels."""
+
+        def eligible() -> Iterator[Array]:
+            if labels is None:
+                yield from place_arrays(range(self._read.numbered.counts[type]))
+                return
+            for chunk in labels.table.chunks(ChunkOptions(2**20)):
+                values = chunk.decode().reshape(chunk.rows, -1)
+                missing = values < 0 if labels.classes else np.isnan(values)
+                yield chunk.first_row + np.flatnonzero(~missing.all(axis=1))
+
+        if self._seeds:
+            raise InputError("the recipe has both a split column and fractions")
+        cuts = Cuts.of(
+            (mixed(splits.seed, nodes) for nodes in eligible()),
+            splits,
+            self._read.splits,
+            self._scratch,
+        )
+        for nodes in eligible():
+            self._add(type, nodes, cuts.split_of(mixed(splits.seed, nodes)))
+
+    def tables(self) -> Mapping[ArrayKey, Table]:
+        tables = {}
+        for (split, type), spool in self._seeds.items():
+            key = Owner("split", type, split).key("seeds")
+            tables[key] = NumberTable(
+                key.label(), PlacedValues(spool, 0, spool.rows, spool.rows), (), np.dtype(np.int64)
+            )
+        return tables
+
+    def _add(self, type: str, nodes: Array, codes: Array) -> None:
+        names = list(self._read.splits.numbers)
+        for code in np.unique(codes[codes != NO_NAME]).tolist():
+            self._seeds[names[code], type].append(value=narrowed(nodes[codes == code]))

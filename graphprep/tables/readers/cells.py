@@ -1,0 +1,292 @@
+"""The cells of a batch as IDs, words or numbers. Each error names the line and the value."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from graphprep.runtime.dtypes import Array
+from graphprep.runtime.errors import LimitError
+from graphprep.runtime.sizes import format_size
+from graphprep.runtime.wording import excerpt
+from graphprep.sources.io.table import MAX_ROW_BYTES
+from graphprep.tables.arrow import (
+    Values,
+    narrowed,
+    null_where_empty,
+    text_buffers,
+    texts,
+    to_arrow,
+    to_numpy,
+)
+from graphprep.tables.readers.literals import MISSING, is_number
+from graphprep.tables.readers.rows import RowBatch, Rows
+
+MAX_ID_BYTES = 2**16
+_EMPTY, _NULL = texts([""])[0], pa.nulls(1, pa.string())[0]
+_MISSING, _BOOLEANS = texts(MISSING), texts(["true", "false"])
+_ZERO = to_arrow(np.zeros(1))[0]
+_TOO_LONG = "is not an integer of 64 bits"
+OTHERWISE = 'Leave the column out with --ignore, or give it kind = "text" or a dtype in a recipe.'
+
+
+class _BadValue(Exception):
+    def __init__(self, index: int, fault: str, remedy: str | None = OTHERWISE) -> None:
+        self.index, self.fault, self.remedy = index, fault, remedy
+
+
+def first_failure(values: Values, target: pa.DataType) -> int:
+    """The first value that cannot be cast, where pyarrow only says that there is one."""
+    low, high = 0, len(values)
+    while high - low > 1:
+        middle = (low + high) // 2
+        try:
+            values[low:middle].cast(target)
+            low = middle
+        except pa.ArrowInvalid:
+            high = middle
+    return low
+
+
+def is_list(values: Values) -> bool:
+    kinds = (pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list)
+    return any(kind(values.type) for kind in kinds)
+
+
+def holds_numbers(kind: pa.DataType) -> bool:
+    is_time = pa.types.is_temporal(kind) and not pa.types.is_interval(kind)
+    others = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal)
+    return is_time or any(test(kind) for test in others)
+
+
+def words_of(rows: Rows, batch: RowBatch, column: int) -> Values:
+    """Strings, with null for an empty cell."""
+    return null_where_empty(_as_text(rows, batch, column))
+
+
+def ids_of(rows: Rows, batch: RowBatch, column: int, what: str = "ID") -> Values:
+    """Strings, none empty. The integer 7 and the text `7` are one ID."""
+    if pa.types.is_floating(batch.columns[column].type):
+        values = integers_of(rows, batch, column).cast(pa.string())
+    else:
+        values = _id_text(rows, batch, column)
+    lengths = np.diff(text_buffers(values)[0])
+    if values.null_count or not lengths.all():
+        row = int(((lengths == 0) | to_numpy(values.is_null())).argmax())
+        raise batch.error(
+            row, f"the {what} in {rows.label(column)} is empty", "Mend or remove the row."
+        )
+    if lengths.max(initial=0) > MAX_ID_BYTES:
+        cause = f"the {what} is longer than the limit of {format_size(MAX_ID_BYTES)}"
+        raise LimitError(cause, file=batch.file, place=batch.place(int(lengths.argmax())))
+    return values
+
+
+def integers_of(rows: Rows, batch: RowBatch, column: int) -> Values:
+    values = batch.columns[column]
+    if not (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
+        values = _id_text(rows, batch, column)
+    if pa.types.is_floating(values.type):
+        # Beyond this, neighbouring IDs have been rounded into one.
+        exact = 2.0 ** (np.finfo(to_numpy(values).dtype).nmant + 1)
+        if (inexact := (abs(to_numpy(values)) >= exact) & to_numpy(values.is_valid())).any():
+            row = int(inexact.argmax())
+            cause = f"the ID {values[row]} in {rows.label(column)} is too large for its floats"
+            raise batch.error(row, cause, "Save IDs as integers or text.")
+    try:
+        if not values.null_count:
+            return values.cast(pa.int64())
+        row = int(to_numpy(values.is_null()).argmax())
+    except pa.ArrowInvalid:
+        row = first_failure(values, pa.int64())
+    cause = f"expected a whole number in {rows.label(column)}, not {values[row].as_py()!r:.60}"
+    raise batch.error(row, cause)
+
+
+def _id_text(rows: Rows, batch: RowBatch, column: int) -> Values:
+    values = _as_text(rows, batch, column)
+    if (spelling := rows.float_spelling(column)) is None:
+        return values
+    is_float = pc.match_substring_regex(values, f"^{spelling}$")
+    floats = pc.if_else(is_float, values, _NULL).cast(pa.float64())
+    whole = replace(batch, columns={column: pc.coalesce(floats, _ZERO)})
+    return pc.if_else(is_float, integers_of(rows, whole, column).cast(pa.string()), values)
+
+
+def _as_text(rows: Rows, batch: RowBatch, column: int) -> Values:
+    values = batch.columns[column]
+    if pa.types.is_fixed_size_binary(getattr(values.type, "storage_type", values.type)):
+        # UUIDs, and hashes in hexadecimal.
+        found = values.to_pylist()
+        return texts(v.hex() if isinstance(v, bytes) else str(v or "") for v in found)
+    try:
+        return values.cast(pa.string())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        raise batch.error(0, f"{rows.label(column)} holds {values.type}, not text") from None
+
+
+def numbers_of(rows: Rows, batch: RowBatch, columns: Sequence[int]) -> Values:
+    """Row after row, with null where a value is missing. Text gives narrow integers or float64."""
+    parts = [batch.columns[column] for column in columns]
+    try:
+        if all(pa.types.is_string(part.type) for part in parts):
+            joined = _numbers(rows, pa.concat_arrays(parts))
+        else:
+            joined = _joined([_typed(rows, part, at * len(batch)) for at, part in enumerate(parts)])
+    except _BadValue as bad:
+        at, row = divmod(bad.index, len(batch))
+        shown = excerpt(str(parts[at][row].as_py()))
+        raise batch.error(
+            row, f"{shown} in {rows.label(columns[at])} {bad.fault}", bad.remedy
+        ) from None
+    if len(columns) == 1:
+        return joined
+    by_row = np.arange(len(joined), dtype=np.int32).reshape(len(columns), -1).T
+    return joined.take(to_arrow(by_row.ravel()))
+
+
+def refuse_leading_zero(rows: Rows, batch: RowBatch, column: int) -> None:
+    """Among a column's first rows, `01234` would have made it text."""
+    values = batch.columns[column]
+    offsets, data = text_buffers(values)
+    long = np.flatnonzero(np.diff(offsets) > 1)
+    first, second = data[offsets[long]], data[offsets[long] + 1]
+    suspects = long[(first == ord("0")) & (second >= ord("0")) & (second <= ord("9"))]
+    codes = to_numpy(pc.ascii_is_decimal(values.take(to_arrow(suspects))))
+    if codes.any():
+        row = int(suspects[codes.argmax()])
+        cause = (
+            f"{excerpt(values[row].as_py())} in {rows.label(column)} would lose its leading zero"
+        )
+        raise batch.error(row, cause, OTHERWISE)
+
+
+def lists_of(rows: Rows, batch: RowBatch, column: int, width: int) -> Values:
+    """As `numbers_of`, from a column of lists that all have `width` numbers."""
+    lists = as_lists(batch.columns[column])
+    if not is_list(lists):
+        raise batch.error(0, f"{rows.label(column)} holds {lists.type}, not lists")
+    present = to_numpy(lists.is_valid())
+    lengths = to_numpy(pc.list_value_length(lists))
+    if (wrong := present & (lengths != width)).any():
+        row = int(wrong.argmax())
+        cause = (
+            f"the list in {rows.label(column)} has {lengths[row]} values, and the first had {width}"
+        )
+        raise batch.error(row, cause)
+    flat = lists.flatten()
+    try:
+        values = _typed(rows, flat, 0, decimal=".")
+    except _BadValue as bad:
+        row = int(np.flatnonzero(present)[bad.index // width])
+        shown = excerpt(str(flat[bad.index].as_py()))
+        raise batch.error(row, f"{shown} in {rows.label(column)} {bad.fault}", bad.remedy) from None
+    if present.all():
+        return values
+    places = to_arrow(np.cumsum(present.repeat(width)) - 1)
+    return values.take(
+        pc.if_else(to_arrow(present.repeat(width)), places, pa.nulls(1, pa.int64())[0])
+    )
+
+
+def as_lists(values: Values) -> Values:
+    """Text such as `[1, 2]`, `1;2` or `1 2` is split."""
+    if not pa.types.is_string(values.type):
+        return values
+    inner = pc.ascii_trim(values, "[](){} \t\n")
+    inner = pc.if_else(pc.equal(inner, _EMPTY), _NULL, inner)
+    return pc.split_pattern_regex(inner, r"\s*[,;|]\s*|\s+")
+
+
+def list_width(values: Values) -> int | None:
+    """Of the first list among `values`."""
+    lists = as_lists(values).drop_null()
+    width = len(lists[0]) if is_list(lists) and len(lists) else None
+    if width and 8 * width > MAX_ROW_BYTES:
+        raise LimitError(f"lists of {width:,} values exceed the limit of {MAX_ROW_BYTES // 8:,}")
+    return width
+
+
+def _joined(parts: Sequence[Values]) -> Values:
+    common = pa.from_numpy_dtype(np.result_type(*(to_numpy(part).dtype for part in parts)))
+    return pa.concat_arrays(
+        [_cast(p, common, f"does not fit in {common}", at * len(p)) for at, p in enumerate(parts)]
+    )
+
+
+def _cast(values: Values, target: pa.DataType, fault: str, first: int = 0) -> Values:
+    try:
+        return values.cast(target)
+    except pa.ArrowInvalid:
+        raise _BadValue(first + first_failure(values, target), fault) from None
+
+
+def _typed(rows: Rows, values: Values, first: int, decimal: str | None = None) -> Values:
+    kind = values.type
+    if pa.types.is_string(kind) or pa.types.is_large_string(kind):
+        try:
+            return _numbers(rows, values.cast(pa.string()), decimal)
+        except _BadValue as bad:
+            raise _BadValue(first + bad.index, bad.fault, bad.remedy) from None
+    if not holds_numbers(kind):
+        raise _BadValue(first, f"is not a number, but {kind}", None)
+    if pa.types.is_temporal(kind):
+        return values.view(pa.int64() if kind.bit_width == 64 else pa.int32())
+    return values.cast(pa.float64()) if pa.types.is_decimal(kind) else values
+
+
+def _numbers(rows: Rows, values: Values, decimal: str | None = None) -> Values:
+    """A cast that fails is slow, so the characters that occur choose which one to try."""
+    others = _beside_digits(values)
+    if others - set(b".,eE") or not np.diff(text_buffers(values)[0]).all():
+        lower = pc.ascii_lower(values)
+        values = pc.if_else(
+            pc.is_in(lower, _MISSING),
+            _NULL,
+            pc.replace_substring_regex(lower, r"^\+", "") if b"+"[0] in others else lower,
+        )
+        present = values.drop_null()
+        if len(present) and pc.all(pc.is_in(present, _BOOLEANS)).as_py():
+            return values.cast(pa.bool_())
+        others = _beside_digits(present)
+    mark, grouping = (",", ".") if (decimal or rows.decimal) == "," else (".", ",")
+    if ord(grouping) in others:
+        values = _ungrouped(values, grouping, mark, rows.grouped)
+        others.remove(ord(grouping))
+    if others:
+        pointed = pc.replace_substring(values, ",", ".") if mark == "," else values
+        return _floats(pointed)
+    integers = _cast(values, pa.int64(), _TOO_LONG)
+    reach: Array = np.array([bound.as_py() or 0 for bound in pc.min_max(integers).values()])
+    return integers.cast(pa.from_numpy_dtype(narrowed(reach).dtype))
+
+
+def _floats(values: Values) -> Values:
+    """An integer among them gives what it would among integers, so batches do not matter."""
+    floats = _cast(values, pa.float64(), "is not a number")
+    if (abs(to_numpy(floats)) >= 2.0**63).any():
+        is_integer = pc.match_substring_regex(values, r"^-?\d+$")
+        _cast(pc.if_else(is_integer, values, _NULL), pa.int64(), _TOO_LONG)
+    return pc.add(floats, _ZERO)  # -0 is 0
+
+
+def _beside_digits(values: Values) -> set[int]:
+    offsets, data = text_buffers(values)
+    rest = data[offsets[0] : offsets[-1]].tobytes().translate(None, b"0123456789-")
+    return set(np.flatnonzero(np.bincount(np.frombuffer(rest, np.uint8))).tolist())
+
+
+def _ungrouped(values: Values, grouping: str, mark: str, stated: bool) -> Values:
+    bad = pc.match_substring(values, grouping)
+    if stated:
+        grouped = rf"^-?\d{{1,3}}([{grouping}]\d{{3}})+([{mark}]\d*)?$"
+        bad = pc.and_not(bad, pc.match_substring_regex(values, grouped))
+    if len(found := pc.indices_nonzero(bad)):
+        index = found[0].as_py()
+        if stated or not is_number(values[index].as_py()):
+            raise _BadValue(index, f"is not a number with the decimal mark {mark!r}")
+        remedy = "Say which mark is decimal: --decimal , or --decimal ."
+        raise _BadValue(index, "is ambiguous: its mark may be decimal, or group thousands", remedy)
+    return pc.replace_substring(values, grouping, "")

@@ -1,0 +1,25 @@
+"""How names, numbers and missing values are written in cells."""
+
+import re
+
+# In a column of numbers, in any letter case. Anywhere else these are words.
+MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "\\n")
+_NUMBER = re.compile(
+    r"[+-]?((\d+([.,]\d{3})*([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|inf|infinity)", re.IGNORECASE | re.ASCII
+)
+
+
+def folded(name: str) -> str:
+    """A column's name without its case, spacing and the type that `dist:int` declares."""
+    untyped = re.sub(
+        r"(?i)(?<=.):(string|int|long|short|byte|float|double|bool(ean)?|date)$", "", name.strip()
+    )
+    return re.sub(r"[\s_-]+", "_", untyped.casefold())
+
+
+def is_number(text: str) -> bool:
+    return _NUMBER.fullmatch(text) is not None
+
+
+def is_missing(text: str) -> bool:
+    return text.lower() in MISSING

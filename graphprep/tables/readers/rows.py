@@ -1,0 +1,133 @@
+"""What every reader of a table offers."""
+
+import difflib
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from graphprep.recipe.table_specs import ReadOptions, Ref
+from graphprep.runtime.errors import InputError, LimitError
+from graphprep.tables.arrow import Values
+from graphprep.tables.readers.literals import folded
+
+MAX_COLUMNS = 2**16
+SAMPLE_ROWS = 1000
+_NAMES_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class RowBatch:
+    """Some rows of one file. Text formats give strings, trimmed and never null."""
+
+    # By position; only those that were asked for.
+    columns: Mapping[int, Values]
+    file: Path
+    # From a row of the batch to its place in the file.
+    place: Callable[[int], str]
+    # Of the file, as it lies on disk.
+    bytes_read: int
+    # Lines that are not rows, by what they are.
+    skipped: Counter[str] = field(default_factory=Counter)
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def error(self, row: int, cause: str, remedy: str | None = None) -> InputError:
+        return InputError(cause, file=self.file, place=self.place(row), remedy=remedy)
+
+
+class Rows(ABC):
+    """A table in one or more files."""
+
+    # How it is read, in a few words.
+    description: str
+    # The first rows, by column.
+    sample: Sequence[Values]
+    names: Sequence[str] | None = None
+    # Set where numbers are text too: their decimal mark.
+    decimal: str | None = None
+    # The decimal mark was stated, so the other mark groups thousands.
+    grouped = False
+    # Of an adjacency matrix, whose entries are the rows.
+    shape: tuple[int, int] | None = None
+    # What the file says of itself.
+    index_column: int | None = None
+    is_bipartite = False
+
+    def __init__(self, files: Sequence[Path]) -> None:
+        self.files = files
+        more = f" and {len(files) - 1:,} more" if len(files) > 1 else ""
+        self.name = f"{files[0]}{more}"
+
+    @abstractmethod
+    def batches(self, wanted: Sequence[int], chunk_bytes: int) -> Iterator[Callable[[], RowBatch]]:
+        """Reading is serial; each batch is then decoded on any thread."""
+
+    def float_spelling(self, column: int) -> str | None:
+        """A pattern, if a program wrote the column's whole numbers as floats in text."""
+        return None
+
+    def check_whole(self) -> None:  # noqa: B027
+        """Called once every batch is decoded, for a format that states its own length."""
+
+    @property
+    def width(self) -> int:
+        return len(self.sample)
+
+    def label(self, column: int) -> str:
+        return repr(self.names[column]) if self.names and self.names[column] else f"column {column}"
+
+    def position(self, ref: Ref) -> int:
+        names = self.names or ()
+        for spell in (str, folded) if isinstance(ref, str) else ():
+            found = [at for at, name in enumerate(names) if spell(name) == spell(str(ref))]
+            if len(found) > 1:
+                cause = f"the columns {found[0]} and {found[1]} are both named {ref!r}"
+                raise InputError(cause, file=self.name, remedy="Give the position instead.")
+            if found:
+                return found[0]
+        if str(ref).isdecimal() and int(ref) < self.width:
+            return int(ref)
+        remedy = f"Positions count from 0 to {self.width - 1}."
+        if names:
+            shown = ", ".join(names[:_NAMES_SHOWN]) + ", ..." * (len(names) > _NAMES_SHOWN)
+            close = difflib.get_close_matches(str(ref), names, n=1)
+            remedy = f"{f'Did you mean {close[0]}? ' if close else ''}It has: {shown}. {remedy}"
+        raise InputError(
+            f"it has no column {ref!r} ({self.description})", file=self.name, remedy=remedy
+        )
+
+    def other_columns(self, file: Path) -> InputError:
+        return InputError(
+            f"its columns are not those of {self.files[0]}",
+            file=file,
+            remedy="The files of a folder or pattern are one table. "
+            "For several tables use --nodes, or a recipe from `graphprep init`.",
+        )
+
+
+def require_width(width: int, file: Path) -> None:
+    if width > MAX_COLUMNS:
+        raise LimitError(
+            f"it has {width:,} columns, and the limit is {MAX_COLUMNS:,}",
+            file=file,
+            remedy="Keep wide features in a list column or a .npy file.",
+        )
+
+
+def numbered_from(first_row: int) -> Callable[[int], str]:
+    return lambda row: f"row {first_row + row + 1:,}"
+
+
+@dataclass(frozen=True)
+class FileFormat:
+    """One kind of file that holds a table. `guessing/file_formats.py` lists them."""
+
+    name: str
+    recognises: Callable[[Path, ReadOptions], bool]
+    # It takes the files, the options, and the names that the header must have.
+    open: Callable[[Sequence[Path], ReadOptions, Sequence[str]], Rows]
+    # Whether several files can be one table.
+    has_shards: bool = True

@@ -1,0 +1,139 @@
+"""From names, folders and patterns to files, and from a file to its text."""
+
+import bz2
+import glob
+import io
+import lzma
+import os
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO, TextIO
+
+import pyarrow as pa
+from isal import igzip, isal_zlib
+
+from graphprep.runtime.archive_root import is_litter
+from graphprep.runtime.errors import InputError
+from graphprep.store.provenance import PROVENANCE_NAME
+
+# Beside the shards that Spark, Hadoop and people write, and no part of the table.
+# A folder such as `license=MIT` is part of it.
+_NOT_A_SHARD = re.compile(
+    r"\..*|(?!.+=)(_.*|(readme|licen[cs]e)\b.*|.*\.(md|toml|crc))", re.IGNORECASE
+)
+_DAMAGE: tuple[Any, ...] = (
+    EOFError, OSError, NotImplementedError, lzma.LZMAError, zipfile.BadZipFile, zlib.error,
+    isal_zlib.error, pa.ArrowInvalid,
+)  # fmt: skip
+
+
+def expand(base: Path, patterns: Iterable[str]) -> list[Path]:
+    """The files of one table, in the order of their rows. A name that exists is no pattern."""
+    files, base = [], base.resolve()
+    for pattern in patterns:
+        path = Path(os.path.normpath(base / pattern))
+        matches = [path]
+        if not path.exists():
+            found = glob.glob(pattern, root_dir=base, recursive=True)  # noqa: PTH207
+            matches = [base / m for m in found if not _NOT_A_SHARD.fullmatch(Path(m).name)]
+        # As a set, because `**` matches both a folder and the files in it.
+        shards = sorted({s for match in matches for s in _shards(match)}, key=_natural_order)
+        if not shards:
+            cause = "it holds no data files" if path.exists() else "there is no such file or folder"
+            raise InputError(cause, file=path)
+        files += shards
+    return files
+
+
+def _shards(path: Path) -> Iterator[Path]:
+    if path.is_dir():
+        # An output may lie among the shards.
+        is_output = path.suffix == ".partial" or (path / PROVENANCE_NAME).exists()
+        for child in () if is_output else path.iterdir():
+            if not _NOT_A_SHARD.fullmatch(child.name):
+                yield from _shards(child)
+    elif path.is_file():
+        yield path
+    else:
+        cause = "it is not a regular file, and tables are opened more than once"
+        raise InputError(cause, file=path)
+
+
+def _natural_order(path: Path) -> tuple[str, str]:
+    """part-2 comes before part-10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)), str(path)
+
+
+def zip_names(path: Path) -> list[str]:
+    """The files in it, if it is a whole zip archive."""
+    if not zipfile.is_zipfile(path):
+        return []
+    with reading(path), zipfile.ZipFile(path) as archive:
+        return [n for n in archive.namelist() if not n.endswith("/") and not is_litter(n)]
+
+
+def _only_member(file: BinaryIO) -> Any:
+    archive = zipfile.ZipFile(file)
+    names = zip_names(Path(file.name))
+    if len(names) != 1:
+        remedy = "Extract it, and name the table."
+        raise InputError(f"it holds {len(names)} files, not one", file=file.name, remedy=remedy)
+    return archive.open(names[0])
+
+
+_DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
+    ".gz": igzip.open,
+    ".gzip": igzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zip": _only_member,
+    ".zst": lambda file: pa.CompressedInputStream(file, "zstd"),
+    ".lz4": lambda file: pa.CompressedInputStream(file, "lz4"),
+}
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Libraries report damage in many ways. An OSError with a number is the system's."""
+    try:
+        yield
+    except _DAMAGE as error:
+        if getattr(error, "errno", None):
+            raise
+        cause = f"it is damaged, or is not what its name says: {error}"
+        raise InputError(cause, file=path, remedy="Download or copy it again.") from error
+
+
+@contextmanager
+def open_text(path: Path, encoding: str | None) -> Iterator[tuple[TextIO, BinaryIO]]:
+    """The text, with every line ending in LF, and the file beneath it."""
+    decompress = _DECOMPRESSORS.get(path.suffix.lower(), lambda file: file)
+    try:
+        with (
+            path.open("rb") as file,
+            reading(path),
+            io.TextIOWrapper(decompress(file), encoding or "utf-8-sig") as text,
+        ):
+            yield text, file
+    except UnicodeError as error:
+        raise not_text(
+            path, f"{encoding or 'UTF-8'} text ({getattr(error, 'reason', error)})"
+        ) from error
+
+
+def not_text(path: Path, expected: str) -> InputError:
+    return InputError(
+        f"it is not {expected}",
+        file=path,
+        remedy="Name its encoding, as in --encoding cp1252 or --encoding utf-16. "
+        f"A compressed file must end in one of {', '.join(_DECOMPRESSORS)}.",
+    )
+
+
+def first_bytes(path: Path, count: int) -> bytes:
+    with path.open("rb") as file:
+        return file.read(count)

@@ -221,7 +221,7 @@ def _build(
     sizes = estimate_sizes(
         source, plan, recipe, budget, bytes_in(request.scratch), runner.distributed
     )
-    # Only now, when the command is known to make sense, may it discard another's work.
+    # An earlier run's work is discarded only now, once this command is known to make sense.
     require_room(sizes, workspace, resuming=workspace.resume(signature))
     try:
         return build_dataset(source, plan, recipe, runner, workspace.draft)

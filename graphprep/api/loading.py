@@ -1,12 +1,11 @@
 """`load`, and the `Dataset` that it gives: the store's, with the views for trainers."""
 
-from pathlib import Path
 from typing import Any
 
 from graphprep.exporting import views
 from graphprep.runtime.disk import PathLike
 from graphprep.runtime.sizes import Size
-from graphprep.store.dataset import StoredDataset
+from graphprep.store.dataset import StoredDataset, dataset_folder
 from graphprep.store.manifest import read_manifest
 
 
@@ -33,5 +32,6 @@ class Dataset(StoredDataset):
 
 
 def load(path: PathLike) -> Dataset:
-    """Map the dataset at `path`. Only its manifest is read."""
-    return Dataset(Path(path), read_manifest(Path(path)))
+    """Map the dataset that is now at `path`. Only its manifest is read."""
+    folder = path.path if isinstance(path, StoredDataset) else dataset_folder(path)
+    return Dataset(folder, read_manifest(folder))

@@ -70,7 +70,7 @@ def subset(
     `module:name`, a class or function that is called with the parent `Dataset`, or a `Selector`.
     """
     budget, stored = plan_budget(memory, threads), _load_parent(dataset)
-    # As objects, because NumPy would make floats of a mix of int64 and uint64.
+    # A list is kept as objects, because NumPy would make floats of a mix of int64 and uint64.
     seed_dtype = object if original_ids and not hasattr(seeds, "dtype") else None
     criteria = Criteria(
         node_types=strings(node_types, "node_types"),

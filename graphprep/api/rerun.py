@@ -54,7 +54,7 @@ def came_from_download(output: Path, recipe: Recipe) -> bool:
 
 
 def download_facts(recipe: Recipe) -> str:
-    """A hash, because a URL may hold a password."""
+    """The recipe's download section as a hash, because a URL may hold a password."""
     return xxhash.xxh3_128_hexdigest(msgspec.json.encode(recipe.download))
 
 
@@ -72,7 +72,7 @@ def require_same_source(
     if source.content_hash() != existing.source_hash:
         raise not_replaced(output, "was made from other data")
     if provenance:
-        with suppress(OSError):  # It only spares the next rerun this reading.
+        with suppress(OSError):  # The new stamps only spare the next rerun this reading.
             (output / PROVENANCE_NAME).write_bytes(
                 to_json(msgspec.structs.replace(provenance, stamps=stamps))
             )

@@ -100,7 +100,7 @@ def _subject(dataset: PathLike | None, context: Context) -> Subject | None:
 
 
 def _scratch_parent(folder: Path, scratch: PathLike | None) -> Path | None:
-    """Beside the dataset where that can be written: the system's own is often small, or is RAM."""
+    """By default it is beside the dataset, since the system's folder is often small, or is RAM."""
     if scratch is not None:
         Path(scratch).mkdir(parents=True, exist_ok=True)
         return Path(scratch)

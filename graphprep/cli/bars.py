@@ -83,7 +83,7 @@ class Bars:
 
     def _render(self) -> Table:
         table = Table.grid(padding=(0, 1))
-        # What the other columns leave of the line.
+        # The name gets what the other columns leave of the line.
         name_width = max(self._console.width - _FIGURES_WIDTH, 10)
         for max_width in (name_width, None, None, None, None):
             table.add_column(no_wrap=True, max_width=max_width)

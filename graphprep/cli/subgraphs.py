@@ -28,7 +28,7 @@ def _names(text: str | None) -> list[str]:
 
 def _seeds(text: str, original_ids: bool) -> list[str] | list[int]:
     if original_ids:
-        # As CSV, so that an ID with a comma can be quoted.
+        # They are parsed as CSV, so that an ID with a comma can be quoted.
         return next(csv.reader([text], skipinitialspace=True), [])
     return integers(text, "--seeds")
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 from rich import box
-from rich.console import RenderableType
-from rich.table import Column, Table
+from rich.console import JustifyMethod, RenderableType
+from rich.table import Table
 from rich.text import Text
 
 from graphprep.cli.literal import literal
@@ -29,18 +29,10 @@ _STATUS_STYLES = {"passed": "green", "warning": "yellow", "failed": "bold red", 
 def _table(
     headers: Sequence[str], rows: Sequence[Sequence[object]], right: Sequence[int] = ()
 ) -> Table:
-    columns = (
-        Column(
-            header,
-            justify="right" if index in right else "left",
-            overflow="fold",
-            no_wrap=index == 0,
-        )
-        for index, header in enumerate(headers)
-    )
-    table = Table(
-        *columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False
-    )
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
+    for index, header in enumerate(headers):
+        side: JustifyMethod = "right" if index in right else "left"
+        table.add_column(header, justify=side, overflow="fold", no_wrap=index == 0)
     for row in rows:
         table.add_row(*(cell if isinstance(cell, Text) else literal(cell) for cell in row))
     return table
@@ -111,11 +103,12 @@ def dataset_summary(manifest: Manifest) -> list[RenderableType]:
     counts = f"{manifest.num_nodes:,} nodes, {manifest.num_edges:,} edges"
     if manifest.num_graphs is not None:
         counts = f"{manifest.num_graphs:,} graphs, {counts}"
-    lines = [literal(f"{manifest.name}{' (synthetic)' * manifest.synthetic}: {counts}", "bold")]
+    name = f"{manifest.name} (synthetic)" if manifest.synthetic else manifest.name
+    lines = [literal(f"{name}: {counts}", "bold")]
     if (parent := manifest.parent) and (part := parent.part):
         lines.append(literal(f"part {part.index} of {part.of}, with a halo of depth {part.halo}"))
     elif parent:
-        options = ", ".join(f"{name}={_listed(value)}" for name, value in parent.selection.items())
+        options = ", ".join(f"{key}={_listed(value)}" for key, value in parent.selection.items())
         lines.append(literal(f"subset: {options}"))
     if task := manifest.task:
         classes = f", {task.num_classes} classes" if task.kind == "multiclass" else ""
@@ -158,7 +151,7 @@ def _arrays_table(manifest: Manifest) -> Table:
     before = [_bytes_before(manifest, info) for info in manifest.arrays]
     rows: list[tuple[str, ...]] = [
         (
-            # With these left out, MAG240M's table fits 80 columns.
+            # The names are shortened so that MAG240M's table fits 80 columns.
             info.label().removeprefix("splits/").removesuffix("/seeds"),
             "x".join(map(str, info.shape)),
             info.source_dtype or "",
@@ -200,7 +193,7 @@ def partition_summary(report: PartitionReport) -> list[RenderableType]:
         "stored edges": "stored_edges",
     }
     if report.train_balance is None:
-        # It counts nodes, so for a link task its zeros would read as nothing to train on.
+        # This column counts nodes, so for a link task its zeros would read as nothing to train on.
         del columns["training"]
     rows = [
         (part_name(index), *(f"{getattr(part, field):,}" for field in columns.values()))
@@ -217,14 +210,15 @@ def estimate_summary(sizes: "Estimate") -> list[RenderableType]:
     rows = [
         (a.path, "x".join(map(str, a.shape)), a.dtype, format_size(a.nbytes)) for a in sizes.arrays
     ]
-    at_most = "at most " * sizes.upper_bound
-    basis = (
-        "the recipe's published counts, without mapping tables" if sizes.from_recipe else "the data"
-    )
+    at_most = "at most " if sizes.upper_bound else ""
+    scratch, basis = format_size(sizes.scratch_bytes), "the data"
+    if sizes.uses_more_scratch:
+        scratch += " at least, and for speed up to half of what is free"
+    if sizes.from_recipe:
+        basis = "the recipe's published counts, without mapping tables"
     lines = (
         f"output: {at_most}{format_size(sizes.output_bytes)}",
-        f"scratch at its peak: {format_size(sizes.scratch_bytes)}"
-        + " at least, and for speed up to half of what is free" * sizes.uses_more_scratch,
+        f"scratch at its peak: {scratch}",
         f"both on one disk: {at_most}{format_size(sizes.disk_bytes)}",
         f"Estimated from {basis}. No dataset was written.",
     )

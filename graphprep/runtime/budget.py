@@ -8,11 +8,11 @@ from graphprep.runtime.errors import InputError, LimitError
 from graphprep.runtime.sizes import KIB, MIB, Size, format_size, parse_size
 
 MIN_MEMORY = 512 * MIB
-# The interpreter, the libraries and a cold JIT.
+# This is set aside for the interpreter, the libraries and a cold JIT.
 _FIXED = 250 * MIB
-# Its libraries, and what its allocator keeps.
+# pyarrow takes this much more, for its libraries and for what its allocator keeps.
 _PYARROW = 80 * MIB
-# A chunk's bytes as text, as int64, and as records in both directions, with one-digit fields.
+# At worst a chunk is held as one-digit text, as int64, and as records in both directions.
 _CHUNK_GROWTH = 14
 _MIN_CHUNK, _MAX_CHUNK = 256 * KIB, 4 * MIB
 # Chunks in flight for a thread: two being worked on, and one being read or written.
@@ -23,9 +23,9 @@ _CHUNKS_PER_THREAD = 3
 class Budget:
     threads: int
     chunk_bytes: int
-    # Edge records that stay in memory before they spill.
+    # Edge records stay in memory up to this size, and then spill.
     resident_bytes: int
-    # Everything that sorting holds at once.
+    # Sorting holds at most this much at once.
     sort_bytes: int
     # Records in an average bucket: about what sorts inside a core's share of the cache.
     bucket_records: int = 2**18
@@ -83,7 +83,8 @@ def available_memory(system: Path = Path("/")) -> int:
     """The machine's memory, or the tightest limit of this process's cgroup and its parents."""
     limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
     membership = system / "proc/self/cgroup"
-    for line in membership.read_text().splitlines() if membership.exists() else []:
+    lines = membership.read_text().splitlines() if membership.exists() else []
+    for line in lines:
         _, controllers, group = line.split(":", 2)
         if controllers in ("", "memory"):
             name = "memory.limit_in_bytes" if controllers else "memory.max"

@@ -36,7 +36,7 @@ def prefetch(typing_context: Any, array_type: Any, index_type: Any) -> Any:
         function_type = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
         function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], function_type)
         address = builder.bitcast(builder.gep(data, [arguments[1]]), pointer)
-        # For reading, into every level of the data cache.
+        # The flags ask for a read, into every level of the data cache.
         builder.call(function, [address, flag(0), flag(3), flag(1)])
         return context.get_dummy_value()
 

@@ -18,7 +18,7 @@ class Progress:
 OnProgress = Callable[[Progress], None]
 
 
-# Takes each line of the account of how users' files were read.
+# A function that is given each line of the summary of how users' files were read.
 OnNote = Callable[[str], None]
 
 

@@ -44,7 +44,7 @@ class Workers:
         for item in items:
             self.stop_if_asked()
             pending.append(self._pool.submit(self._on_a_core, function, item))
-            # Only when full: handing over every finished result would leave the pool idle.
+            # Results wait until the queue is full; yielding each at once would idle the pool.
             while len(pending) >= max(self._share(), 1):
                 yield self._wait(pending.popleft())
         while pending:

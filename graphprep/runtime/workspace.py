@@ -17,7 +17,7 @@ from graphprep.runtime.leases import end_leases
 _LOCK, _LEASES, _RECORDS = "graphprep.lock", "leases", "records"
 _NEW, _OLD, _TRASH, _SCRATCH = "new", "old", "trash", "scratch"
 _OWN_NAMES = {_LOCK, _LEASES, _RECORDS, _NEW, _OLD, _TRASH, _SCRATCH}
-# Among the records: what the run was asked for, its scratch folder, and the manifest it published.
+# These files in `records` hold the run's options, its scratch folder and its published marker.
 _SIGNATURE, _WHERE, _PUBLISHED = "signature", "scratch-folder", "published"
 _RUN = "run"
 
@@ -114,7 +114,7 @@ class Workspace:
 
     def _discard(self, folder: Path) -> None:
         if folder.exists():
-            # Renamed first, so that a half-deleted folder is never taken for a whole one.
+            # It is renamed first, so that a half-deleted folder is never taken for a whole one.
             shutil.rmtree(folder.rename(self.folder / _TRASH))
 
 

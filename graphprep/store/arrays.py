@@ -79,7 +79,7 @@ class ArrayWriter:
         path = root / key.default_path()
         path.parent.mkdir(parents=True, exist_ok=True)
         if so_far is None or not so_far.nbytes:
-            # A new inode: a worker that was given up for dead may still be writing the old one.
+            # The file gets a new inode, because a worker given up for dead may still write the old.
             path.unlink(missing_ok=True)
             self._file: BinaryIO = path.open("wb")
             self._file.seek(DATA_OFFSET)

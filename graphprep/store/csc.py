@@ -73,9 +73,9 @@ class Csc:
     """The arrays under `graph/`. If the reader verifies, all that comes from here is in range."""
 
     def __init__(
-        self, reader: ArrayReader, arrays: Iterable[ArrayInfo], types: TypeIndex | None
-    ) -> None:
-        """A graph in scratch space has no manifest, so no `types`. Its reader must not verify."""
+        self, reader: ArrayReader, arrays: Iterable[ArrayInfo], types: TypeIndex | None = None
+    ):
+        """A reader that verifies needs `types`. A graph in scratch space has none."""
         self.reader, self.arrays = reader, {a.name: a for a in arrays if a.role == "graph"}
         self.num_nodes = types.manifest.num_nodes if types else self.arrays["indptr"].shape[0] - 1
         self.num_edges = self.arrays["indices"].shape[0]

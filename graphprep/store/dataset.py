@@ -183,7 +183,7 @@ class StoredDataset:
         from scipy.sparse import csc_array
 
         graph = self.graph
-        # Copies, because scipy sorts and merges entries in place.
+        # The arrays are copied, because scipy sorts and merges entries in place.
         matrix = (
             np.ones(graph.num_edges, np.int32),
             np.array(graph.indices),

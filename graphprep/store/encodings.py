@@ -21,7 +21,7 @@ def parts_of(manifest: Manifest, info: ArrayInfo) -> dict[str, ArrayInfo]:
 
 def to_bfloat16(values: Array) -> Array:
     bits = values.astype(np.float32, copy=False).view(np.uint32)
-    # To nearest, ties to even. Rounding could carry a NaN into infinity, so NaN is set apart.
+    # This rounds to nearest, ties to even. It could carry a NaN into infinity, so NaN is set apart.
     rounded = (bits + (np.uint32(0x7FFF) + ((bits >> 16) & 1))) >> 16
     return np.where(np.isnan(values), 0x7FC0, rounded).astype(np.uint16)
 

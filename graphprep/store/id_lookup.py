@@ -21,7 +21,7 @@ def find_originals(
     stored: TextColumn | Array | range, originals: ArrayLike, node_type: str
 ) -> Array:
     """The integer 7 and the text `7` are one ID, as they were in the source."""
-    # As objects, because NumPy would make floats of a mix of int64 and uint64.
+    # A list is kept as objects, because NumPy would make floats of a mix of int64 and uint64.
     asked = np.asarray(originals, None if hasattr(originals, "dtype") else object)
     wanted = asked.ravel().tolist()
     if isinstance(stored, TextColumn):

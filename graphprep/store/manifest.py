@@ -15,7 +15,7 @@ from graphprep.runtime.structs import Count, DTypeName, Frozen, Positive, item_s
 
 FORMAT_VERSION = 1
 MANIFEST_NAME = "manifest.json"
-# What a partition's folder has instead.
+# A partition's folder has this file in place of a manifest.
 PARTITION_NAME = "partition.json"
 HASH_ALGORITHM = "xxh3_128"
 HASH_BLOCK_SIZE = 16 * 2**20
@@ -127,7 +127,7 @@ class ArrayInfo(ArrayKey, frozen=True, kw_only=True):
     derived_over: str | None = None
     # Set where the source had words: value i stands for `vocabulary[i]`, and -1 for none.
     vocabulary: tuple[str, ...] | None = None
-    # One for each block of the data that follows the header.
+    # There is one hash for each block of the data that follows the header.
     hashes: tuple[str, ...]
 
     @property
@@ -169,7 +169,7 @@ class Parent(Frozen, frozen=True, kw_only=True):
     """The dataset that a subset or a part was cut from."""
 
     name: str
-    # Its `Manifest.fingerprint`.
+    # The parent's `Manifest.fingerprint`.
     fingerprint: str
     # Set on a part.
     part: Part | None = None
@@ -207,7 +207,7 @@ class Manifest(Frozen, frozen=True, kw_only=True):
 
     @property
     def fingerprint(self) -> str:
-        """Of the types and the arrays' content. Keys that later releases add never enter it."""
+        """A hash of the types and the arrays. Keys that later releases add never enter it."""
         types = [(entry.name, entry.count) for entry in self.node_types + self.edge_types]
         listed: list[ArrayInfo | UnknownArray] = [*self.arrays, *(self.unknown_arrays or ())]
         arrays = sorted((a.path, a.dtype, a.shape, a.hashes) for a in listed)
@@ -227,7 +227,7 @@ class Manifest(Frozen, frozen=True, kw_only=True):
 
     @property
     def paths(self) -> list[str]:
-        """Of every file that it lists."""
+        """The path of every file that it lists."""
         unknown = (array.path for array in self.unknown_arrays or ())
         return [*(a.path for a in self.arrays), *(file.path for file in self.files), *unknown]
 
@@ -305,5 +305,5 @@ def warn_of_unknown_arrays(manifest: Manifest) -> None:
 
 
 def _escape(name: str) -> str:
-    # Dots too: they could climb out of the dataset, or pass for the suffix of a part.
+    # Dots are escaped too: they could climb out of the dataset, or pass for the suffix of a part.
     return quote(name, safe=":").replace(".", "%2E")

@@ -20,7 +20,7 @@ class PartReport(Frozen, frozen=True, kw_only=True):
     # The parent's edges that point at an owned node, and those of them from another part.
     owned_edges: Count
     cut_edges: Count
-    # In the part's graph.
+    # The edges in the part's own graph, those of its halo included.
     stored_edges: Count
 
 
@@ -34,7 +34,7 @@ class PartitionReport(Frozen, frozen=True, kw_only=True):
     # xxh3_128 of the data in assignment.npy.
     assignment_hash: str
     cut_edges: Count
-    # Of the parent's stored edges.
+    # The share of the parent's stored edges that are cut.
     cut_fraction: float
     # The largest part over the mean. None where there is nothing to balance.
     node_balance: float

@@ -19,7 +19,9 @@ from graphprep.store.manifest import FeatureDType, SelfLoops
 class TransformFlags:
     reverse_edges: Annotated[bool, switch("--reverse-edges", "Add each edge's reverse.")] = False
     dedup: Annotated[bool, switch("--dedup", "Keep one of each repeated edge.")] = False
-    self_loops: Annotated[SelfLoops, typer.Option(help="`add` leaves one on each node.")] = "keep"
+    self_loops: Annotated[
+        SelfLoops, typer.Option(help="What to do with loops; `add` leaves one on each node.")
+    ] = "keep"
     edge_ids: Annotated[bool, switch("--edge-ids", "Store each edge's source row.")] = False
     feature_dtype: Annotated[
         FeatureDType | None, typer.Option(help="Store float features in fewer bits.")
@@ -37,7 +39,7 @@ class ColumnFlags:
     dst: Annotated[str | None, option("COLUMN", "The edges' destinations.")] = None
     relation: Annotated[str | None, option("COLUMN", "The edges' relations.")] = None
     src_type: Annotated[str | None, option("NAME", "The sources' node type.")] = None
-    dst_type: Annotated[str | None, option("NAME", "The destinations'.")] = None
+    dst_type: Annotated[str | None, option("NAME", "The destinations' node type.")] = None
     ignore: Annotated[
         list[str] | None, option("NAME", "A column to leave out; may be repeated.")
     ] = None
@@ -49,10 +51,11 @@ class ColumnFlags:
         int | None, typer.Option(metavar="N", min=1, help="The IDs are 0 to N-1, used or not.")
     ] = None
     dangling: Annotated[
-        Dangling | None, typer.Option(help="For edges with an end that no node table has.")
+        Dangling | None, typer.Option(help="What to do with an edge whose end is in no node table.")
     ] = None
     duplicate_nodes: Annotated[
-        DuplicateNodes | None, typer.Option(help="`drop` keeps the first row of each ID.")
+        DuplicateNodes | None,
+        typer.Option(help="What to do with a repeated node ID; `drop` keeps its first row."),
     ] = None
 
 

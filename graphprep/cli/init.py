@@ -21,7 +21,9 @@ def init(
     ],
     out: Annotated[
         Path | None,
-        typer.Option("-o", "--output", metavar="FILE.toml", help="Default: print the recipe."),
+        typer.Option(
+            "-o", "--output", metavar="FILE.toml", help="Where to write it. Default: stdout."
+        ),
     ] = None,
     *,
     reading: ReadFlags,

@@ -42,7 +42,9 @@ Memory = Annotated[
 @dataclass
 class ResourceFlags:
     memory: Memory = None
-    threads: Annotated[int | None, option("N", "Default: one for each core.")] = None
+    threads: Annotated[int | None, option("N", "Threads to use. Default: one for each core.")] = (
+        None
+    )
     scratch: Annotated[Path | None, option("DIR", "Where temporary files go.")] = None
 
 
@@ -50,7 +52,9 @@ class ResourceFlags:
 class ReadFlags:
     """How users' tables are written. Each is worked out from the file unless it is given."""
 
-    separator: Annotated[str | None, option("CHAR", "One character, `tab` or `whitespace`.")] = None
+    separator: Annotated[
+        str | None, option("CHAR", "What separates fields: one character, `tab` or `whitespace`.")
+    ] = None
     header: Annotated[
         bool | None, typer.Option("--header/--no-header", help="Whether a line names the columns.")
     ] = None
@@ -58,9 +62,10 @@ class ReadFlags:
     decimal: Annotated[str | None, option(".|,", "The decimal mark.")] = None
     comment: Annotated[str | None, option("#|%|none", "What starts a comment line.")] = None
     quote: Annotated[str | None, option("\"|'|none", "What surrounds a field.")] = None
-    encoding: Annotated[str | None, option("NAME", "Of text. Default: UTF-8.")] = None
+    encoding: Annotated[str | None, option("NAME", "The text's encoding, if not UTF-8.")] = None
     edges_in: Annotated[
-        str | None, option("rows|columns", "Of an array whose shape does not tell.")
+        str | None,
+        option("rows|columns", "Where an array's edges lie, if its shape does not tell."),
     ] = None
 
 

@@ -13,7 +13,7 @@ def sample(
     output: Output,
     out: DatasetFolder,
     seeds: Annotated[str, option("3,8", "Node IDs, local to their type.")],
-    fanouts: Annotated[str, option("15,10", "From the seeds out; -1 is all.")],
+    fanouts: Annotated[str, option("15,10", "Edges for a node at each hop; -1 is all.")],
     node_type: Annotated[str | None, option("NAME", "The seeds' type.")] = None,
     original_ids: ByOriginalIds = False,
     seed: Seed = 0,

@@ -15,7 +15,7 @@ from graphprep.cli.literal import literal
 from graphprep.recipe.schema import Recipe
 from graphprep.runtime.sizes import format_size
 from graphprep.runtime.structs import item_size
-from graphprep.store.manifest import ArrayInfo, Manifest
+from graphprep.store.manifest import ArrayInfo, Manifest, manifest_document
 from graphprep.store.partition import PartitionReport, part_name
 from graphprep.validation.report import Report
 
@@ -88,7 +88,7 @@ def _bytes_before(manifest: Manifest, info: ArrayInfo) -> int:
 
 
 def dataset_document(path: Path, manifest: Manifest) -> dict[str, Any]:
-    document: dict[str, Any] = msgspec.to_builtins(manifest)
+    document = manifest_document(manifest)
     for entry, info in zip(document["arrays"], manifest.arrays, strict=True):
         del entry["hashes"]
         entry |= {"bytes": info.nbytes, "source_bytes": _bytes_before(manifest, info)}

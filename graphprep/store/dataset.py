@@ -52,9 +52,9 @@ class StoredDataset:
 
     def __init__(self, path: Path, manifest: Manifest) -> None:
         self._given_path, self._root = path, path.absolute()
-        self.manifest = manifest
-        self.node_types = [node_type.name for node_type in manifest.node_types]
-        self.edge_types = [edge_type.name for edge_type in manifest.edge_types]
+        self.manifest: Manifest = manifest
+        self.node_types: list[str] = [node_type.name for node_type in manifest.node_types]
+        self.edge_types: list[str] = [edge_type.name for edge_type in manifest.edge_types]
         self.node_data: dict[str, dict[str, Array]] = {name: {} for name in self.node_types}
         self.edge_data: dict[str, dict[str, Array]] = {name: {} for name in self.edge_types}
         self.graph_data: dict[str, Array] = {}
@@ -80,7 +80,7 @@ class StoredDataset:
                     group[info.name] = self._open(info)
             for reverse, forward in self._forward_types.items():
                 self.edge_data[reverse] = self.edge_data[forward]
-            self.graph = Graph(
+            self.graph: Graph = Graph(
                 topology["indptr"],
                 topology["indices"],
                 topology["node_type_offset"],

@@ -5,7 +5,7 @@ from pathlib import Path
 from graphprep.runtime.errors import InputError
 from graphprep.runtime.publishing import is_vacant, not_ours, refuse_foreign_files
 from graphprep.runtime.structs import to_json
-from graphprep.store.manifest import MANIFEST_NAME, Manifest, read_manifest
+from graphprep.store.manifest import MANIFEST_NAME, Manifest, manifest_document, read_manifest
 from graphprep.store.provenance import PROVENANCE_NAME, Provenance
 
 
@@ -15,7 +15,7 @@ def dataset_files(manifest: Manifest) -> set[str]:
 
 def write_manifest(folder: Path, manifest: Manifest, provenance: Provenance) -> None:
     (folder / PROVENANCE_NAME).write_bytes(to_json(provenance))
-    (folder / MANIFEST_NAME).write_bytes(to_json(manifest))
+    (folder / MANIFEST_NAME).write_bytes(to_json(manifest_document(manifest)))
 
 
 def existing_dataset(output: Path) -> Manifest | None:

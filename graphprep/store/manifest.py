@@ -17,6 +17,7 @@ FORMAT_VERSION = 1
 MANIFEST_NAME = "manifest.json"
 # A partition's folder has this file in place of a manifest.
 PARTITION_NAME = "partition.json"
+_ADDED_KEYS = ("unknown_arrays",)
 HASH_ALGORITHM = "xxh3_128"
 HASH_BLOCK_SIZE = 16 * 2**20
 # Each encoding, and the parts that accompany an array in it.
@@ -202,14 +203,14 @@ class Manifest(Frozen, frozen=True, kw_only=True):
     files: tuple[FileInfo, ...] = ()
     # Set on a subset or a part.
     parent: Parent | None = None
-    # `read_manifest` takes these out of `arrays`. Unless it finds some, the key is never written.
-    unknown_arrays: tuple[UnknownArray, ...] | msgspec.UnsetType = msgspec.UNSET
+    # `read_manifest` takes these out of `arrays`.
+    unknown_arrays: tuple[UnknownArray, ...] = ()
 
     @property
     def fingerprint(self) -> str:
         """A hash of the types and the arrays. Keys that later releases add never enter it."""
         types = [(entry.name, entry.count) for entry in self.node_types + self.edge_types]
-        listed: list[ArrayInfo | UnknownArray] = [*self.arrays, *(self.unknown_arrays or ())]
+        listed: list[ArrayInfo | UnknownArray] = [*self.arrays, *self.unknown_arrays]
         arrays = sorted((a.path, a.dtype, a.shape, a.hashes) for a in listed)
         return xxhash.xxh3_128_hexdigest(msgspec.json.encode((types, arrays)))
 
@@ -228,7 +229,7 @@ class Manifest(Frozen, frozen=True, kw_only=True):
     @property
     def paths(self) -> list[str]:
         """The path of every file that it lists."""
-        unknown = (array.path for array in self.unknown_arrays or ())
+        unknown = (array.path for array in self.unknown_arrays)
         return [*(a.path for a in self.arrays), *(file.path for file in self.files), *unknown]
 
     @property
@@ -248,6 +249,12 @@ class Manifest(Frozen, frozen=True, kw_only=True):
 
 class _Versioned(msgspec.Struct):
     format_version: Positive
+
+
+def manifest_document(manifest: Manifest) -> dict[str, Any]:
+    """Keys that release 1 lacks are left out when empty, so that its datasets keep their bytes."""
+    document: dict[str, Any] = msgspec.to_builtins(manifest)
+    return {key: value for key, value in document.items() if value or key not in _ADDED_KEYS}
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -300,7 +307,7 @@ def _with_known_roles(document: dict[str, Any]) -> Manifest:
 
 def warn_of_unknown_arrays(manifest: Manifest) -> None:
     """For whatever makes new files of a dataset, and so must leave these out."""
-    if paths := ", ".join(array.path for array in manifest.unknown_arrays or ()):
+    if paths := ", ".join(array.path for array in manifest.unknown_arrays):
         warn(f"a later release wrote these arrays, so they are left out: {paths}")
 
 

@@ -212,7 +212,7 @@ def unlisted_files(folder: Path, listed: Collection[str]) -> str | None:
 
 
 def unknown_contents(manifest: Manifest) -> str | None:
-    found = [f"{array.path} in the role {array.role!r}" for array in manifest.unknown_arrays or ()]
+    found = [f"{array.path} in the role {array.role!r}" for array in manifest.unknown_arrays]
     if manifest.task and not is_known(manifest.task):
         found.append(f"a {manifest.task.level} task of the kind {manifest.task.kind!r}")
     return f"a later release wrote what this cannot check: {some_of(found)}" if found else None

@@ -11,7 +11,7 @@ from graphprep.runtime.dtypes import Array, as_bytes
 from graphprep.runtime.errors import InputError
 from graphprep.runtime.structs import item_size
 from graphprep.store.arrays import DATA_OFFSET, hash_span
-from graphprep.store.manifest import ArrayInfo
+from graphprep.store.manifest import HASH_ALGORITHM, ArrayInfo, Manifest
 
 DAMAGE_REMEDY = "Convert the raw data again; `graphprep validate` says what is damaged."
 
@@ -77,6 +77,14 @@ class ArrayReader:
         if info.hashes[block : block + 1] != (hash_span(self.path / info.path, start, length),):
             self._checked.discard((info.path, block))
             raise self.damaged(info, "it does not match its hashes")
+
+
+def verified_block_size(path: Path, manifest: Manifest) -> int:
+    """For a reader that verifies. Hashes of an unknown kind must not be reported as damage."""
+    if manifest.hash_algorithm != HASH_ALGORITHM:
+        cause = f"its hash algorithm {manifest.hash_algorithm!r} is unknown"
+        raise InputError(cause, file=path, remedy="Upgrade graphprep.")
+    return manifest.hash_block_size
 
 
 def row_bytes(info: ArrayInfo) -> int:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -114,10 +115,6 @@ class StoredDataset:
     def __fspath__(self) -> str:
         return str(self._root)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Another process maps the files itself; pickling the arrays would copy them all."""
-        return _reopen, (type(self), self._root, self.manifest.fingerprint)
-
     def __repr__(self) -> str:
         graph = self.graph
         return (
@@ -200,20 +197,21 @@ def open_dataset(dataset: PathLike) -> StoredDataset:
     return StoredDataset(folder, read_manifest(folder))
 
 
+def load(path: PathLike) -> Any:
+    """Nothing calls this. Release 1's pickles of a `Dataset` name it, and need the public class."""
+    return import_module("graphprep").load(path)
+
+
 def dataset_folder(dataset: PathLike) -> Path:
     """For reading a dataset's files. Those of an open one may have been replaced since."""
     if not isinstance(dataset, str | os.PathLike):
         raise InputError(f"expected a folder or a Dataset, not {type(dataset).__name__}")
     if isinstance(dataset, StoredDataset):
-        _unchanged_manifest(dataset.path, dataset.manifest.fingerprint)
+        unchanged_manifest(dataset.path, dataset.manifest.fingerprint)
     return Path(dataset)
 
 
-def _reopen(kind: type[StoredDataset], folder: Path, fingerprint: str) -> StoredDataset:
-    return kind(folder, _unchanged_manifest(folder, fingerprint))
-
-
-def _unchanged_manifest(folder: Path, fingerprint: str) -> Manifest:
+def unchanged_manifest(folder: Path, fingerprint: str) -> Manifest:
     manifest = read_manifest(folder)
     if manifest.fingerprint != fingerprint:
         cause = "another dataset has replaced the one that was loaded from here"

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import cycle
 from typing import NamedTuple
 
@@ -88,6 +88,11 @@ class SplitTable:
         """The arrays that say which nodes or links it lists. Empty where the answers are hidden."""
         forms = (form for form in _LINK_FORMS if set(form) <= set(self.node_arrays))
         return next(forms, ())
+
+    def narrowed(self, *others: str) -> "SplitTable":
+        """The table with only its arrays of IDs and `others`, since the rest may be wide."""
+        arrays = {n: a for n, a in self.arrays.items() if self._meanings(n) or n in others}
+        return replace(self, arrays=arrays)
 
     def pairs(self, rows: SplitRows) -> Array:
         """(n, 2): the links' sources and destinations, as they are stored."""

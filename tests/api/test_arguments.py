@@ -107,3 +107,8 @@ def test_the_types_that_functions_return_can_be_imported():
     classes = [c for hint in hints for c in (hint, *typing.get_args(hint)) if inspect.isclass(c)]
     ours = {c for c in classes if c.__module__.startswith("graphprep")}
     assert len(ours) >= 9 and all(getattr(graphprep, c.__name__) is c for c in ours)
+
+
+def test_a_pickle_from_release_1_opens(moved, out):
+    dataset = pickle.loads(b"cgraphprep.store.dataset\nload\n(V%s\ntR." % bytes(out))
+    assert type(dataset) is graphprep.Dataset and dataset.graph.num_edges == 4

@@ -7,14 +7,14 @@ from pathlib import Path
 import msgspec
 
 from graphprep.build.column_tasks import run_column, run_file, run_split
-from graphprep.build.derived_features import add_derived, derivations, feature_key
+from graphprep.build.column_writer import ColumnJob
+from graphprep.build.derived_features import add_derived, averaged_keys, derivations
 from graphprep.build.graph_steps import build_graph
 from graphprep.build.journal import Outcome
 from graphprep.build.plan import Plan
 from graphprep.build.runner import Runner
 from graphprep.recipe.schema import Recipe
 from graphprep.recipe.task import Task
-from graphprep.recipe.type_names import endpoints
 from graphprep.runtime.dtypes import index_dtype
 from graphprep.runtime.errors import warn
 from graphprep.sources.source import Source
@@ -32,18 +32,18 @@ def build_dataset(
     deriving = derivations(source, recipe) if transforms.derive_features else ()
     # Means are taken of exact values, so with both options every such column is quantised last.
     staging = runner.context.scratch / "exact" if deriving and transforms.feature_dtype else root
-    averaged = {feature_key(type) for step in deriving for type in endpoints(step.relation)}
+    averaged = averaged_keys(deriving)
     # How many rows to append for added loops is known only once the graph is sorted.
-    waiting = [
-        k for k in source.columns if k.role == "edge_data" and transforms.self_loops == "add"
-    ]
+    adds_loops = transforms.self_loops == "add"
+    waiting = [key for key in source.columns if adds_loops and key.role == "edge_data"]
 
     def column_job(key: ArrayKey, added_rows: int = 0) -> Callable[[], Outcome]:
         if isinstance(table := source.columns[key].table, FinishedTable):
             digests = {key.default_path(): table.digests()}
             return partial(Outcome, arrays=(table.info,), digests=digests)
         target, folder = (None, staging) if key in averaged else (transforms.feature_dtype, root)
-        return partial(run_column, key, source.columns[key], target, folder, added_rows, runner)
+        job = ColumnJob(key, source.columns[key], folder, added_rows, target)
+        return partial(run_column, job, runner)
 
     longest_first = sorted(source.columns, key=lambda key: -source.columns[key].table.size)
     jobs: list[Callable[[], Outcome]] = [partial(build_graph, source, plan, runner, root)]
@@ -58,10 +58,8 @@ def build_dataset(
 
     for message in (message for outcome in outcomes for message in outcome.warnings):
         warn(message)
-    arrays = [
-        *(info for outcome in outcomes for info in outcome.arrays),
-        *_offsets(source, plan, root),
-    ]
+    arrays = [info for outcome in outcomes for info in outcome.arrays]
+    arrays += _offsets(source, plan, root)
     manifest = Manifest(
         name=recipe.name,
         synthetic=source.synthetic,

@@ -107,5 +107,5 @@ class Buckets:
 
 
 def _page_records(count: int, capacity: int) -> int:
-    """Small enough for the unfilled ends of pages to waste under a quarter of the pool."""
+    """Pages are small enough for their unfilled ends to waste under a quarter of the pool."""
     return min(1 << max(capacity // count // 4, 1).bit_length() - 1, _MAX_PAGE_RECORDS)

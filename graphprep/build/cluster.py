@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -56,12 +57,8 @@ class ClusterRunner(Runner):
     def _execute(self, tasks: Sequence[BuildTask]) -> Iterator[tuple[BuildTask, Outcome]]:
         from distributed import KilledWorker
 
-        waiting = {
-            self._client.submit(
-                _on_worker, task, secrets.token_hex(8), self._terms, pure=False
-            ): task
-            for task in tasks
-        }
+        submit = partial(self._client.submit, _on_worker, pure=False)
+        waiting = {submit(task, secrets.token_hex(8), self._terms): task for task in tasks}
         self._submitted |= {task.name for task in tasks}
         while waiting:
             self.context.workers.pause(_POLL_SECONDS)

@@ -7,13 +7,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from graphprep.build.column_writer import (
-    BuiltColumn,
-    HoldsFloats,
-    write_column,
-    write_split,
-    write_text,
-)
+from graphprep.build.column_writer import ColumnJob, HoldsFloats, write_column, write_text
 from graphprep.build.journal import Outcome, Span, array_spans
 from graphprep.build.plan import Plan
 from graphprep.build.quantise import write_quantised
@@ -25,44 +19,30 @@ from graphprep.runtime.errors import InputError
 from graphprep.sources.io.npy_table import NpyTable
 from graphprep.sources.io.table import Table
 from graphprep.sources.source import Column, Split
-from graphprep.store.arrays import DATA_OFFSET, BlockHasher, npy_header
+from graphprep.store.arrays import DATA_OFFSET, ArrayWriter, BlockHasher, npy_header
 from graphprep.store.manifest import HASH_BLOCK_SIZE, ArrayInfo, ArrayKey, FeatureDType, FileInfo
 from graphprep.store.split_keys import holds_node_types
 
-# Hash blocks for one task of a cluster, where features are copied as they are.
+# On a cluster, one task copies this many hash blocks of a feature file that needs no conversion.
 PORTION_BLOCKS = 64
 
 
-def run_column(
-    key: ArrayKey,
-    column: Column,
-    target: FeatureDType | None,
-    root: Path,
-    added_rows: int,
-    runner: Runner,
-) -> Outcome:
-    table = column.table
-    unchanged = not (target or added_rows or column.is_label or column.store_as)
-    large = table.size > PORTION_BLOCKS * HASH_BLOCK_SIZE
-    if (
-        runner.distributed
-        and unchanged
-        and large
-        and isinstance(table, NpyTable)
-        and table.float_data
-    ):
-        return _copy_in_portions(key, table, root, runner)
-    work = partial(_column, key, column, target, root, added_rows)
-    return runner.run([BuildTask(key.default_path(), work)])[0]
+def run_column(job: ColumnJob, runner: Runner) -> Outcome:
+    column, table = job.column, job.column.table
+    unchanged = not (job.target or job.added_rows or column.is_label or column.store_as)
+    worth_sharing = runner.distributed and table.size > PORTION_BLOCKS * HASH_BLOCK_SIZE
+    if worth_sharing and unchanged and isinstance(table, NpyTable) and table.float_data:
+        return _copy_in_portions(job.key, table, job.root, runner)
+    return runner.run_one(job.key.default_path(), partial(_column, job))
 
 
 def run_split(key: ArrayKey, split: Split, plan: Plan, root: Path, runner: Runner) -> Outcome:
     work = partial(_split, key, split, split_dtype(key, plan), root)
-    return runner.run([BuildTask(key.default_path(), work)])[0]
+    return runner.run_one(key.default_path(), work)
 
 
 def run_file(path: str, table: Table, root: Path, runner: Runner) -> Outcome:
-    return runner.run([BuildTask(path, partial(_file, path, table, root))])[0]
+    return runner.run_one(path, partial(_file, path, table, root))
 
 
 def split_dtype(key: ArrayKey, plan: Plan) -> DType:
@@ -70,51 +50,42 @@ def split_dtype(key: ArrayKey, plan: Plan) -> DType:
 
 
 def is_quantised(column: Column, target: FeatureDType | None) -> bool:
-    """Whether it will be, if it holds floats."""
+    """Whether the column will be quantised if it turns out to hold floats."""
     kept_as_stored = column.stored is not None and bool(column.stored.loss or column.stored.part)
     return target is not None and not column.is_label and not kept_as_stored
 
 
-def _column(
-    key: ArrayKey,
-    column: Column,
-    target: FeatureDType | None,
-    root: Path,
-    added_rows: int,
-    context: Context,
-) -> Outcome:
-    if column.table.dtype == np.dtype(object):
-        return _outcome(key, column.table, write_text(key, column.table, context, root), root)
-    try:
-        built = write_column(
-            key, column, context, root, added_rows, floats=not is_quantised(column, target)
-        )
-    except HoldsFloats:
-        assert target is not None
-        built = BuiltColumn(write_quantised(key, column, target, context, root, added_rows))
-    return _outcome(key, column.table, built, root)
+def _column(job: ColumnJob, context: Context) -> Outcome:
+    table = job.column.table
+    if table.dtype == np.dtype(object):
+        written = write_text(job, context)
+    else:
+        try:
+            written = write_column(job, context, floats=not is_quantised(job.column, job.target))
+        except HoldsFloats:
+            written = Outcome(arrays=write_quantised(job, context))
+    return _with_hashes(written, job.key, table, job.root)
 
 
 def _split(key: ArrayKey, split: Split, dtype: DType, root: Path, context: Context) -> Outcome:
-    return _outcome(key, split.ids, write_split(key, split, dtype, context, root), root)
+    with ArrayWriter(root, key, dtype, split.row_shape) as writer:
+        for rows in split.ids.scan(context, key.label(), lambda rows, _: rows.astype(dtype)):
+            writer.append(rows)
+        info = writer.finish(split.ids.dtype or np.int64)
+    return _with_hashes(Outcome(arrays=(info,)), key, split.ids, root)
 
 
-def _outcome(key: ArrayKey, table: Table, built: BuiltColumn, root: Path) -> Outcome:
-    return Outcome(
-        spans=array_spans(root, built.arrays),
-        arrays=tuple(built.arrays),
-        digests={key.default_path(): table.digests()},
-        warnings=tuple(built.warnings),
-        top_class=built.top_class,
-    )
+def _with_hashes(written: Outcome, key: ArrayKey, table: Table, root: Path) -> Outcome:
+    """Add the hashes of the arrays that were written and of the table that was read."""
+    hashed, digests = array_spans(root, written.arrays), {key.default_path(): table.digests()}
+    return msgspec.structs.replace(written, spans=hashed, digests=digests)
 
 
 def _file(path: str, table: Table, root: Path, context: Context) -> Outcome:
     (root / path).parent.mkdir(parents=True, exist_ok=True)
     with (root / path).open("wb") as file:
-        size = sum(
-            file.write(as_bytes(data)) for data in table.scan(context, path, lambda data, _: data)
-        )
+        chunks = table.scan(context, path, lambda data, _: data)
+        size = sum(file.write(as_bytes(data)) for data in chunks)
     digest = table.digest or ""
     return Outcome(
         spans=(Span(path=str(root / path), size=size, hash=digest),),
@@ -127,33 +98,22 @@ def _copy_in_portions(key: ArrayKey, table: NpyTable, root: Path, runner: Runner
     """Input and output hold the same bytes, so one set of block hashes serves both."""
     assert table.float_data is not None and table.dtype is not None and table.rows is not None
     source, offset = table.float_data
-    path = root / key.default_path()
-    size = table.size - offset
+    name, dtype = key.default_path(), table.dtype.name
+    path, size = root / name, table.size - offset
     shape = (table.rows, *table.row_shape)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.touch()
     with path.open("r+b") as file:
         file.write(npy_header(table.dtype, shape))
         file.truncate(DATA_OFFSET + size)
-    step = PORTION_BLOCKS * HASH_BLOCK_SIZE
     tasks = [
-        BuildTask(
-            f"{key.default_path()} from {start}",
-            partial(_copy, source, offset, path, start, stop),
-        )
-        for start, stop in spans(0, size, step)
+        BuildTask(f"{name} from {start}", partial(_copy, source, offset, path, start, stop))
+        for start, stop in spans(0, size, PORTION_BLOCKS * HASH_BLOCK_SIZE)
     ]
     hashes = tuple(span.hash for outcome in runner.run(tasks) for span in outcome.spans)
-    dtype = table.dtype.name
-    facts = {
-        "path": key.default_path(),
-        "dtype": dtype,
-        "source_dtype": dtype,
-        "shape": shape,
-        "hashes": hashes,
-    }
+    facts = {"path": name, "dtype": dtype, "source_dtype": dtype, "shape": shape, "hashes": hashes}
     info = msgspec.convert(msgspec.structs.asdict(key) | facts, ArrayInfo)
-    return Outcome(arrays=(info,), digests={key.default_path(): [table.digest_of(hashes)]})
+    return Outcome(arrays=(info,), digests={name: [table.digest_of(hashes)]})
 
 
 def _copy(

@@ -1,4 +1,4 @@
-"""Features, labels and splits, streamed to their files beside the edges.
+"""Features and labels, streamed to their files beside the edges.
 
 A column's dtype depends on all of its values. The writer assumes the narrowest that can be, and
 starts again when a value proves it wrong: at once for text with floats, and otherwise rarely.
@@ -6,36 +6,48 @@ starts again when a value proves it wrong: at once for text with floats, and oth
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
+from graphprep.build.journal import Outcome
 from graphprep.runtime.chunks import rows_in, spans
 from graphprep.runtime.context import Context
 from graphprep.runtime.dtypes import Array, DType
 from graphprep.runtime.errors import InputError
 from graphprep.sources.checked_ids import whole_numbers
 from graphprep.sources.io.table import Table, first_true
-from graphprep.sources.source import Column, Split
+from graphprep.sources.source import Column
 from graphprep.store.arrays import ArrayWriter
-from graphprep.store.manifest import ArrayInfo, ArrayKey
+from graphprep.store.manifest import ArrayKey, FeatureDType
 
 
 @dataclass(frozen=True)
-class BuiltColumn:
-    # The column's array, and any parts.
-    arrays: list[ArrayInfo]
-    # The largest class label, or -1.
-    top_class: int = -1
-    warnings: list[str] = field(default_factory=list)
+class ColumnJob:
+    """A column of the source, and where and how to store it."""
+
+    key: ArrayKey
+    column: Column
+    root: Path
+    # Edge data gets one more row for each added self loop.
+    added_rows: int = 0
+    # The dtype that --feature-dtype asks for.
+    target: FeatureDType | None = None
+
+    def filler_rows(self, dtype: DType, context: Context) -> Iterator[Array]:
+        """The rows of added loops: zeros, or ones for weights."""
+        row_shape = self.column.table.row_shape
+        step = rows_in(context.budget.chunk_bytes, 8 * math.prod(row_shape))
+        for start, stop in spans(0, self.added_rows, step):
+            yield np.full((stop - start, *row_shape), self.key.name == "weight", dtype)
 
 
 @dataclass(frozen=True)
 class _Guess:
-    # As `ogb` would hold the column.
+    # The dtype in which `ogb` would hold the column.
     source: DType
     integer: DType
     # What a float label of -1 becomes: -2 if NaN, which becomes -1, occurs too.
@@ -60,55 +72,30 @@ class HoldsFloats(Exception):
     """Raised by `write_column` when it is asked for integers only."""
 
 
-def write_split(
-    key: ArrayKey, split: Split, dtype: DType, context: Context, root: Path
-) -> BuiltColumn:
-    with ArrayWriter(root, key, dtype, split.row_shape) as writer:
-        for rows in split.ids.scan(context, key.label(), lambda rows, _: rows.astype(dtype)):
-            writer.append(rows)
-        return BuiltColumn([writer.finish(split.ids.dtype or np.int64)])
-
-
-def write_text(key: ArrayKey, table: Table, context: Context, root: Path) -> BuiltColumn:
+def write_text(job: ColumnJob, context: Context) -> Outcome:
+    key, table = job.key, job.column.table
     with (
-        ArrayWriter(root, key, np.uint8) as data,
-        ArrayWriter(root, key.with_part("offsets"), np.int64) as offsets,
+        ArrayWriter(job.root, key, np.uint8) as data,
+        ArrayWriter(job.root, key.with_part("offsets"), np.int64) as offsets,
     ):
         offsets.append(np.zeros(1))
         for texts in table.scan(context, key.label(), lambda rows, _: [t.encode() for t in rows]):
             offsets.append(data.rows + np.cumsum(list(map(len, texts))))
             data.append(np.frombuffer(b"".join(texts), np.uint8))
-        return BuiltColumn(
-            [msgspec.structs.replace(data.finish(), encoding="utf8"), offsets.finish()]
-        )
+        info = msgspec.structs.replace(data.finish(), encoding="utf8")
+        return Outcome(arrays=(info, offsets.finish()))
 
 
-def write_column(
-    key: ArrayKey,
-    column: Column,
-    context: Context,
-    root: Path,
-    added_rows: int,
-    *,
-    floats: bool = True,
-) -> BuiltColumn:
-    """`added_rows` are for added loops. Without `floats`, finding one raises `HoldsFloats`."""
+def write_column(job: ColumnJob, context: Context, *, floats: bool) -> Outcome:
+    """Unless `floats` are allowed, a column that holds one raises `HoldsFloats`."""
+    column = job.column
     guess = _Guess(column.table.dtype or np.dtype(np.int64), np.dtype(column.store_as or np.int32))
     while floats or guess.source.kind != "f":
         try:
-            return _write(key, column, guess, context, root, added_rows)
+            return _write(job, guess, context)
         except _WrongGuess as wrong:
             guess = wrong.better
     raise HoldsFloats
-
-
-def filler_rows(
-    key: ArrayKey, count: int, row_shape: tuple[int, ...], dtype: DType, context: Context
-) -> Iterator[Array]:
-    """The rows of added loops: zeros, or ones for weights."""
-    step = rows_in(context.budget.chunk_bytes, 8 * math.prod(row_shape))
-    for start, stop in spans(0, count, step):
-        yield np.full((stop - start, *row_shape), key.name == "weight", dtype)
 
 
 def as_floats(values: Array, dtype: DType, table: Table, first_row: int) -> Array:
@@ -117,14 +104,12 @@ def as_floats(values: Array, dtype: DType, table: Table, first_row: int) -> Arra
             return values.astype(dtype, "C", copy=False)
     except FloatingPointError:
         where = first_true(np.isfinite(values) & (abs(values) > np.finfo(dtype).max))
-        raise table.error(
-            first_row + where[0], f"{values[where]} does not fit in {dtype}"
-        ) from None
+        cause = f"{values[where]} does not fit in {dtype}"
+        raise table.error(first_row + where[0], cause) from None
 
 
-def _write(
-    key: ArrayKey, column: Column, guess: _Guess, context: Context, root: Path, added_rows: int
-) -> BuiltColumn:
+def _write(job: ColumnJob, guess: _Guess, context: Context) -> Outcome:
+    key, column = job.key, job.column
     table, floats = column.table, guess.source.kind == "f"
     float_classes = floats and column.is_one_class
     dtype = guess.integer if guess.source.kind in "iu" or float_classes else guess.source
@@ -132,7 +117,7 @@ def _write(
         cause = f"the recipe stores it as {column.store_as}, but it holds {guess.source} values"
         raise InputError(cause, file=table.name)
     has_nan, has_minus_one, top_class, missing = False, False, -1, 0
-    with ArrayWriter(root, key, dtype, table.row_shape) as writer:
+    with ArrayWriter(job.root, key, dtype, table.row_shape) as writer:
         convert = partial(_convert, column, guess)
         for chunk in table.scan(context, key.label(), convert, floats=floats):
             writer.append(chunk.values)
@@ -142,22 +127,25 @@ def _write(
         if has_minus_one and not has_nan and guess.minus_one != -1:
             raise _WrongGuess(replace(guess, minus_one=-1))
         # An added loop's text is empty: no more bytes, and the last offset again.
-        added = 0 if column.encoding == "utf8" else added_rows
-        for rows in filler_rows(key, added, table.row_shape, dtype, context):
-            writer.append(last.repeat(len(rows)) if key.part == "offsets" else rows)
+        if column.encoding != "utf8":
+            for rows in job.filler_rows(dtype, context):
+                writer.append(last.repeat(len(rows)) if key.part == "offsets" else rows)
         info = writer.finish(guess.source)
-    replaced = {"nan": -1} | ({"-1": -2} if has_minus_one else {}) if has_nan else {}
+    replaced = {"nan": -1} if has_nan else {}
+    if has_nan and has_minus_one:
+        replaced["-1"] = -2
     info = msgspec.structs.replace(
         info, replaced=replaced, encoding=column.encoding, vocabulary=column.vocabulary
     )
     if stored := column.stored:
         info = msgspec.structs.replace(info, loss=stored.loss, replaced=stored.replaced)
-    warnings = [f"{table.name} has {missing:,} empty or NaN fields, stored as NaN"] * bool(missing)
-    if added_rows and key.name == "reltype":
-        warnings.append(
-            f"added loops have 0 in {key.label()}; use the graph's type_per_edge instead"
-        )
-    return BuiltColumn([info], top_class, warnings)
+    warnings = []
+    if missing:
+        warnings.append(f"{table.name} has {missing:,} empty or NaN fields, stored as NaN")
+    if job.added_rows and key.name == "reltype":
+        advice = "use the graph's type_per_edge instead"
+        warnings.append(f"added loops have 0 in {key.label()}; {advice}")
+    return Outcome(arrays=(info,), top_class=top_class, warnings=tuple(warnings))
 
 
 def _convert(column: Column, guess: _Guess, values: Array, first_row: int) -> _Converted:

@@ -1,16 +1,17 @@
 """`--derive-features`: which means to take, in which order, and what becomes of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import msgspec
 
+from graphprep.build.column_writer import ColumnJob
 from graphprep.build.derive.means import derive_means
 from graphprep.build.journal import Outcome, array_spans
 from graphprep.build.quantise import write_quantised
-from graphprep.build.runner import BuildTask, Runner, attempt_folder
+from graphprep.build.runner import Runner, attempt_folder
 from graphprep.recipe.schema import Derived, Recipe
 from graphprep.recipe.type_names import endpoints
 from graphprep.runtime.context import Context
@@ -23,6 +24,11 @@ from graphprep.store.manifest import ArrayInfo, ArrayKey, FeatureDType, Manifest
 
 def feature_key(node_type: str) -> ArrayKey:
     return ArrayKey(role="node_data", type=node_type, name="feat")
+
+
+def averaged_keys(steps: Sequence[Derived]) -> set[ArrayKey]:
+    """The features that the steps read or write."""
+    return {feature_key(type) for step in steps for type in endpoints(step.relation)}
 
 
 def derivations(source: Source, recipe: Recipe) -> list[Derived]:
@@ -53,33 +59,19 @@ def add_derived(
     """All arrays of the dataset. The features that `steps` read lie under `staging`."""
     arrays, workers = {info.key: info for info in manifest.arrays}, runner.context.workers
 
-    def run(tasks: list[BuildTask]) -> None:
-        for (outcome,) in workers.run([partial(runner.run, [task]) for task in tasks]):
+    def run(tasks: dict[str, Callable[[Context], Outcome]]) -> None:
+        for outcome in workers.run([partial(runner.run_one, *task) for task in tasks.items()]):
             arrays.update({info.key: info for info in outcome.arrays})
 
     for step in steps:
         features = arrays[feature_key(neighbour(step))]
         if not features.dtype.startswith("float"):
-            raise InputError(
-                f"cannot derive features from {features.label()}: it is {features.dtype}"
-            )
-        run(
-            [
-                BuildTask(
-                    f"derive {step.node_type}",
-                    partial(_derive, manifest, step, features, root, staging),
-                )
-            ]
-        )
+            cause = f"cannot derive features from {features.label()}: it is {features.dtype}"
+            raise InputError(cause)
+        run({f"derive {step.node_type}": partial(_derive, manifest, step, features, root, staging)})
     if target := manifest.transforms.feature_dtype:
-        exact = {feature_key(type) for step in steps for type in endpoints(step.relation)}
-        infos = [info for key, info in arrays.items() if key in exact]
-        run(
-            [
-                BuildTask(f"quantise {i.path}", partial(_quantise, i, target, root, staging))
-                for i in infos
-            ]
-        )
+        exact = [info for key, info in arrays.items() if key in averaged_keys(steps)]
+        run({f"quantise {i.path}": partial(_quantise, i, target, root, staging) for i in exact})
     return list(arrays.values())
 
 
@@ -107,7 +99,7 @@ def _quantise(
     exact: ArrayInfo, target: FeatureDType, root: Path, staging: Path, context: Context
 ) -> Outcome:
     table = NpyTable(folder_tree(staging, [staging / exact.path])[exact.path])
-    info, *parts = write_quantised(exact.key, Column(table), target, context, root, 0)
+    info, *parts = write_quantised(ColumnJob(exact.key, Column(table), root, 0, target), context)
     known = {"source_dtype": exact.source_dtype, "derived_over": exact.derived_over}
     arrays = (msgspec.structs.replace(info, **known), *parts)
     return Outcome(spans=array_spans(root, arrays), arrays=arrays)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphprep.build.column_tasks import is_quantised, split_dtype
-from graphprep.build.derive.layout import KEY_BYTES, Problem, choose_layout, least_room
-from graphprep.build.derived_features import derivations, feature_key, neighbour
+from graphprep.build.derive.layout import Problem, choose_layout, least_scratch
+from graphprep.build.derived_features import averaged_keys, derivations, feature_key, neighbour
 from graphprep.build.graph_steps import groups
 from graphprep.build.plan import Plan
 from graphprep.build.quantise import STORAGE
@@ -40,15 +40,14 @@ class PlannedArray:
 class Estimate:
     arrays: tuple[PlannedArray, ...]
     output_bytes: int
-    # At its peak.
+    # The peak of the scratch space alone, and the peak of output and scratch together.
     scratch_bytes: int
-    # Of output and scratch together, at its peak.
     disk_bytes: int
     # Transforms may drop edges, so the graph's arrays can be shorter.
     upper_bound: bool
     # --derive-features will take up to half of the free space, to be faster.
     uses_more_scratch: bool
-    # Worked out from the recipe's published counts, not from data.
+    # The sizes come from the recipe's published counts, not from the data.
     from_recipe: bool = False
 
 
@@ -58,30 +57,26 @@ def estimate_sizes(
     """`staged` is the scratch space that opening the source took."""
     graph = list(_graph_arrays(source, plan))
     exact = {key: _exact(key, column, plan) for key, column in source.columns.items()}
-    quantised = {
-        key for key, c in source.columns.items() if is_quantised(c, plan.transforms.feature_dtype)
-    }
-    deriving, averaged, more = 0, set(), False
-    for step in derivations(source, recipe) if plan.transforms.derive_features else ():
+    target = plan.transforms.feature_dtype
+    quantised = {key for key, column in source.columns.items() if is_quantised(column, target)}
+    steps = derivations(source, recipe) if plan.transforms.derive_features else []
+    deriving, averaged, more = 0, averaged_keys(steps), False
+    for step in steps:
         key, origin = feature_key(step.node_type), exact[feature_key(neighbour(step))]
         shape = (source.node_counts[step.node_type], *origin.shape[1:])
         exact[key] = PlannedArray(key.default_path(), origin.dtype, shape)
-        averaged |= {key, feature_key(neighbour(step))}
         edges = source.relations[step.relation].num_edges
         item_size = np.dtype(origin.dtype).itemsize
         problem = Problem(shape[0], origin.shape[0], edges, math.prod(shape[1:]), item_size)
         spills = choose_layout(problem, budget, room=0).spills
         more |= spills
-        deriving = max(deriving, KEY_BYTES * edges + spills * least_room(problem))
+        deriving = max(deriving, least_scratch(problem, spills))
 
     columns = []
     for key, array in exact.items():
-        if (
-            (target := plan.transforms.feature_dtype)
-            and key in quantised | averaged
-            and "float" in array.dtype
-        ):
-            deriving += array.nbytes * (key in averaged)
+        if target and key in quantised | averaged and "float" in array.dtype:
+            if key in averaged:
+                deriving += array.nbytes
             array = PlannedArray(array.path, STORAGE[target][0], array.shape)
         columns.append(array)
     for key, split in source.splits.items():
@@ -94,9 +89,8 @@ def estimate_sizes(
     # A group's spill files go only once its part is whole.
     spill = max(spill, parts) + min(spill, parts) // len(groups(plan))
     graph_bytes = sum(array.nbytes for array in graph)
-    other_bytes = sum(a.nbytes for a in columns) + sum(
-        table.size for table in source.files.values()
-    )
+    other_bytes = sum(array.nbytes for array in columns)
+    other_bytes += sum(table.size for table in source.files.values())
     upper_bound = plan.transforms.dedup or plan.transforms.self_loops != "keep"
     return Estimate(
         arrays=(*graph, *columns),
@@ -115,7 +109,7 @@ def require_room(sizes: Estimate, workspace: Workspace, resuming: bool) -> None:
     held = bytes_in(workspace.scratch)
     one_disk = workspace.folder.stat().st_dev == workspace.scratch.stat().st_dev
     if resuming:
-        needed = sizes.output_bytes - bytes_in(workspace.draft) - held * one_disk
+        needed = sizes.output_bytes - bytes_in(workspace.draft) - (held if one_disk else 0)
         require_free_space(workspace.folder, needed, remedy=remedy)
     elif one_disk:
         require_free_space(workspace.folder, sizes.disk_bytes - held, remedy=remedy)
@@ -141,7 +135,7 @@ def _graph_arrays(source: Source, plan: Plan) -> Iterator[PlannedArray]:
 
 
 def _exact(key: ArrayKey, column: Column, plan: Plan) -> PlannedArray:
-    """Before quantising. Text is judged by its first rows, and integers are taken to fit int32."""
+    """The unquantised array. Text is judged by its first rows; integers are taken to fit int32."""
     table, dtype = column.table, column.table.dtype
     if dtype == np.dtype(object):
         return PlannedArray(key.default_path(), "uint8", (table.size,))
@@ -151,12 +145,10 @@ def _exact(key: ArrayKey, column: Column, plan: Plan) -> PlannedArray:
         dtype = np.dtype(column.text_float if floats else np.int64)
     if dtype.kind in "iu" or (dtype.kind == "f" and column.is_one_class):
         dtype = np.dtype(column.store_as or np.int32)
-    loops = sum(
-        t.added_loops for t in plan.edge_types if (key.role, key.type) == ("edge_data", t.name)
-    )
-    return PlannedArray(
-        key.default_path(), dtype.name, ((table.rows or 0) + loops, *table.row_shape)
-    )
+    rows = table.rows or 0
+    if key.role == "edge_data":
+        rows += sum(entry.added_loops for entry in plan.edge_types if entry.name == key.type)
+    return PlannedArray(key.default_path(), dtype.name, (rows, *table.row_shape))
 
 
 def _count_rows(table: Table, budget: Budget) -> int:

@@ -13,24 +13,25 @@ from pathlib import Path
 import msgspec
 
 from graphprep.build.graph_writer import GraphWriter
-from graphprep.build.journal import Outcome, Span
+from graphprep.build.journal import Outcome, Span, TableDigests
 from graphprep.build.plan import Plan
 from graphprep.build.runner import BuildTask, Runner, attempt_folder
 from graphprep.build.scatter import edge_digests, fits_in_memory, scatter_in_memory, scatter_tasks
 from graphprep.build.sort import Slice, sorted_slices
 from graphprep.build.sorted_parts import read_part, write_part
 from graphprep.build.spilled_buckets import SpilledBuckets, bucket_of
+from graphprep.runtime import chunks
 from graphprep.runtime.context import Context
 from graphprep.runtime.progress import Progress
 from graphprep.sources.source import Source
 
-# Edges between two records, were they spread evenly.
+# Progress is recorded in the journal after about this many edges, if they are spread evenly.
 GROUP_EDGES = 2**25
 _GRAPH, _SO_FAR, _SPLITS = "graph", "graph so far", "split buckets"
 
 
 def build_graph(source: Source, plan: Plan, runner: Runner, root: Path) -> Outcome:
-    """Call it from a job."""
+    """Build the graph or finish an interrupted one. It must be called from a `Workers` job."""
     graph = runner.journal.intact(_GRAPH)
     scatters = scatter_tasks(source, plan, runner.distributed)
     if graph is None:
@@ -41,12 +42,7 @@ def build_graph(source: Source, plan: Plan, runner: Runner, root: Path) -> Outco
         else:
             graph = _through_the_disk(scatters, plan, runner, root)
         runner.journal.save(_GRAPH, graph)
-    for name in (
-        _SO_FAR,
-        _SPLITS,
-        *(task.name for task in scatters),
-        *map(_sort_name, groups(plan)),
-    ):
+    for name in (_SO_FAR, _SPLITS, *(t.name for t in scatters), *map(_sort_name, groups(plan))):
         runner.journal.forget(name)
         runner.remove_files(name)
     return graph
@@ -54,8 +50,7 @@ def build_graph(source: Source, plan: Plan, runner: Runner, root: Path) -> Outco
 
 def groups(plan: Plan) -> list[range]:
     size = max(plan.num_buckets * GROUP_EDGES // max(plan.max_edges, 1), 1)
-    starts = range(0, plan.num_buckets, size)
-    return [range(start, min(start + size, plan.num_buckets)) for start in starts]
+    return [range(*span) for span in chunks.spans(0, plan.num_buckets, size)]
 
 
 def _in_memory(source: Source, plan: Plan, context: Context, root: Path) -> Outcome:
@@ -80,10 +75,8 @@ def _through_the_disk(
         progress = _SortProgress(context, sum(map(buckets.size, range(plan.num_buckets))))
         for group in pending:
             progress.append(sorted_slices(buckets, group, plan, context), writer)
-            journal.save(
-                _SO_FAR,
-                msgspec.structs.replace(writer.so_far(), buckets_done=group.stop, digests=digests),
-            )
+            written = msgspec.structs.replace(writer.so_far(), buckets_done=group.stop)
+            journal.save(_SO_FAR, msgspec.structs.replace(written, digests=digests))
             _remove(spans, group)
         return progress.finish(writer, digests)
 
@@ -92,23 +85,19 @@ def _on_a_cluster(scatters: Sequence[BuildTask], plan: Plan, runner: Runner, roo
     parts = {group: runner.journal.intact(_sort_name(group)) for group in groups(plan)}
     if pending := [group for group, part in parts.items() if part is None]:
         spans, digests = _spill(scatters, pending, runner)
-        tasks = {
-            BuildTask(
-                _sort_name(g),
-                partial(_sort, [s for s in spans if bucket_of(s) in g], g, plan, digests),
-            ): g
-            for g in pending
-        }
+        tasks = {}
+        for group in pending:
+            own = [span for span in spans if bucket_of(span) in group]
+            tasks[BuildTask(_sort_name(group), partial(_sort, own, group, plan, digests))] = group
         sorted_parts = runner.run(list(tasks), recorded=lambda task: _remove(spans, tasks[task]))
         parts |= dict(zip(pending, sorted_parts, strict=True))
-    return runner.run(
-        [BuildTask(_GRAPH, partial(_append_parts, list(filter(None, parts.values())), plan, root))]
-    )[0]
+    in_order = list(filter(None, parts.values()))
+    return runner.run_one(_GRAPH, partial(_append_parts, in_order, plan, root))
 
 
 def _spill(
     scatters: Sequence[BuildTask], pending: Sequence[range], runner: Runner
-) -> tuple[list[Span], dict[str, list[str | None]]]:
+) -> tuple[list[Span], TableDigests]:
     """The spill files of the pending groups, in the order of their rows."""
     wanted = {bucket for group in pending for bucket in group}
     outcomes = runner.run(scatters, needed=lambda span: bucket_of(span) in wanted)
@@ -129,17 +118,12 @@ def _sort_name(group: range) -> str:
 
 
 def _sort(
-    spans: Sequence[Span],
-    group: range,
-    plan: Plan,
-    digests: dict[str, list[str | None]],
-    context: Context,
+    spans: Sequence[Span], group: range, plan: Plan, digests: TableDigests, context: Context
 ) -> Outcome:
     folder = attempt_folder(_sort_name(group), context)
-    slices = sorted_slices(
-        SpilledBuckets(spans, plan.record_width, folder / "part"), group, plan, context
-    )
-    return Outcome(spans=(write_part(folder / "sorted", slices),), digests=digests)
+    buckets = SpilledBuckets(spans, plan.record_width, folder / "part")
+    part = write_part(folder / "sorted", sorted_slices(buckets, group, plan, context))
+    return Outcome(spans=(part,), digests=digests)
 
 
 def _append_parts(parts: Sequence[Outcome], plan: Plan, root: Path, context: Context) -> Outcome:
@@ -161,6 +145,6 @@ class _SortProgress:
             self._done += piece.records
             self._context.progress(Progress("sort edges", self._done, self._total, "edges"))
 
-    def finish(self, writer: GraphWriter, digests: dict[str, list[str | None]]) -> Outcome:
+    def finish(self, writer: GraphWriter, digests: TableDigests) -> Outcome:
         self._context.progress(Progress("sort edges", self._total, self._total, "edges"))
         return msgspec.structs.replace(writer.finish(), digests=digests)

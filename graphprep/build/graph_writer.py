@@ -24,26 +24,16 @@ class GraphWriter:
         self, plan: Plan, root: Path, chunk_bytes: int, so_far: Outcome | None = None
     ) -> None:
         self._plan, self._root, self._chunk_bytes = plan, root, chunk_bytes
-        written = {info.name: info for info in so_far.arrays} if so_far else {}
-        dtypes = {
-            "indptr": index_dtype(plan.max_edges),
-            "indices": plan.indices_dtype,
-            "type_per_edge": plan.type_dtype,
-            "edge_ids": plan.edge_id_dtype,
-        }
-        self._open = ExitStack()
-        self._arrays = {
-            name: self._open.enter_context(
-                ArrayWriter(
-                    root, ArrayKey(role="graph", name=name), dtype, so_far=written.get(name)
-                )
-            )
-            for name, dtype in dtypes.items()
-            if dtype is not None
-        }
+        so_far = so_far or Outcome()
+        written = {info.name: info for info in so_far.arrays}
+        self._open, self._arrays = ExitStack(), {}
+        for name, dtype in plan.csc_dtypes.items():
+            key = ArrayKey(role="graph", name=name)
+            writer = ArrayWriter(root, key, dtype, so_far=written.get(name))
+            self._arrays[name] = self._open.enter_context(writer)
         self._counts = np.zeros(len(plan.edge_types), np.int64)
         self._added_loops = [0] * len(plan.edge_types)
-        for type_id, edge_type in enumerate(so_far.edge_types if so_far else ()):
+        for type_id, edge_type in enumerate(so_far.edge_types):
             self._counts[type_id] = edge_type.count
             self._added_loops[type_id] = edge_type.added_loops
 
@@ -76,16 +66,14 @@ class GraphWriter:
             arrays["indptr"] = self._narrow(arrays["indptr"])
         offsets = np.array(plan.node_offsets, plan.indices_dtype)
         key = ArrayKey(role="graph", name="node_type_offset")
-        return self._outcome(
-            [*arrays.values(), write_array(self._root, key, offsets)], finished=True
-        )
+        arrays[key.name] = write_array(self._root, key, offsets)
+        return self._outcome(list(arrays.values()), finished=True)
 
     def _outcome(self, arrays: list[ArrayInfo], finished: bool) -> Outcome:
+        totals = zip(self._plan.edge_types, self._counts, self._added_loops, strict=True)
         edge_types = tuple(
             msgspec.structs.replace(edge_type, count=int(count), added_loops=loops)
-            for edge_type, count, loops in zip(
-                self._plan.edge_types, self._counts, self._added_loops, strict=True
-            )
+            for edge_type, count, loops in totals
         )
         spans = array_spans(self._root, arrays, finished=finished)
         return Outcome(spans=spans, arrays=tuple(arrays), edge_types=edge_types)
@@ -111,7 +99,7 @@ class GraphWriter:
         return rows
 
     def _narrow(self, wide: ArrayInfo) -> ArrayInfo:
-        """Dropped edges brought the count back within int32."""
+        """Rewrite `indptr` as int32, for when dropped edges bring the count back within it."""
         with ArrayWriter(self._root, _INDPTR.with_part("narrow"), np.int32) as writer:
             for _, offsets in ArrayReader(self._root).chunks(wide, self._chunk_bytes):
                 writer.append(offsets)

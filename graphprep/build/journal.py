@@ -16,6 +16,9 @@ from graphprep.runtime.workers import Workers
 from graphprep.store.arrays import DATA_OFFSET, hash_span, npy_header
 from graphprep.store.manifest import HASH_BLOCK_SIZE, ArrayInfo, EdgeType, FileInfo
 
+# The digests of the tables that a task read, by their names in `Source.tables`.
+TableDigests = dict[str, list[str | None]]
+
 
 class Span(Frozen, frozen=True, kw_only=True):
     """Bytes that a task wrote."""
@@ -24,7 +27,7 @@ class Span(Frozen, frozen=True, kw_only=True):
     start: int = 0
     size: int
     hash: str
-    # Nothing may follow them.
+    # Whether the file must end with these bytes.
     last: bool = True
 
     def is_intact(self) -> bool:
@@ -40,13 +43,12 @@ class Outcome(Frozen, frozen=True, kw_only=True):
     spans: tuple[Span, ...] = ()
     arrays: tuple[ArrayInfo, ...] = ()
     files: tuple[FileInfo, ...] = ()
-    # Of the tables that it read, by their names in `Source.tables`.
-    digests: dict[str, list[str | None]] = msgspec.field(default_factory=dict)
+    digests: TableDigests = msgspec.field(default_factory=dict)
     warnings: tuple[str, ...] = ()
     # The largest class label, or -1.
     top_class: int = -1
     edge_types: tuple[EdgeType, ...] = ()
-    # Of the graph so far: the buckets that are written.
+    # For an unfinished graph, the number of buckets that are already written.
     buckets_done: int = 0
 
 
@@ -62,16 +64,9 @@ def array_spans(
             spans.append(Span(path=path, size=DATA_OFFSET, hash=header, last=not info.hashes))
         for index, digest in enumerate(info.hashes):
             start = index * HASH_BLOCK_SIZE
-            size, last = min(HASH_BLOCK_SIZE, info.nbytes - start), index == len(info.hashes) - 1
-            spans.append(
-                Span(
-                    path=path,
-                    start=DATA_OFFSET + start,
-                    size=size,
-                    hash=digest,
-                    last=finished and last,
-                )
-            )
+            size, at = min(HASH_BLOCK_SIZE, info.nbytes - start), DATA_OFFSET + start
+            last = finished and index == len(info.hashes) - 1
+            spans.append(Span(path=path, start=at, size=size, hash=digest, last=last))
     return tuple(spans)
 
 

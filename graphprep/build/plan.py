@@ -5,6 +5,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from graphprep.recipe.type_names import endpoints
 from graphprep.runtime.budget import Budget
@@ -47,14 +48,14 @@ class Plan:
     node_offsets: tuple[int, ...]
     # `count` is an upper bound until the graph is built.
     edge_types: tuple[EdgeType, ...]
-    # By the source's relation.
+    # The keys are the names of the source's relations.
     routes: dict[str, Route]
     key: KeyLayout
     num_buckets: int
     indices_dtype: DType
-    # Of the source's node IDs.
+    # The dtype that the source's node IDs have.
     source_dtype: DType
-    # None where the array is not stored.
+    # Each of these is None if its array is not stored.
     type_dtype: DType | None
     edge_id_dtype: DType | None
 
@@ -65,6 +66,17 @@ class Plan:
     @property
     def max_edges(self) -> int:
         return sum(edge_type.count for edge_type in self.edge_types)
+
+    @property
+    def csc_dtypes(self) -> dict[str, DType]:
+        """The dtype of each array that is written as the edges are sorted."""
+        dtypes = {
+            "indptr": index_dtype(self.max_edges),
+            "indices": self.indices_dtype,
+            "type_per_edge": self.type_dtype,
+            "edge_ids": self.edge_id_dtype,
+        }
+        return {name: dtype for name, dtype in dtypes.items() if dtype is not None}
 
     @property
     def record_width(self) -> int:
@@ -85,24 +97,22 @@ def make_plan(source: Source, transforms: Transforms, edge_ids: bool, budget: Bu
         if edge_type.reverse_of
         or (edge_type.symmetric and not source.relations[edge_type.name].symmetric)
     }
-    routes = {
-        name: Route(
-            type_ids[name], reverse_ids.get(name, -1), *map(offset_of.__getitem__, endpoints(name))
-        )
-        for name in source.relations
-    }
+    routes = {}
+    for name in source.relations:
+        start, end = (offset_of[node_type] for node_type in endpoints(name))
+        routes[name] = Route(type_ids[name], reverse_ids.get(name, -1), start, end)
 
     key = _key_layout(offsets[-1], len(edge_types), sum(t.count for t in edge_types), budget)
     if transforms.self_loops == "add":
         for array, column in source.columns.items():
             if array.role == "edge_data" and column.encoding not in ("plain", "utf8"):
                 cause = "loops cannot be added to encoded edge features"
-                raise InputError(
-                    cause, file=column.table.name, remedy="Convert the raw data instead."
-                )
+                remedy = "Convert the raw data instead."
+                raise InputError(cause, file=column.table.name, remedy=remedy)
     has_edge_data = any(column.role == "edge_data" for column in source.columns)
     max_rows = max(edge_type.data_rows for edge_type in edge_types)
     with_ids = edge_ids or has_edge_data or source.graphs is not None
+    id_dtypes = (edges.table.dtype or np.int64 for edges in source.edge_lists)
     return Plan(
         transforms=transforms,
         node_types=node_types,
@@ -111,9 +121,7 @@ def make_plan(source: Source, transforms: Transforms, edge_ids: bool, budget: Bu
         routes=routes,
         key=key,
         num_buckets=(max(offsets[-1] - 1, 0) >> key.column_bits) + 1,
-        source_dtype=np.result_type(
-            *(e.table.dtype or np.int64 for e in source.edge_lists), np.uint8
-        ),
+        source_dtype=np.result_type(*id_dtypes, np.uint8),
         indices_dtype=index_dtype(offsets[-1]),
         type_dtype=edge_type_dtype(len(edge_types)) if len(edge_types) > 1 else None,
         edge_id_dtype=index_dtype(max_rows) if with_ids else None,
@@ -134,16 +142,8 @@ def _edge_types(source: Source, transforms: Transforms) -> tuple[EdgeType, ...]:
         loops = source.node_counts[start] if within and transforms.self_loops == "add" else 0
         symmetric = reverse and within
         count = edges * (2 if symmetric and not relation.symmetric else 1) + loops
-        forward.append(
-            EdgeType(
-                name=name,
-                count=count,
-                source_rows=rows,
-                added_loops=loops,
-                symmetric=symmetric,
-                uneven_rows=relation.uneven_rows,
-            )
-        )
+        plain = EdgeType(name=name, count=edges, source_rows=rows, uneven_rows=relation.uneven_rows)
+        forward.append(replace(plain, count=count, added_loops=loops, symmetric=symmetric))
         if reverse and not within:
             twin = f"{end}:rev_{label}:{start}"
             if twin in source.relations:
@@ -151,15 +151,7 @@ def _edge_types(source: Source, transforms: Transforms) -> tuple[EdgeType, ...]:
                     f"the reverse of {name} would be {twin}, which the data already has",
                     remedy="Convert without --reverse-edges, or rename that relation.",
                 )
-            twins.append(
-                EdgeType(
-                    name=twin,
-                    count=edges,
-                    source_rows=rows,
-                    reverse_of=name,
-                    uneven_rows=relation.uneven_rows,
-                )
-            )
+            twins.append(replace(plain, name=twin, reverse_of=name))
     if source.is_knowledge_graph:
         return (*forward, *twins)
     return tuple(sorted(forward + twins, key=lambda edge_type: edge_type.name))

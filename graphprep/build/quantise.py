@@ -4,21 +4,21 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import chain
-from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 import numpy as np
 
-from graphprep.build.column_writer import as_floats, filler_rows
+from graphprep.build.column_writer import ColumnJob, as_floats
 from graphprep.runtime.context import Context
 from graphprep.runtime.dtypes import Array
 from graphprep.runtime.jit import kernel
 from graphprep.sources.io.table import Table, first_true
-from graphprep.sources.source import Column
 from graphprep.store.arrays import ArrayWriter, write_array
 from graphprep.store.encodings import decode, to_bfloat16
-from graphprep.store.manifest import ArrayInfo, ArrayKey, FeatureDType, Loss
+from graphprep.store.manifest import ArrayInfo, FeatureDType, Loss
+
+R = TypeVar("R")
 
 STORAGE = {
     "float16": ("float16", "plain"),
@@ -26,7 +26,7 @@ STORAGE = {
     "int8": ("int8", "affine_int8"),
 }
 _LEVELS = 127
-# Decoding computes in float32.
+# int8 refuses larger values, because decoding computes in float32.
 _LARGEST = np.float32(1e38)
 _MANTISSA_BITS, _EXPONENT_BIAS = 24, 1100
 
@@ -39,27 +39,28 @@ class _Encoded:
     squares: Array
 
 
-def write_quantised(
-    key: ArrayKey,
-    column: Column,
-    target: FeatureDType,
-    context: Context,
-    root: Path,
-    added_rows: int,
-) -> list[ArrayInfo]:
-    """For a column of floats. int8 reads it twice, the first time for each column's range."""
-    table, (dtype, encoding) = column.table, STORAGE[target]
-    source = table.dtype or np.dtype(column.text_float)
+def write_quantised(job: ColumnJob, context: Context) -> tuple[ArrayInfo, ...]:
+    """Write a column of floats. int8 reads it twice, the first time to find each column's range."""
+    key, table, target = job.key, job.column.table, job.target
+    assert target is not None
+    dtype, encoding = STORAGE[target]
+    source = table.dtype or np.dtype(job.column.text_float)
 
     def floats(values: Array, first_row: int) -> Array:
         # float32 holds every float16, and is much faster to compute with.
         values = as_floats(values, source, table, first_row)
         return values.astype(np.result_type(source, np.float32), copy=False)
 
-    def fillers() -> Iterator[Array]:
-        return filler_rows(key, added_rows, table.row_shape, source, context)
+    def scan(step: str, work: Callable[[Array, int], R]) -> Iterator[R]:
+        yield from table.scan(context, step, work, floats=True)
+        yield from (work(rows, 0) for rows in job.filler_rows(source, context))
 
-    parts = _affine_parts(key, table, floats, context, fillers()) if target == "int8" else {}
+    def bounds(values: Array, first_row: int) -> tuple[Array, Array]:
+        return _bounds(floats(values, first_row), table, first_row)
+
+    parts = {}
+    if target == "int8":
+        parts = _affine_parts(scan(f"{key.label()}, range", bounds), table.row_shape)
 
     def encode(values: Array, first_row: int) -> _Encoded:
         values = floats(values, first_row)
@@ -75,18 +76,15 @@ def write_quantised(
         return _Encoded(codes, largest, finite, squares)
 
     largest, finite, squares = 0.0, 0, np.zeros(2 * _EXPONENT_BIAS, np.int64)
-    with ArrayWriter(root, key, dtype, table.row_shape) as writer:
-        chunks = table.scan(context, key.label(), encode, floats=True)
-        for chunk in chain(chunks, (encode(rows, 0) for rows in fillers())):
+    with ArrayWriter(job.root, key, dtype, table.row_shape) as writer:
+        for chunk in scan(key.label(), encode):
             writer.append(chunk.codes)
             largest, finite = max(largest, chunk.largest), finite + chunk.finite
             squares += chunk.squares
         info = writer.finish(source)
     loss = Loss(largest=largest, rms=math.sqrt(_total(squares) / max(finite, 1)))
-    return [
-        msgspec.structs.replace(info, encoding=encoding, loss=loss),
-        *(write_array(root, key.with_part(part), values) for part, values in parts.items()),
-    ]
+    written = [write_array(job.root, key.with_part(part), values) for part, values in parts.items()]
+    return msgspec.structs.replace(info, encoding=encoding, loss=loss), *written
 
 
 def _encode(values: Array, target: FeatureDType, parts: dict[str, Array]) -> Array:
@@ -100,25 +98,20 @@ def _encode(values: Array, target: FeatureDType, parts: dict[str, Array]) -> Arr
     return codes
 
 
-def _affine_parts(
-    key: ArrayKey,
-    table: Table,
-    floats: Callable[[Array, int], Array],
-    context: Context,
-    fillers: Iterator[Array],
-) -> dict[str, Array]:
-    def bounds(values: Array, first_row: int) -> tuple[Array, Array]:
-        values = floats(values, first_row)
-        if (bad := ~(np.abs(values) <= _LARGEST)).any():
-            where = first_true(bad)
-            error = table.error(first_row + where[0], f"int8 cannot hold {values[where]}")
-            error.remedy = "float16 and bfloat16 keep NaN and infinity."
-            raise error
-        return values.min(axis=0), values.max(axis=0)
+def _bounds(values: Array, table: Table, first_row: int) -> tuple[Array, Array]:
+    if (bad := ~(np.abs(values) <= _LARGEST)).any():
+        where = first_true(bad)
+        error = table.error(first_row + where[0], f"int8 cannot hold {values[where]}")
+        error.remedy = "float16 and bfloat16 keep NaN and infinity."
+        raise error
+    return values.min(axis=0), values.max(axis=0)
 
-    low, high = np.full(table.row_shape, np.inf), np.full(table.row_shape, -np.inf)
-    chunks = table.scan(context, f"{key.label()}, range", bounds, floats=True)
-    for lowest, highest in chain(chunks, (bounds(rows, 0) for rows in fillers)):
+
+def _affine_parts(
+    bounds: Iterator[tuple[Array, Array]], shape: tuple[int, ...]
+) -> dict[str, Array]:
+    low, high = np.full(shape, np.inf), np.full(shape, -np.inf)
+    for lowest, highest in bounds:
         low, high = np.minimum(low, lowest), np.maximum(high, highest)
     # Adding zero turns -0 into 0; which of them `min` returns depends on the chunks.
     low, high = (np.where(np.isfinite(bound), bound, 0) + 0.0 for bound in (low, high))

@@ -15,7 +15,7 @@ from graphprep.runtime.context import Context
 @dataclass(frozen=True)
 class BuildTask:
     name: str
-    # It must be picklable.
+    # The function must be picklable, because a cluster sends it to a worker.
     work: Callable[[Context], Outcome]
 
 
@@ -46,6 +46,9 @@ class Runner:
             recorded(task)
         return [outcomes[task.name] for task in tasks]
 
+    def run_one(self, name: str, work: Callable[[Context], Outcome]) -> Outcome:
+        return self.run([BuildTask(name, work)])[0]
+
     def remove_files(self, name: str) -> None:
         """Remove the scratch folders of every attempt at a task."""
         for folder in self.context.scratch.glob(f"{_prefix(name)}*"):
@@ -56,7 +59,7 @@ class Runner:
 
 
 def attempt_folder(name: str, context: Context) -> Path:
-    """New for each attempt, so that a worker given up for dead cannot harm its successor."""
+    """Each attempt gets a new folder, so a worker given up for dead cannot harm its successor."""
     return Path(tempfile.mkdtemp(prefix=_prefix(name), dir=context.scratch))
 
 

@@ -1,6 +1,6 @@
 """Step 1: stream the edges, apply the transforms, and append records to buckets."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,7 +9,7 @@ import numpy as np
 
 from graphprep.build import kernels
 from graphprep.build.buckets import Buckets
-from graphprep.build.journal import Outcome, Span
+from graphprep.build.journal import Outcome, Span, TableDigests
 from graphprep.build.plan import Plan
 from graphprep.build.runner import BuildTask, attempt_folder
 from graphprep.runtime.budget import Budget
@@ -19,7 +19,7 @@ from graphprep.runtime.dtypes import Array
 from graphprep.sources.io.table import ChunkOptions
 from graphprep.sources.source import EdgeList, Source
 
-# Rows for one task of a cluster, where a file can be read from anywhere.
+# On a cluster, one task scatters this many rows of a file that can be read from any position.
 PORTION_ROWS = 2**26
 
 
@@ -33,12 +33,12 @@ def scatter_in_memory(source: Source, plan: Plan, context: Context, folder: Path
     return buckets
 
 
-def edge_digests(lists: Sequence[EdgeList]) -> dict[str, list[str | None]]:
+def edge_digests(lists: Sequence[EdgeList]) -> TableDigests:
     return {edges.relations[0]: edges.table.digests() for edges in lists}
 
 
 def scatter_tasks(source: Source, plan: Plan, distributed: bool) -> list[BuildTask]:
-    """In the order in which their records must be read."""
+    """The tasks come in the order in which their records must be read."""
     tasks = []
 
     def add(name: str, lists: Sequence[EdgeList], loops: bool = False) -> None:
@@ -75,7 +75,7 @@ def _hash(edges: EdgeList, context: Context) -> Outcome:
 
 
 def _capacity(plan: Plan, budget: Budget) -> int:
-    """In records. Pages that are never filled are never touched, so twice the need is free."""
+    """The pool's size in records. Unfilled pages are never touched, so twice the need is free."""
     room = budget.resident_bytes // (8 * plan.record_width)
     return min(room, 2 * plan.max_edges + 2 * plan.num_buckets)
 
@@ -89,11 +89,15 @@ def _scatter(
         routes = np.array([plan.routes[name] for name in edges.relations])
         for packed in edges.table.scan(context, edges.step, partial(_pack, plan, routes)):
             buckets.add(*packed)
-    for route in plan.routes.values() if loops else ():
+    if not loops:
+        return buckets
+    for route in plan.routes.values():
         # A loop for every node; the sort drops those that repeat a stored one.
         routes = np.array([route._replace(reverse_id=-1)])
-        for pairs in _loops(plan.edge_types[route.type_id].added_loops, context.budget.chunk_bytes):
+        nodes = plan.edge_types[route.type_id].added_loops
+        for span in spans(0, nodes, rows_in(context.budget.chunk_bytes, 16)):
             context.workers.stop_if_asked()
+            pairs = np.arange(*span).repeat(2).reshape(-1, 2)
             buckets.add(*_pack(plan, routes, pairs, kernels.ADDED))
     return buckets
 
@@ -104,8 +108,3 @@ def _pack(plan: Plan, routes: Array, edges: Array, first_row: int) -> tuple[Arra
     drop_loops = plan.transforms.self_loops == "remove"
     count = kernels.pack(edges, first_row, routes, plan.key, drop_loops, buckets, records)
     return buckets[:count], records[:count]
-
-
-def _loops(nodes: int, chunk_bytes: int) -> Iterator[Array]:
-    for span in spans(0, nodes, rows_in(chunk_bytes, 16)):
-        yield np.arange(*span).repeat(2).reshape(-1, 2)

@@ -23,10 +23,10 @@ _SPLIT_BITS = 8
 class Slice:
     """Consecutive edges of the finished graph."""
 
-    # Of the scatter, repeats included.
+    # How many scattered records the slice was made from, repeats included.
     records: int
     indices: Array
-    # Empty where there is one type.
+    # This is empty if the graph has only one edge type.
     types: Array
     ranks: Array | None
     # (non-empty column, its first edge in this slice). A hub spans several slices.
@@ -83,9 +83,8 @@ def _pieces(
 
     # The low bits of a key are the source, so this splits a hub too, once it stands alone.
     shift = max((highest - lowest).bit_length() - _SPLIT_BITS, 0)
-    parts = Buckets(
-        ((highest - lowest) >> shift) + 1, buckets.width, 2 * limit, buckets.path(bucket)
-    )
+    count = ((highest - lowest) >> shift) + 1
+    parts = Buckets(count, buckets.width, 2 * limit, buckets.path(bucket))
     for records in read():
         parts.add(((place(records) - lowest) >> shift).astype(np.uint16), records)
     parts.seal(release_memory=True)

@@ -13,9 +13,8 @@ from graphprep.store.arrays import hash_span
 
 def part_bytes(plan: Plan) -> int:
     """About how large all parts are together."""
-    per_edge = sum(
-        dtype.itemsize for dtype in (plan.indices_dtype, plan.type_dtype) if dtype is not None
-    )
+    dtypes = (plan.indices_dtype, plan.type_dtype)
+    per_edge = sum(dtype.itemsize for dtype in dtypes if dtype is not None)
     ranks = 8 * (plan.record_width - 1)
     return plan.max_edges * (per_edge + ranks) + 16 * min(plan.num_nodes, plan.max_edges)
 
@@ -24,13 +23,7 @@ def write_part(path: Path, slices: Iterable[Slice]) -> Span:
     with path.open("wb") as file:
         for piece in slices:
             ranks = np.empty(0) if piece.ranks is None else piece.ranks.copy()
-            for array in (
-                np.array(piece.records),
-                piece.indices,
-                piece.types,
-                ranks,
-                piece.columns,
-            ):
+            for array in (piece.records, piece.indices, piece.types, ranks, piece.columns):
                 np.save(file, array)
         size = file.tell()
     return Span(path=str(path), size=size, hash=hash_span(path, 0, size))

@@ -57,9 +57,9 @@ class Blocking:
     problem: Problem
     slab_rows: int
     block_rows: int
-    # Keys that are sorted at once.
+    # This many keys are sorted at once.
     piece_keys: int
-    # False: one pass over the features for each block, and no rows in scratch files.
+    # Whether rows go through scratch files. If not, each block takes a pass over the features.
     spills: bool
 
     @property
@@ -104,6 +104,11 @@ def least_room(problem: Problem) -> int:
     return -(-problem.spill_bytes // MAX_PASSES)
 
 
+def least_scratch(problem: Problem, spills: bool) -> int:
+    """The scratch space for the edges' keys and, if rows spill, for one round of those."""
+    return KEY_BYTES * problem.edges + (least_room(problem) if spills else 0)
+
+
 def round_bytes(problem: Problem, room: int) -> int:
     """What one round may spill. Half of the room is left to others, unless it is needed."""
     return max(room // 2, least_room(problem))
@@ -121,7 +126,7 @@ def split_into_rounds(block_bytes: Array, limit: int) -> list[range]:
 
 
 def _slab_rows(problem: Problem, memory: int) -> int:
-    fitting = memory // max(problem.row_bytes, 1)
+    fitting = rows_in(memory, problem.row_bytes)
     return max(min(fitting, problem.neighbours, _MAX_KEY // max(problem.targets, 1), _MAX_ROWS), 1)
 
 

@@ -10,15 +10,8 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from graphprep.build.derive.layout import (
-    KEY_BYTES,
-    Blocking,
-    Problem,
-    choose_layout,
-    least_room,
-    round_bytes,
-    split_into_rounds,
-)
+from graphprep.build.derive import layout
+from graphprep.build.derive.layout import KEY_BYTES, Blocking, Problem
 from graphprep.build.derive.row_spill import RowSpill
 from graphprep.build.derive.slab_edges import SlabEdges
 from graphprep.build.derive.sums import Sums
@@ -50,22 +43,22 @@ def derive_means(
 
     It must be the only job, because it uses all of the budget's spare bytes.
     """
+    stored = DatasetReader(root, manifest, context)
     problem = Problem(
-        targets=next(t.count for t in manifest.node_types if t.name == node_type),
+        targets=stored.types.node_counts[node_type],
         neighbours=features.shape[0],
         edges=next(t.count for t in manifest.edge_types if t.name == relation),
         width=math.prod(features.shape[1:]),
         item_size=item_size(features.dtype),
     )
     key = ArrayKey(role="node_data", type=node_type, name="feat")
-    stored = DatasetReader(root, manifest, context)
     out_root.mkdir(parents=True, exist_ok=True)
     require_free_space(out_root, problem.output_bytes, remedy=_REMEDY)
     one_disk = out_root.stat().st_dev == context.scratch.stat().st_dev
     reserved = problem.output_bytes if one_disk else 0
     room = shutil.disk_usage(context.scratch).free - reserved - KEY_BYTES * problem.edges
-    layout = choose_layout(problem, context.budget, room)
-    needed = KEY_BYTES * problem.edges + (least_room(problem) if layout.spills else 0)
+    blocking = layout.choose_layout(problem, context.budget, room)
+    needed = layout.least_scratch(problem, blocking.spills)
     require_free_space(context.scratch, reserved + needed, remedy=_SCRATCH_REMEDY)
 
     with (
@@ -73,14 +66,14 @@ def derive_means(
         ArrayWriter(out_root, key, features.dtype, features.shape[1:]) as writer,
     ):
         step = f"derive {key.label()}"
-        edges = SlabEdges(stored, relation, node_type, layout, Path(folder), f"{step}: group edges")
-        job = _Job(layout, edges, features, ArrayReader(features_root), context, step)
-        if layout.spills:
+        edges = SlabEdges(stored, relation, node_type, blocking, Path(folder), step)
+        job = _MeanJob(blocking, edges, features, ArrayReader(features_root), context, step)
+        if blocking.spills:
             block_bytes = edges.per_block * problem.spill_bytes_per_edge
             # Only now is it known whether hubs make one block larger than a round.
             largest = int(block_bytes.max(initial=0))
             require_free_space(context.scratch, reserved + largest, remedy=_SCRATCH_REMEDY)
-            rounds = split_into_rounds(block_bytes, round_bytes(problem, room))
+            rounds = layout.split_into_rounds(block_bytes, layout.round_bytes(problem, room))
             pieces = job.through_scratch(rounds, Path(folder))
         else:
             pieces = job.directly()
@@ -91,10 +84,10 @@ def derive_means(
 
 
 @dataclass
-class _Job:
+class _MeanJob:
     """Two ways to the same means, as (n, width) pieces in order of target."""
 
-    layout: Blocking
+    blocking: Blocking
     edges: SlabEdges
     features: ArrayInfo
     reader: ArrayReader
@@ -104,13 +97,13 @@ class _Job:
 
     def directly(self) -> Iterator[Array]:
         sums = self._new_sums()
-        for block in range(self.layout.blocks):
+        for block in range(self.blocking.blocks):
             for slab, _, links in self._pass(range(block, block + 1)):
                 sums.add(slab, links)
-            yield from sums.means(self.layout.rows_of(block), self.context)
+            yield from sums.means(self.blocking.rows_of(block), self.context)
 
     def through_scratch(self, rounds: list[range], folder: Path) -> Iterator[Array]:
-        spill = RowSpill(self.layout.problem, self._dtype, self.context, folder)
+        spill = RowSpill(self.blocking.problem, self._dtype, self.context, folder)
         for blocks in rounds:
             # Two calls, so that the slab is freed before the sums are made, and the reverse.
             self._scatter(blocks, spill)
@@ -125,26 +118,25 @@ class _Job:
         for block in blocks:
             for rows, links in spill.take(block):
                 sums.add(rows, links)
-            yield from sums.means(self.layout.rows_of(block), self.context)
+            yield from sums.means(self.blocking.rows_of(block), self.context)
 
     def _pass(self, blocks: range) -> Iterator[tuple[Array, Array, Array]]:
         """(slab, blocks, links), front to back. A slab with no edge into `blocks` is not read."""
-        layout, problem = self.layout, self.layout.problem
-        slab = np.empty((layout.slab_rows, problem.width), self._dtype)
-        for number in range(layout.slabs):
+        blocking, problem = self.blocking, self.blocking.problem
+        step = f"{self.step}: read rows"
+        slab = np.empty((blocking.slab_rows, problem.width), self._dtype)
+        for number in range(blocking.slabs):
             for index, (edge_blocks, links) in enumerate(self.edges.into(blocks, number)):
                 self.context.workers.stop_if_asked()
                 if index == 0:
-                    first = number * layout.slab_rows
+                    first = number * blocking.slab_rows
                     self.reader.read_into(self.features, first, slab[: problem.neighbours - first])
                 yield slab, edge_blocks, links
                 self._edges_read += len(links)
-                self.context.progress(
-                    Progress(f"{self.step}: read rows", self._edges_read, problem.edges, "edges")
-                )
+                self.context.progress(Progress(step, self._edges_read, problem.edges, "edges"))
 
     def _new_sums(self) -> Sums:
-        return Sums(self.layout, self._dtype, self.features.label())
+        return Sums(self.blocking, self._dtype, self.features.label())
 
     @property
     def _dtype(self) -> DType:

@@ -29,24 +29,24 @@ class SlabEdges:
         dataset: DatasetReader,
         relation: str,
         target: str,
-        layout: Blocking,
+        blocking: Blocking,
         folder: Path,
         step: str,
     ) -> None:
-        if layout.slabs > _MAX_SLABS:
+        if blocking.slabs > _MAX_SLABS:
             raise LimitError(
                 f"the features are over {_MAX_SLABS:,} times what the budget holds of them",
                 remedy="Raise --memory.",
             )
-        self._layout, budget, edges = layout, dataset.context.budget, layout.problem.edges
+        self._blocking, budget, edges = blocking, dataset.context.budget, blocking.problem.edges
         capacity = min(budget.resident_bytes // KEY_BYTES, 2 * edges)
-        self._buckets = Buckets(max(layout.slabs, 1), 1, capacity, folder / "slab")
-        self.per_block = np.zeros(layout.blocks, np.int64)
+        self._buckets = Buckets(max(blocking.slabs, 1), 1, capacity, folder / "slab")
+        self.per_block = np.zeros(blocking.blocks, np.int64)
 
         start, end = endpoints(relation)
         first_source, (low, high) = dataset.types.span(start)[0], dataset.types.span(end)
 
-        def has_destinations(first: int, stop: int) -> bool:
+        def wanted(first: int, stop: int) -> bool:
             return first < high and stop > low
 
         def pack(chunk: EdgeChunk) -> tuple[Array, Array, Array]:
@@ -54,25 +54,25 @@ class SlabEdges:
             targets, neighbours = chunk.destinations[kept] - low, chunk.sources[kept] - first_source
             if target == start:
                 targets, neighbours = neighbours, targets
-            blocks, target_rows = np.divmod(targets, layout.block_rows)
-            slabs, slab_rows = np.divmod(neighbours, layout.slab_rows)
-            keys = blocks * layout.keys_per_block + slab_rows * layout.block_rows + target_rows
+            blocks, target_rows = np.divmod(targets, blocking.block_rows)
+            slabs, slab_rows = np.divmod(neighbours, blocking.slab_rows)
+            keys = (blocks * blocking.slab_rows + slab_rows) * blocking.block_rows + target_rows
             return slabs.astype(np.uint16), keys[:, None], np.bincount(blocks)
 
-        for slabs, keys, counts in dataset.scan_edges(step, pack, has_destinations):
+        for slabs, keys, counts in dataset.scan_edges(f"{step}: group edges", pack, wanted):
             self._buckets.add(slabs, keys)
             self.per_block[: len(counts)] += counts
         self._buckets.seal(release_memory=True)
 
     def into(self, blocks: range, slab: int) -> Iterator[tuple[Array, Array]]:
         """Pieces of (blocks (n,), links (n, 2)): a link is (row in the slab, row in the block)."""
-        layout = self._layout
-        low, high = blocks.start * layout.keys_per_block, blocks.stop * layout.keys_per_block
-        for piece in self._buckets.read(slab, layout.piece_keys):
+        blocking = self._blocking
+        low, high = blocks.start * blocking.keys_per_block, blocks.stop * blocking.keys_per_block
+        for piece in self._buckets.read(slab, blocking.piece_keys):
             keys = piece[(piece >= low) & (piece < high)]
             if len(keys):
                 keys.sort()
                 links = np.empty((len(keys), 2), np.int32)
-                links[:, 0] = keys // layout.block_rows % layout.slab_rows
-                links[:, 1] = keys % layout.block_rows
-                yield keys // layout.keys_per_block, links
+                links[:, 0] = keys // blocking.block_rows % blocking.slab_rows
+                links[:, 1] = keys % blocking.block_rows
+                yield keys // blocking.keys_per_block, links

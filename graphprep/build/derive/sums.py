@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from graphprep.build.derive import kernels
-from graphprep.build.derive import layout as layouts
+from graphprep.build.derive import kernels, layout
 from graphprep.runtime.chunks import rows_in
 from graphprep.runtime.context import Context
 from graphprep.runtime.dtypes import Array, DType
@@ -15,9 +14,9 @@ from graphprep.runtime.errors import InputError
 class Sums:
     """`add` a block's rows and take its `means`, which leaves this ready for the next block."""
 
-    def __init__(self, layout: layouts.Blocking, dtype: DType, label: str) -> None:
-        self._dtype, self._label, self._run_length = dtype, label, layouts.RUN_LENGTH
-        rows, problem = layout.block_rows, layout.problem
+    def __init__(self, blocking: layout.Blocking, dtype: DType, label: str) -> None:
+        self._dtype, self._label, self._run_length = dtype, label, layout.RUN_LENGTH
+        rows, problem = blocking.block_rows, blocking.problem
         most_hubs = min(rows, problem.edges // self._run_length)
         self._sums = np.zeros((rows + most_hubs, problem.width), np.float32)
         self._counts = np.zeros(rows, np.int64)

@@ -12,18 +12,16 @@ from graphprep.subgraphs.id_set import IdSet
 from graphprep.subgraphs.parent import ParentReader
 from graphprep.subgraphs.protocol import SelectorEdges
 
-# The first counter of their keys, apart from the samplers'.
+# The first counters of these selectors' random keys. They differ from those of the samplers.
 _FRACTION, _FANOUT = 16, 17
 
 
-@dataclass(frozen=True, eq=False)
 class NodeTypes:
-    node_offsets: Array
-    # A boolean for each type.
-    kept: Array
+    def __init__(self, node_offsets: Array, type_ids: Sequence[int]) -> None:
+        self._offsets, self._kept = node_offsets, np.isin(np.arange(len(node_offsets)), type_ids)
 
     def starts(self, nodes: Array) -> Array:
-        return np.asarray(self.kept[self.node_offsets.searchsorted(nodes, "right") - 1])
+        return np.asarray(self._kept[self._offsets.searchsorted(nodes, "right") - 1])
 
 
 @dataclass(frozen=True)
@@ -89,7 +87,7 @@ class SampledHops(_Hops):
             def type_at(position: int) -> int:
                 return int(parent.read(info, position, position + 1)[0])
 
-            # The lists at the two ends may go on far beyond this batch.
+            # The lists at the two ends may go on far beyond this chunk.
             types, every = parent.read(info, first, last + 1), range(info.shape[0])
             start = bisect_left(every, int(types[0]), int(bounds[0]), first, key=type_at)
             stop = bisect_right(every, int(types[-1]), last, int(bounds[-1]), key=type_at)

@@ -44,34 +44,31 @@ class Criteria:
     def __post_init__(self) -> None:
         narrows = self.node_types or self.edge_types or self.where or self.largest_component
         grows = self.hops is not None or self.fanouts or self.direction != "in"
-        faults = {
-            "--hops, --fanouts and --direction need --seeds, --split or --fraction": (
-                grows and not self._has_seeds
-            ),
-            "--seed-type needs --seeds": self.seed_type is not None and self.seeds is None,
-            "--original-ids needs --seeds": self.original_ids and self.seeds is None,
-            "nothing says which nodes to keep; `graphprep subset --help` lists the ways": not (
-                narrows or self._has_seeds or self.selector is not None
-            ),
-            f"--fraction must be above 0 and at most 1, not {self.fraction}": (
-                self.fraction is not None and not 0 < self.fraction <= 1
-            ),
-            f"--hops must be 0 or more, not {self.hops}": not 0 <= self._hops <= MAX_COUNTER,
-            "a fanout must be 0 or more, or -1 for all": min(self.fanouts, default=0) < -1,
-            f"--hops {self.hops} needs one fanout or {self.hops}, not {len(self.fanouts)}": (
-                len(self.fanouts) not in (0, 1, self._hops)
-            ),
-            f"--direction must be in, out or both, not {self.direction!r}": (
-                self.direction not in _HOPS
-            ),
-            "--fanouts samples incoming edges, so it needs --direction in": (
-                self.fanouts and self.direction != "in"
-            ),
-            f"--seed must be from 0 to 2^63-1, not {self.seed}": not 0 <= self.seed <= MAX_COUNTER,
-        }
-        for message, applies in faults.items():
-            if applies:
-                raise InputError(message)
+        if grows and not self._has_seeds:
+            raise InputError(
+                "--hops, --fanouts and --direction need --seeds, --split or --fraction"
+            )
+        if self.seed_type is not None and self.seeds is None:
+            raise InputError("--seed-type needs --seeds")
+        if self.original_ids and self.seeds is None:
+            raise InputError("--original-ids needs --seeds")
+        if not (narrows or self._has_seeds or self.selector is not None):
+            cause = "nothing says which nodes to keep; `graphprep subset --help` lists the ways"
+            raise InputError(cause)
+        if self.fraction is not None and not 0 < self.fraction <= 1:
+            raise InputError(f"--fraction must be above 0 and at most 1, not {self.fraction}")
+        if not 0 <= self._hops <= MAX_COUNTER:
+            raise InputError(f"--hops must be 0 or more, not {self.hops}")
+        if min(self.fanouts, default=0) < -1:
+            raise InputError("a fanout must be 0 or more, or -1 for all")
+        if (given := len(self.fanouts)) not in (0, 1, self._hops):
+            raise InputError(f"--hops {self.hops} needs one fanout or {self.hops}, not {given}")
+        if self.direction not in _HOPS:
+            raise InputError(f"--direction must be in, out or both, not {self.direction!r}")
+        if self.fanouts and self.direction != "in":
+            raise InputError("--fanouts samples incoming edges, so it needs --direction in")
+        if not 0 <= self.seed <= MAX_COUNTER:
+            raise InputError(f"--seed must be from 0 to 2^63-1, not {self.seed}")
 
     @property
     def _has_seeds(self) -> bool:
@@ -81,7 +78,9 @@ class Criteria:
     def _hops(self) -> int:
         if self.hops is not None:
             return self.hops
-        return len(self.fanouts) or int(self.seeds is not None or self.split is not None)
+        if self.fanouts:
+            return len(self.fanouts)
+        return 0 if self.seeds is None and self.split is None else 1
 
     def record(self) -> dict[str, Any]:
         """For the manifest: the options that were given, with the seeds counted."""
@@ -103,16 +102,15 @@ class Criteria:
         return np.array([not asked or forward in asked for forward in forwards.values()])
 
     def selectors(self, parent: ParentReader) -> list[Selector]:
-        """In the order in which they run, each on what those before it kept."""
+        """The selectors in the order in which they run, each on what those before it kept."""
         dataset, steps = parent.dataset, list[Selector]()
         places = {name: place for place, name in enumerate(dataset.node_types)}
-        for named in (
-            [look_up(places, name, "node type") for name in self.node_types],
-            parent.types.ends[self.kept_types(dataset)].ravel().tolist() if self.edge_types else [],
-        ):
-            if named:
-                kept = np.isin(np.arange(len(places)), named)
-                steps.append(builtin.NodeTypes(parent.types.node_offsets, kept))
+        if self.node_types:
+            named = [look_up(places, name, "node type") for name in self.node_types]
+            steps.append(builtin.NodeTypes(parent.types.node_offsets, named))
+        if self.edge_types:
+            named = parent.types.ends[self.kept_types(dataset)].ravel().tolist()
+            steps.append(builtin.NodeTypes(parent.types.node_offsets, named))
         steps += [Where(parent, condition) for condition in self.where]
         if self._has_seeds:
             seeds = builtin.Seeds(self._seed_nodes(parent), self.fraction or 1.0, self.seed)

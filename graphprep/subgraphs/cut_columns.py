@@ -1,7 +1,7 @@
 """Each piece's rows of the columns: one pass over a column serves all pieces."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -23,25 +23,35 @@ from graphprep.store.manifest import (
     ArrayKey,
 )
 from graphprep.subgraphs.id_set import IdSet, Ranks
-from graphprep.subgraphs.parent import ParentReader, any_of
+from graphprep.subgraphs.parent import ParentReader, TextChunk, any_of
 from graphprep.subgraphs.piece import CutRule, Piece
 
 
 @dataclass(frozen=True)
 class _TypeColumns:
-    """The columns of one type. Its row i is `start + i` in each of `sets`."""
+    """The columns of one type, and the pieces that take rows of them."""
 
-    # Of the generated column of the parent's IDs.
+    parent: ParentReader
+    pieces: Sequence[Piece]
+    # The key of the generated column that holds the parent's IDs.
     key: ArrayKey
     columns: list[ArrayInfo]
+    # Row i of the type is `start + i` in each of `sets`.
     start: int
     stop: int
-    sets: list[IdSet]
+
+    @property
+    def of_nodes(self) -> bool:
+        return self.key.role == "node_data"
+
+    @property
+    def sets(self) -> list[IdSet]:
+        return [piece.nodes if self.of_nodes else piece.rows for piece in self.pieces]
 
     @property
     def lacks_original_ids(self) -> bool:
-        """The parent's are then its local IDs, which a piece loses unless it stores them."""
-        return self.key.role == "node_data" and all(c.name != ORIGINAL_ID for c in self.columns)
+        """If so, the parent's local IDs are the original ones, and a piece must store them."""
+        return self.of_nodes and all(info.name != ORIGINAL_ID for info in self.columns)
 
 
 def cut_columns(parent: ParentReader, pieces: Sequence[Piece], rule: CutRule) -> None:
@@ -49,12 +59,12 @@ def cut_columns(parent: ParentReader, pieces: Sequence[Piece], rule: CutRule) ->
         for info in table.columns:
             key = msgspec.structs.replace(info.key, type=table.key.type)
             if info.encoding == "utf8":
-                _cut_text(parent, pieces, table, info, key)
+                _cut_text(table, info, key)
                 continue
-            _cut_numbers(parent, pieces, table, info, key)
+            _cut_numbers(table, info, key)
             for name, part in parent.parts(info).items():
                 _copy(parent, pieces, part, key.with_part(name))
-        parent.deal([table], list(zip(pieces, table.sets, strict=True)), partial(_generate, parent))
+        parent.broadcast([table], [partial(_generate, piece) for piece in pieces])
     types = parent.manifest.edge_types
     mirrored = not rule.keeps_reverses and any(entry.reverse_of for entry in types)
     for info in parent.manifest.arrays:
@@ -67,18 +77,18 @@ def cut_columns(parent: ParentReader, pieces: Sequence[Piece], rule: CutRule) ->
 def column_bytes(parent: ParentReader, pieces: Sequence[Piece], rule: CutRule) -> int:
     """About what `cut_columns` will write; texts are taken to be of their mean length."""
     tables, total = list(_tables(parent, pieces, rule)), 0
-    for place, piece in enumerate(pieces):
+    for piece in pieces:
         row_ranks = Ranks(piece.rows)
         for table in tables:
-            ranks = piece.new_ids if table.sets[place] is piece.nodes else row_ranks
+            ranks = piece.new_ids if table.of_nodes else row_ranks
             first, last = ranks.of(np.array([table.start, table.stop])).tolist()
             whole = sum(info.nbytes for info in table.columns)
-            generated = 4 + 8 * table.lacks_original_ids
+            generated = 4 + (8 if table.lacks_original_ids else 0)
             total += (last - first) * (generated + whole // max(table.stop - table.start, 1))
     return total
 
 
-def described_as(original: ArrayInfo, written: ArrayInfo) -> ArrayInfo:
+def _described_as(original: ArrayInfo, written: ArrayInfo) -> ArrayInfo:
     """A mean over the parent's edges is no mean over a piece's, so `derived_over` goes."""
     new = {name: getattr(written, name) for name in ("type", "path", "dtype", "shape", "hashes")}
     return msgspec.structs.replace(original, **new, derived_over=None)
@@ -91,65 +101,49 @@ def _tables(parent: ParentReader, pieces: Sequence[Piece], rule: CutRule) -> Ite
         if info.role in generated and not info.part and info.name not in generated[info.role]:
             columns.setdefault((info.role, info.type), []).append(info)
     for name in parent.dataset.node_types:
-        key, own = ArrayKey(role="node_data", type=name, name=PARENT_ID), ("node_data", name)
-        yield _TypeColumns(
-            key, columns.get(own, []), *parent.types.span(name), [p.nodes for p in pieces]
-        )
+        key = ArrayKey(role="node_data", type=name, name=PARENT_ID)
+        data = columns.get(("node_data", name), [])
+        yield _TypeColumns(parent, pieces, key, data, *parent.types.span(name))
     for place, entry in enumerate(parent.manifest.edge_types):
         if "edge_ids" in parent.csc.arrays and rule.row_owners[place] == place:
             key = ArrayKey(role="edge_data", type=entry.name, name=PARENT_ROW)
             data = columns.get(("edge_data", entry.reverse_of or entry.name), [])
             start, stop = rule.row_offsets[place : place + 2].tolist()
-            yield _TypeColumns(key, data, start, stop, [piece.rows for piece in pieces])
+            yield _TypeColumns(parent, pieces, key, data, start, stop)
 
 
-def _writers(
-    files: ExitStack,
-    pieces: Sequence[Piece],
-    key: ArrayKey,
-    dtype: DTypeLike,
-    row_shape: tuple[int, ...] = (),
-) -> list[ArrayWriter]:
-    return [files.enter_context(ArrayWriter(p.folder, key, dtype, row_shape)) for p in pieces]
+@contextmanager
+def piece_writers(
+    pieces: Sequence[Piece], info: ArrayInfo, key: ArrayKey, dtypes: Sequence[DTypeLike] = ()
+) -> Iterator[list[ArrayWriter]]:
+    """Open a copy of the parent's array for each piece, by default in the parent's dtype."""
+    with ExitStack() as files:
+        writers = [
+            files.enter_context(ArrayWriter(piece.folder, key, dtype, info.shape[1:]))
+            for piece, dtype in zip(pieces, dtypes or [info.dtype] * len(pieces), strict=True)
+        ]
+        yield writers
+        for piece, writer in zip(pieces, writers, strict=True):
+            piece.arrays.append(_described_as(info, writer.finish()))
 
 
-def _finish(pieces: Sequence[Piece], writers: Sequence[ArrayWriter], info: ArrayInfo) -> None:
-    for piece, writer in zip(pieces, writers, strict=True):
-        piece.arrays.append(described_as(info, writer.finish()))
-
-
-def _cut_numbers(
-    parent: ParentReader,
-    pieces: Sequence[Piece],
-    table: _TypeColumns,
-    info: ArrayInfo,
-    key: ArrayKey,
-) -> None:
-    def take(batch: tuple[int, Array], taker: tuple[IdSet, ArrayWriter]) -> None:
-        (first, rows), (ids, writer) = batch, taker
+def _cut_numbers(table: _TypeColumns, info: ArrayInfo, key: ArrayKey) -> None:
+    def take(ids: IdSet, writer: ArrayWriter, chunk: tuple[int, Array]) -> None:
+        first, rows = chunk
         first += table.start
         writer.append(rows.take(ids.between(first, first + len(rows)) - first, axis=0))
 
+    parent = table.parent
     if info.shape[0] != table.stop - table.start:
         raise parent.damaged(info, "it has the wrong number of rows")
-    with ExitStack() as files:
-        writers = _writers(files, pieces, key, info.dtype, info.shape[1:])
-        batches = parent.rows(info, any_of(table.sets, table.start), key.label())
-        parent.deal(batches, list(zip(table.sets, writers, strict=True)), take)
-        _finish(pieces, writers, info)
+    with piece_writers(table.pieces, info, key) as writers:
+        consumers = [partial(take, *own) for own in zip(table.sets, writers, strict=True)]
+        parent.broadcast(parent.rows(info, any_of(table.sets, table.start), key.label()), consumers)
 
 
-def _cut_text(
-    parent: ParentReader,
-    pieces: Sequence[Piece],
-    table: _TypeColumns,
-    info: ArrayInfo,
-    key: ArrayKey,
-) -> None:
-    def take(
-        batch: tuple[int, Array, Array], taker: tuple[IdSet, ArrayWriter, ArrayWriter]
-    ) -> None:
-        (first, offsets, data), (ids, texts, bounds) = batch, taker
+def _cut_text(table: _TypeColumns, info: ArrayInfo, key: ArrayKey) -> None:
+    def take(ids: IdSet, texts: ArrayWriter, bounds: ArrayWriter, chunk: TextChunk) -> None:
+        first, offsets, data = chunk
         first += table.start
         rows = ids.between(first, first + len(offsets) - 1) - first
         lengths = offsets[rows + 1] - offsets[rows]
@@ -159,38 +153,37 @@ def _cut_text(
             shifts = (offsets[rows + 1] - ends).repeat(lengths)
             texts.append(data[shifts + np.arange(len(shifts))])
         elif len(rows):
-            texts.append(data)  # A text that fills a batch is too long to index byte by byte.
+            texts.append(data)  # A text that fills a chunk is too long to index byte by byte.
 
-    def batches() -> Iterator[tuple[int, Array, Array]]:
+    def chunks() -> Iterator[TextChunk]:
         total, wanted = table.stop - table.start, any_of(table.sets, table.start)
         for first, last in spans(0, total, parent.step):
             if wanted(first, last):
                 yield from parent.text_chunks(info, first, last)
             parent.context.progress(Progress(key.label(), last, total, "rows"))
 
-    with ExitStack() as files:
-        texts = _writers(files, pieces, key, np.uint8)
-        bounds = _writers(files, pieces, key.with_part("offsets"), np.int64)
+    parent, pieces = table.parent, table.pieces
+    with (
+        piece_writers(pieces, parent.parts(info)["offsets"], key.with_part("offsets")) as bounds,
+        piece_writers(pieces, info, key) as texts,
+    ):
         for writer in bounds:
             writer.append(np.zeros(1))
-        parent.deal(batches(), list(zip(table.sets, texts, bounds, strict=True)), take)
-        _finish(pieces, texts, info)
-        _finish(pieces, bounds, parent.parts(info)["offsets"])
+        consumers = [partial(take, *own) for own in zip(table.sets, texts, bounds, strict=True)]
+        parent.broadcast(chunks(), consumers)
 
 
 def _copy(
     parent: ParentReader, pieces: Sequence[Piece], info: ArrayInfo, key: ArrayKey, times: int = 1
 ) -> None:
-    with ExitStack() as files:
-        writers = _writers(files, pieces, key, info.dtype, info.shape[1:])
+    with piece_writers(pieces, info, key) as writers:
         for _ in range(times):
-            batches = parent.rows(info, everything, key.label())
-            parent.deal(batches, writers, lambda batch, writer: writer.append(batch[1]))
-        _finish(pieces, writers, info)
+            chunks = (rows for _, rows in parent.rows(info, everything, key.label()))
+            parent.broadcast(chunks, [writer.append for writer in writers])
 
 
-def _generate(parent: ParentReader, table: _TypeColumns, taker: tuple[Piece, IdSet]) -> None:
-    piece, ids = taker
+def _generate(piece: Piece, table: _TypeColumns) -> None:
+    parent, ids = table.parent, piece.nodes if table.of_nodes else piece.rows
 
     def write(name: str, dtype: DTypeLike, values: Callable[[Array], Array]) -> None:
         key = msgspec.structs.replace(table.key, name=name)
@@ -199,10 +192,10 @@ def _generate(parent: ParentReader, table: _TypeColumns, taker: tuple[Piece, IdS
                 writer.append(values(batch))
             piece.arrays.append(writer.finish())
 
-    of_nodes = table.key.role == "node_data"
-    dtype = parent.csc.arrays["indices" if of_nodes else "edge_ids"].dtype
+    dtype = parent.csc.arrays["indices" if table.of_nodes else "edge_ids"].dtype
     write(table.key.name, dtype, lambda batch: batch - table.start)
     if table.lacks_original_ids:
         write(ORIGINAL_ID, np.int64, lambda batch: batch - table.start)
-    for name, values in piece.extras.items() if of_nodes else ():
-        write(name, np.int32, values)
+    if table.of_nodes:
+        for name, values in piece.extras.items():
+            write(name, np.int32, values)

@@ -26,8 +26,8 @@ def cut_edges(parent: ParentReader, pieces: Sequence[Piece], rule: CutRule) -> N
     inner = [IdSet(parent.num_nodes) for _ in pieces] if rule.halo else []
     for hop in range(rule.halo or 1):
         step = f"cut edges, hop {hop + 1}" if hop else "cut edges"
-        takers = list(zip(pieces, layers, strict=True))
-        parent.deal(parent.edges(any_of(layers), step), takers, partial(_take, rule))
+        consumers = [partial(_take, rule, *own) for own in zip(pieces, layers, strict=True)]
+        parent.broadcast(parent.edges(any_of(layers), step), consumers)
         if rule.halo and not hop:
             add_link_sources(parent, pieces)
         for piece, layer, done in zip(pieces, layers, inner, strict=False):
@@ -50,7 +50,7 @@ class PieceEdges(Table):
         self._new_rows = Ranks(piece.rows)
         bounds = self._new_rows.of(rule.row_offsets)
         self._first_rows = bounds[rule.row_owners]
-        # Of each edge type's data; 0 without edge IDs.
+        # The number of rows in each edge type's data, which is 0 without edge IDs.
         self.data_rows = np.diff(bounds)[rule.row_owners]
 
     def _chunks(self, reading: ChunkOptions) -> Iterator[Chunk]:
@@ -67,23 +67,22 @@ class PieceEdges(Table):
         return edges
 
 
-def _take(rule: CutRule, batch: EdgeChunk, taker: tuple[Piece, IdSet]) -> None:
-    piece, layer = taker
+def _take(rule: CutRule, piece: Piece, layer: IdSet, edges: EdgeChunk) -> None:
     (width,), dtype = piece.staged.row_shape, piece.staged.dtype
     allowed = None if rule.halo else piece.nodes
-    places, destinations = edges_into(batch, layer, allowed, rule.kept_types)
+    places, destinations = edges_into(edges, layer, allowed, rule.kept_types)
     if not len(places):
         return
-    records, sources = np.zeros((len(places), width), dtype), batch.sources[places]
+    records, sources = np.zeros((len(places), width), dtype), edges.sources[places]
     records[:, 0], records[:, 1] = sources, destinations
     if rule.halo:
         piece.nodes.add(sources)
     if width == 2:
         piece.edge_counts += len(places)
     else:
-        records[:, 2] = types = batch.types[places]
+        records[:, 2] = types = edges.types[places]
         piece.edge_counts += np.bincount(types, minlength=len(piece.edge_counts))
-        if batch.rows is not None:
-            records[:, 3] = rows = batch.rows[places] + rule.row_offsets[rule.row_owners][types]
+        if edges.rows is not None:
+            records[:, 3] = rows = edges.rows[places] + rule.row_offsets[rule.row_owners][types]
             piece.rows.add(rows)
     piece.staged.append(records)

@@ -28,12 +28,13 @@ from graphprep.subgraphs.parent import ParentReader
 from graphprep.subgraphs.piece import CutRule, Piece
 from graphprep.version import __version__
 
-# Each has up to two files open at once.
+# This many pieces are cut in one pass at most, because each has up to two files open.
 _MOST_AT_ONCE = 128
+_EDGE_BYTES = {"indices": 4, "edge_ids": 4, "type_per_edge": 1}
 
 
 def bytes_held(rule: CutRule, pieces: int) -> int:
-    """By the sets of that many pieces, while they are cut and built."""
+    """The memory that the ID sets of that many pieces take while they are cut and built."""
     nodes, rows = map(IdSet.bytes_for, (rule.parent.num_nodes, int(rule.row_offsets[-1])))
     return pieces * ((4 if rule.halo else 2) * nodes + rows) + rows
 
@@ -58,13 +59,10 @@ def write_pieces(
     def cut() -> None:
         cut_edges(parent, pieces, rule)
         edges = sum(int(piece.edge_counts.sum()) for piece in pieces)
-        per_edge = 4 * (1 + ("edge_ids" in parent.csc.arrays)) + (
-            "type_per_edge" in parent.csc.arrays
-        )
+        per_edge = sum(size for name, size in _EDGE_BYTES.items() if name in parent.csc.arrays)
         needed = column_bytes(parent, pieces, rule) + edges * per_edge
-        require_free_space(
-            pieces[0].folder, needed, remedy="Free some space, or choose another disk."
-        )
+        remedy = "Free some space, or choose another disk."
+        require_free_space(pieces[0].folder, needed, remedy=remedy)
         cut_columns(parent, pieces, rule)
         cut_splits(parent, pieces, rule)
 
@@ -85,7 +83,7 @@ def write_pieces(
 
 
 def _room(budget: Budget) -> int:
-    """The builder gets the rest."""
+    """The memory that ID sets may take. The builder gets the rest."""
     return budget.spare_bytes * 3 // 4
 
 

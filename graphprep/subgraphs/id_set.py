@@ -20,7 +20,7 @@ class IdSet:
 
     @staticmethod
     def bytes_for(limit: int) -> int:
-        """Of a set, and again of its `Ranks`."""
+        """The memory that a set takes. Its `Ranks` take as much again."""
         return (limit // 64 + 1) * 8
 
     def __bool__(self) -> bool:
@@ -72,5 +72,5 @@ class Ranks:
 
 
 def _flat(ids: Array) -> Array:
-    """One layout for all callers, so that each kernel is compiled once."""
+    """All callers pass the same array layout, so that each kernel is compiled once."""
     return np.ascontiguousarray(ids, np.int64)

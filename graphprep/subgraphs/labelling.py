@@ -28,7 +28,8 @@ class Selection:
 
 def labelling_bytes(nodes: int, labelled: bool) -> int:
     """The sets and, where subgraphs are told apart, the labels, their sizes and the verdicts."""
-    return 5 * IdSet.bytes_for(nodes) + labelled * nodes * (2 * index_dtype(nodes).itemsize + 1)
+    per_node = 2 * index_dtype(nodes).itemsize + 1 if labelled else 0
+    return 5 * IdSet.bytes_for(nodes) + nodes * per_node
 
 
 def select(
@@ -76,13 +77,13 @@ def _grow(
         return
     frontier, reached = members.copy(), members.copy()
 
-    def offer(batch: EdgeChunk, method: str, hop: int) -> None:
+    def offer(edges: EdgeChunk, method: str, hop: int) -> None:
         into, out_of = (frontier, among) if method == "grows_in" else (among, frontier)
-        places, destinations = edges_into(batch, into, out_of, kept_types)
+        places, destinations = edges_into(edges, into, out_of, kept_types)
         if not len(places):
             return
-        sources = batch.sources[places]
-        arrays = (sources, destinations, batch.types[places], batch.run.start + places)
+        sources = edges.sources[places]
+        arrays = (sources, destinations, edges.types[places], edges.run.start + places)
         taken = _ask(selector, method, SelectorEdges(hop, *map(_read_only, arrays)))
         if not taken.all():
             sources, destinations = sources[taken], destinations[taken]
@@ -90,14 +91,14 @@ def _grow(
         if forest is not None:
             kernels.join(forest, sources, destinations)
 
-    for hop in count(1) if limit is None else range(1, int(limit) + 1):
-        if not frontier:
+    for hop in count(1):
+        if not frontier or (limit is not None and hop > limit):
             return
         # A CSC finds a node's outgoing edges only by reading all edges.
         wanted = everything if "grows_out" in methods else any_of([frontier])
-        for batch in parent.edges(wanted, "select"):
+        for edges in parent.edges(wanted, "select"):
             for method in methods:
-                offer(batch, method, hop)
+                offer(edges, method, hop)
         np.bitwise_xor(reached.words, members.words, out=frontier.words)
         members.words[:] = reached.words
 

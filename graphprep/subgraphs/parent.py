@@ -20,9 +20,10 @@ from graphprep.subgraphs import kernels
 from graphprep.subgraphs.id_set import IdSet
 
 T = TypeVar("T")
-R = TypeVar("R")
+# Rows of a `utf8` column, as (first row, offsets from 0, bytes).
+TextChunk = tuple[int, Array, Array]
 
-# Enough to hide the cost of a call for each piece, and few enough to stay in cache.
+# A chunk of this many IDs hides the cost of a call for each piece, and still stays in cache.
 _MAX_STEP = 2**18
 _ANY_SOURCE = np.empty(0, np.uint64)
 
@@ -31,7 +32,7 @@ class ParentReader(DatasetReader):
     def __init__(self, dataset: StoredDataset, context: Context) -> None:
         super().__init__(Path(dataset), dataset.manifest, context, verify=True)
         self.dataset, self.num_nodes = dataset, dataset.manifest.num_nodes
-        # IDs in a batch of nodes, edges or rows.
+        # A chunk of nodes, edges or rows holds at most this many IDs.
         self.step = self.chunk_edges = min(rows_in(self.chunk_bytes, 4), _MAX_STEP)
 
     def edges(self, wanted: Wanted, step: str) -> Iterator[EdgeChunk]:
@@ -46,10 +47,8 @@ class ParentReader(DatasetReader):
             self.context.progress(Progress(step, first, total, "rows"))
         self.context.progress(Progress(step, total, total, "rows"))
 
-    def text_chunks(
-        self, info: ArrayInfo, start: int, stop: int
-    ) -> Iterator[tuple[int, Array, Array]]:
-        """(first row, offsets from 0, bytes) of a `utf8` column, with a bounded number of bytes."""
+    def text_chunks(self, info: ArrayInfo, start: int, stop: int) -> Iterator[TextChunk]:
+        """Each chunk holds a bounded number of bytes, or else a single text."""
         for first, last in spans(start, stop, self.step):
             offsets, row = self.offsets(self.parts(info)["offsets"], first, last, info.shape[0]), 0
             while row < len(offsets) - 1:
@@ -58,19 +57,17 @@ class ParentReader(DatasetReader):
                 yield first + row, *self.texts(info, first + row, first + end)
                 row = end
 
-    def deal(
-        self, batches: Iterable[T], takers: Sequence[R], work: Callable[[T, R], object]
-    ) -> None:
-        """Show each batch to every taker. A taker gets them in order, on one thread at a time."""
+    def broadcast(self, chunks: Iterable[T], consumers: Sequence[Callable[[T], object]]) -> None:
+        """Pass each chunk to every consumer. Each gets them in order, on one thread at a time."""
 
-        def serve(batch: T, hand: Sequence[R]) -> None:
-            for taker in hand:
-                work(batch, taker)
+        def serve(chunk: T, share: Sequence[Callable[[T], object]]) -> None:
+            for consume in share:
+                consume(chunk)
 
-        threads = min(self.context.budget.threads, len(takers))
-        hands = [takers[first::threads] for first in range(threads)]
-        for batch in batches:
-            list(self.context.workers.map(partial(serve, batch), hands))
+        threads = min(self.context.budget.threads, len(consumers))
+        shares = [consumers[first::threads] for first in range(threads)]
+        for chunk in chunks:
+            list(self.context.workers.map(partial(serve, chunk), shares))
 
 
 def edges_into(

@@ -92,11 +92,11 @@ def _warn_of_links(manifest: Manifest, halo: int, balance_edges: bool) -> None:
     if halo > 1 or not any(a.role == "split" and is_link_split(a) for a in manifest.arrays):
         return
     loss = "a link's source may have no neighbours" if halo else "links between parts are lost"
-    uneven = "; parts also get uneven numbers of training links, which --balance-edges evens out"
-    warn(
-        f"a link task needs a --halo of the model's layers + 1: with {halo}, {loss}"
-        + uneven * (not balance_edges)
-    )
+    message = f"a link task needs a --halo of the model's layers + 1: with {halo}, {loss}"
+    if not balance_edges:
+        message += "; parts also get uneven numbers of training links"
+        message += ", which --balance-edges evens out"
+    warn(message)
 
 
 def _owned(owners: Array, index: int, step: int) -> IdSet:
@@ -111,10 +111,10 @@ def _tally(parent: ParentReader, owners: Array, parts: int) -> Array:
     nodes, edges, cut = tallies = np.zeros((3, parts), np.int64)
     for first in range(0, len(owners), parent.step):
         nodes += np.bincount(owners[first : first + parent.step], minlength=parts)
-    for batch in parent.edges(everything, "count the cut"):
-        run = batch.run
+    for chunk in parent.edges(everything, "count the cut"):
+        run = chunk.run
         degrees, of_columns = np.diff(run.offsets), owners[slice(*run.columns)]
-        crossing = np.cumsum(owners[batch.sources] != of_columns.repeat(degrees))
+        crossing = np.cumsum(owners[chunk.sources] != of_columns.repeat(degrees))
         crossing = np.diff(np.concatenate([[0], crossing])[run.offsets - run.start])
         for total, counts in ((edges, degrees), (cut, crossing)):
             total += np.bincount(of_columns, counts, parts).astype(np.int64)

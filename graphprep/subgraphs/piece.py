@@ -18,7 +18,7 @@ class CutRule:
     parent: Manifest
     # A boolean for each edge type: whether its edges are kept.
     kept_types: Array
-    # None for a subset.
+    # The depth of a part's halo, or None for a subset.
     halo: int | None = None
 
     @property
@@ -30,15 +30,18 @@ class CutRule:
         """For each edge type, the one whose rows it uses in a piece: itself, or its forward."""
         types = self.parent.edge_types
         places = {entry.name: place for place, entry in enumerate(types)}
-        shared = self.keeps_reverses
-        return np.array([places[(shared and t.reverse_of) or t.name] for t in types])
+        if not self.keeps_reverses:
+            return np.arange(len(types))
+        return np.array([places[entry.reverse_of or entry.name] for entry in types])
 
     @cached_property
     def row_offsets(self) -> Array:
         """(edge types + 1,): the parent's rows of all types, numbered end to end."""
-        has_rows = self.parent.find("graph", "edge_ids") is not None
-        rows = np.array([entry.data_rows for entry in self.parent.edge_types]) * has_rows
-        return np.concatenate([[0], (rows * (self.row_owners == np.arange(len(rows)))).cumsum()])
+        rows = np.array([entry.data_rows for entry in self.parent.edge_types])
+        rows[self.row_owners != np.arange(len(rows))] = 0
+        if self.parent.find("graph", "edge_ids") is None:
+            rows[:] = 0
+        return np.concatenate([[0], rows.cumsum()])
 
 
 @dataclass(eq=False)
@@ -55,7 +58,7 @@ class Piece:
     edge_counts: Array
     # Its edges in the parent's IDs: (source, destination), with (type, row) if there are any.
     staged: SpillFile
-    # Columns and splits that are written.
+    # The columns and splits that have been written so far.
     arrays: list[ArrayInfo] = field(default_factory=list)
 
     @classmethod
@@ -77,5 +80,5 @@ class Piece:
 
     @cached_property
     def new_ids(self) -> Ranks:
-        """Only once `nodes` is complete."""
+        """The piece's own global IDs. Read this only once `nodes` is complete."""
         return Ranks(self.nodes)

@@ -37,7 +37,8 @@ def write_subset(parent: ParentReader, folder: Path, criteria: Criteria, label: 
 def _choose(parent: ParentReader, criteria: Criteria, rule: CutRule, label: bool) -> Selection:
     steps, total = criteria.selectors(parent), parent.num_nodes
     selecting = labelling_bytes(total, label or any(hasattr(step, "keeps") for step in steps))
-    cutting = bytes_held(rule, 1) + label * total * parent.dataset.graph.indices.itemsize
+    label_bytes = total * parent.dataset.graph.indices.itemsize if label else 0
+    cutting = bytes_held(rule, 1) + label_bytes
     require_memory(max(selecting, cutting), parent.context.budget, "this subset")
     chosen = Selection(IdSet(total))
     chosen.nodes.fill()

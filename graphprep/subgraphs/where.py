@@ -42,7 +42,7 @@ _NO_CLASS = -1
 _BOOLEANS = {"true": 1, "false": 0}
 _HOW = "Write a column, one of == != < <= > >= in, and a value: 'year>=2018' or 'label in 1,2'."
 
-# Whether each row from the first to the one before the second passes.
+# Given (start, stop), it says whether each row in that range passes.
 _Test = Callable[[int, int], Array]
 
 
@@ -60,7 +60,7 @@ class Where:
         self._compare = _OPERATORS[sign]
         self._values = [self._value(text, listed=sign == "in") for text in written]
         columns = self._columns(_unquoted(name))
-        # Those that are tested.
+        # These are the node types that have the column, and so are tested.
         self.node_types = [info.type or "" for info in columns]
         self._tests = [(*parent.types.span(info.type or ""), self._test(info)) for info in columns]
 
@@ -170,14 +170,14 @@ class Where:
 
 
 def _items(text: str) -> list[str]:
-    """Of the list after `in`, which may be written as in Python or SQL."""
+    """The items of the list after `in`, which may be written as in Python or SQL."""
     if text[:1] + text[-1:] in _BRACKETS:
         text = text[1:-1].strip().removesuffix(",")
     return [item.strip() for item in _LISTED.findall(text)]
 
 
 def _as_stored(info: ArrayInfo, parts: Mapping[str, Array], number: int | float) -> object:
-    """Rounded as the column's own floats were, so that 0.1 equals 0.1."""
+    """Round a number as the column's own floats were rounded, so that 0.1 equals 0.1."""
     with np.errstate(over="ignore"):
         if info.encoding == "bfloat16":
             return decode(info.encoding, parts, to_bfloat16(np.array([number], np.float32)))[0]

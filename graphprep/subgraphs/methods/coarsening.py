@@ -26,7 +26,7 @@ from graphprep.sources.source import EdgeList, Relation, Source
 from graphprep.store.array_reader import ArrayReader
 from graphprep.store.arrays import write_array
 from graphprep.store.csc import Csc
-from graphprep.store.manifest import ArrayKey, Manifest, Transforms
+from graphprep.store.manifest import ArrayInfo, ArrayKey, Manifest, Transforms
 from graphprep.subgraphs.methods import kernels
 from graphprep.subgraphs.methods.level import Level, Loads
 from graphprep.subgraphs.methods.loads import QUANTITIES, sum_loads
@@ -58,7 +58,7 @@ def one_way_edges(manifest: Manifest) -> int:
 
 @contextmanager
 def sorting(request: PartitionRequest, held_bytes: int) -> Iterator[Context]:
-    """A scanner for the functions below, beside `held_bytes` of the caller's arrays."""
+    """A context for the functions below, which leaves `held_bytes` for the caller's arrays."""
     budget = request.budget
     # More room saves little time, so a generous budget is left unused.
     room = min(budget.spare_bytes - held_bytes, max(2 * _THREAD_BYTES, held_bytes))
@@ -70,9 +70,7 @@ def sorting(request: PartitionRequest, held_bytes: int) -> Iterator[Context]:
 
 def undirected(level: Level, context: Context) -> Level:
     """Each pair of distinct nodes that any edge joins, once in each direction."""
-    table = _LevelEdges(
-        level, lambda sources, destinations, _: np.stack([sources, destinations], 1)
-    )
+    table = _LevelEdges(level, lambda sources, targets, _: np.stack([sources, targets], 1))
     transforms = Transforms(reverse_edges=True, dedup=True, self_loops="remove")
     source = _source(table, level.num_nodes, level.num_edges)
     context = _in_folder(context, "undirected")
@@ -85,23 +83,20 @@ def undirected(level: Level, context: Context) -> Level:
 def contract(level: Level, clusters: Array, count: int, most: int, context: Context) -> Level:
     """A node for each cluster. No sum of loads or of weights exceeds `most`."""
     context = _in_folder(context, f"clusters-{count}")
-    columns = [
-        write_array(
-            context.scratch,
-            ArrayKey(role="graph", name=f"load{quantity}"),
-            sum_loads(level, clusters, np.zeros(count, index_dtype(most)), quantity),
-        )
-        for quantity in QUANTITIES
-    ]
+
+    def write_load(quantity: int) -> ArrayInfo:
+        sums = sum_loads(level, clusters, np.zeros(count, index_dtype(most)), quantity)
+        return write_array(context.scratch, ArrayKey(role="graph", name=f"load{quantity}"), sums)
+
+    columns = [write_load(quantity) for quantity in QUANTITIES]
 
     def loads(first: int, stop: int) -> Array:
         rows = [ArrayReader(context.scratch).read(column, first, stop) for column in columns]
         return np.stack(rows, axis=1, dtype=np.int64)
 
     source = _source(_LevelEdges(level, partial(kernels.between_clusters, clusters)), count, most)
-    return _build(
-        source, Transforms(), f"merge into {count:,} clusters", loads, context, bool(level.weights)
-    )
+    step = f"merge into {count:,} clusters"
+    return _build(source, Transforms(), step, loads, context, weighted=bool(level.weights))
 
 
 def _in_folder(context: Context, name: str) -> Context:
@@ -131,8 +126,10 @@ def _build(
     def job() -> Level:
         buckets = scatter_in_memory(source, plan, context, root)
         slices = sorted_slices(buckets, range(plan.num_buckets), plan, context)
+        if not transforms.dedup:
+            slices = _summed(slices)
         with closing(GraphWriter(written, root, budget.chunk_bytes)) as writer:
-            for piece in slices if transforms.dedup else _summed(slices):
+            for piece in slices:
                 writer.append(piece)
             csc = Csc(ArrayReader(root), writer.finish().arrays, None)
         return Level(csc, loads, csc.arrays.get("edge_ids"))
@@ -144,10 +141,8 @@ def _summed(slices: Iterator[Slice]) -> Iterator[Slice]:
     """Repeats become one edge with the sum of their weights, even where they span slices."""
     held: Slice | None = None
     for piece in slices:
-        weights = (
-            np.ones(len(piece.indices), np.int64) if piece.ranks is None else piece.ranks.copy()
-        )
         indices, columns = piece.indices, piece.columns
+        weights = np.ones(len(indices), np.int64) if piece.ranks is None else piece.ranks.copy()
         count = kernels.sum_repeats(indices, weights, columns)
         indices, weights = indices[:count], weights[:count]
         if held and (held.columns[-1, 0], held.indices[-1]) == (columns[0, 0], indices[0]):

@@ -51,7 +51,7 @@ class Level:
         return self.csc.num_edges
 
     def chunks(self) -> Iterator[Columns]:
-        """For choosing parts. A hub larger than a chunk gives an even sample of its neighbours."""
+        """The nodes with their neighbours. A hub larger than a chunk gives an even sample."""
         return iter(self._held) if self._held else self._read_chunks()
 
     def bare_chunks(self) -> Iterator[Columns]:

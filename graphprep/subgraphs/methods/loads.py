@@ -45,20 +45,19 @@ def stored_level(request: PartitionRequest) -> Level:
 def sum_loads(level: Level, groups: Array, sums: Array, quantity: int) -> Array:
     """Add one quantity of each node to `sums[groups[node]]`."""
     for first, stop in node_spans(level.num_nodes):
-        np.add.at(
-            sums, groups[first:stop], level.loads(first, stop)[:, quantity].astype(sums.dtype)
-        )
+        loads = level.loads(first, stop)[:, quantity]
+        np.add.at(sums, groups[first:stop], loads.astype(sums.dtype))
     return sums
 
 
 def total_loads(level: Level) -> Array:
-    """(C,) int64."""
+    """(C,) int64: the whole graph's total of each quantity."""
     sums = [level.loads(*span).sum(axis=0) for span in node_spans(level.num_nodes)]
     return np.asarray(np.sum(sums, axis=0))
 
 
 def part_loads(level: Level, part: Array, parts: int) -> Array:
-    """(parts, C) int64."""
+    """(parts, C) int64: how much of each quantity each part holds."""
     sums = [sum_loads(level, part, np.zeros(parts, np.int64), q) for q in QUANTITIES]
     return np.stack(sums, axis=1)
 

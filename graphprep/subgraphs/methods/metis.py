@@ -36,7 +36,7 @@ def metis(request: PartitionRequest) -> Array:
     directions = manifest.num_edges + one_way_edges(manifest)
     needed = _EDGE_BYTES * directions + _NODE_BYTES * manifest.num_nodes + LEAST_SORT_BYTES
     request.require_memory(needed, "METIS holds every edge in memory; --method stream does not.")
-    # Always a copy, because METIS takes no loops and no repeated edges.
+    # The graph is always copied, because METIS takes no loops and no repeated edges.
     with sorting(request, 0) as context:
         level = undirected(stored_level(request), context)
     totals = total_loads(level)
@@ -50,7 +50,7 @@ def metis(request: PartitionRequest) -> Array:
 
 
 def _run(level: Level, totals: Array, request: PartitionRequest) -> Array:
-    """In a process of its own: METIS prints to stdout, and never looks up for Ctrl-C."""
+    """METIS runs in a process of its own, because it prints to stdout and ignores Ctrl-C."""
     loads, result = request.scratch / "loads.npy", request.scratch / "parts.npy"
     np.save(loads, level.loads(0, level.num_nodes)[:, totals >= request.parts])
     graph = (level.root / level.csc.arrays[name].path for name in ("indptr", "indices"))

@@ -65,12 +65,14 @@ class Refiner:
             left = kernels.move_nodes(
                 chunk, self._band, stiffness[number], temperatures[number], key, part, held
             )
-            cut += left if number == passes - 1 else 0
+            if number == passes - 1:
+                cut += left
         return cut
 
     def balance(self, level: Level, part: Array, *, mind_cut: bool = True) -> None:
         """Bring the finest level inside the tolerance. For edges that may be impossible."""
         held = part_loads(level, part, self.request.parts)
+        chunks = level.chunks if mind_cut else level.bare_chunks
         for number in range(min(4 * self.passes(level), _MOST_PASSES)):
             if not uneven(held):
                 return
@@ -78,7 +80,7 @@ class Refiner:
             stiffness *= 2.0 ** min(number, 16)
             # Edges lead in every other pass, so a part can trade a hub for a leaf in two moves.
             stiffness[EDGES] *= 1 if number % 2 else _EDGES_LEAD
-            for chunk in level.chunks() if mind_cut else level.bare_chunks():
+            for chunk in chunks():
                 kernels.move_nodes(chunk, self._band, stiffness, 0.0, key, part, held)
         band = limits(self.totals, self.request.parts)
         # In this order, some allowed move always helps.
@@ -94,9 +96,8 @@ class Refiner:
     @cached_property
     def _unit(self) -> Array:
         """(C,) the penalty for a squared excess of 1, at a stiffness of 1."""
-        return np.asarray(
-            max(self.weight, 1) * self.request.parts / np.maximum(self.totals, 1.0) ** 2
-        )
+        squares = np.maximum(self.totals, 1.0) ** 2
+        return np.asarray(max(self.weight, 1) * self.request.parts / squares)
 
     def _key(self, use: int, *counters: int) -> np.uint64:
         return np.uint64(make_key(use, self.request.seed, *counters))

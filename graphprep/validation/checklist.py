@@ -29,8 +29,8 @@ class Checklist:
         def job() -> Check:
             try:
                 return Check(name, "passed", function())
-            except CheckWarning as doubt:
-                return Check(name, "warning", str(doubt))
+            except CheckWarning as warning:
+                return Check(name, "warning", str(warning))
             except CheckFailure as fault:
                 return Check(name, "failed", str(fault))
 

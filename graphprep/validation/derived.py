@@ -54,17 +54,14 @@ class _MeanCheck:
         self._subject, self._info, self._folder = subject, info, folder
         self._relation = info.derived_over or ""
         self._ends = endpoints(self._relation)
-        if (
-            self._relation not in subject.types.edge_type_ids
-            or self._ends.count(info.type or "") != 1
-        ):
+        is_listed = self._relation in subject.types.edge_type_ids
+        if not is_listed or self._ends.count(info.type or "") != 1:
             raise CheckFailure(f"{info.path} cannot be a mean over {self._relation}")
         self._target_side = self._ends.index(info.type or "")
         features = subject.manifest.find("node_data", "feat", self._ends[1 - self._target_side])
         if features is None or features.shape[1:] != info.shape[1:]:
-            raise CheckFailure(
-                f"{info.path} is a mean over nodes that have no feat of its row shape"
-            )
+            cause = f"{info.path} is a mean over nodes that have no feat of its row shape"
+            raise CheckFailure(cause)
         self._features = features
 
         self._width = math.prod(info.shape[1:])
@@ -77,7 +74,7 @@ class _MeanCheck:
     def run(self) -> int:
         """Raises at the first wrong row. Returns how many rows are rightly not finite."""
         subject, info = self._subject, self._info
-        edges = subject.manifest.edge_types[subject.types.edge_type_ids[self._relation]].count
+        edges = subject.edge_type(self._relation).count
         spilled = [(self._features, _PAIR), (info, _SKETCHED)]
         needed = sum(edges * r.itemsize for a, r in spilled if a.shape[0] > self._range_rows)
         require_free_space(self._folder, needed, remedy="Free some space, or pass --scratch.")
@@ -96,7 +93,7 @@ class _MeanCheck:
         subject = self._subject
         kept = edges.types == subject.types.edge_type_ids[self._relation]
         local = [
-            nodes[kept] - subject.types.node_offsets[subject.types.node_type_ids[end]]
+            nodes[kept] - subject.types.span(end)[0]
             for nodes, end in zip((edges.sources, edges.destinations), self._ends, strict=True)
         ]
         pairs = np.empty(len(local[0]), _PAIR)

@@ -33,17 +33,14 @@ def check_types(subject: Subject) -> str:
     reverses = [edge_type.reverse_of for edge_type in manifest.edge_types]
     relations = edges[: reverses.count(None)]
     if manifest.is_knowledge_graph and reverses[len(relations) :] not in ([], relations):
-        raise CheckFailure(
-            "in a knowledge graph of R relations, the reverse of r must be type R + r"
-        )
+        cause = "in a knowledge graph of R relations, the reverse of r must be type R + r"
+        raise CheckFailure(cause)
     for edge_type in manifest.edge_types:
         start, end = endpoints(edge_type.name)
         if not {start, end} <= subject.types.node_type_ids.keys():
             raise CheckFailure(f"{edge_type.name} joins a node type that is not listed")
         forward = edge_type.reverse_of
-        if forward and (
-            forward not in subject.types.edge_type_ids or endpoints(forward) != (end, start)
-        ):
+        if forward and (forward not in edges or endpoints(forward) != (end, start)):
             raise CheckFailure(f"{edge_type.name} cannot be the reverse of {forward}")
     return f"{len(manifest.node_types)} of nodes and {len(manifest.edge_types)} of edges, in order"
 
@@ -83,17 +80,16 @@ def _check_split_shape(subject: Subject, info: ArrayInfo) -> None:
         width = len(subject.types.id_counts.ranges(info))
     except KeyError as error:
         raise CheckFailure(f"{info.path} belongs to {error}, which is not a type") from error
-    allowed = [(width,)] if width > 1 else [()] if info.name == "seeds" else [info.shape[1:]]
-    if not info.split or info.shape[1:] not in allowed:
+    row_shape = () if info.name == "seeds" else info.shape[1:]
+    if width > 1:
+        row_shape = (width,)
+    if not info.split or info.shape[1:] != row_shape:
         raise CheckFailure(f"{info.path} has shape {info.shape}, which does not fit its name")
     # Negative pairs stand alone; every other array has a row for each member of the split.
     for other in subject.with_role("split"):
         together = (other.split, other.type) == (info.split, info.type)
-        if (
-            together
-            and other.shape[0] != info.shape[0]
-            and SHARED_NEGATIVES not in (info.name, other.name)
-        ):
+        stands_alone = SHARED_NEGATIVES in (info.name, other.name)
+        if together and not stands_alone and other.shape[0] != info.shape[0]:
             raise CheckFailure(f"{info.path} and {other.path} differ in length")
 
 
@@ -109,9 +105,8 @@ def _check_column_shape(subject: Subject, info: ArrayInfo, rows: int | None) -> 
         raise CheckFailure(f"{info.path} has {found:,} rows; the counts imply {rows}")
     for part in parts.values():
         if part.shape != ((found + 1,) if info.encoding == "utf8" else (1, *info.shape[1:])):
-            raise CheckFailure(
-                f"{part.path} has shape {part.shape}, which does not fit {info.path}"
-            )
+            cause = f"{part.path} has shape {part.shape}, which does not fit {info.path}"
+            raise CheckFailure(cause)
 
 
 def _fixed_arrays(subject: Subject) -> Iterator[tuple[Role, str, int, bool]]:
@@ -189,9 +184,8 @@ def check_hashes(subject: Subject) -> str:
         start = DATA_OFFSET + index * block_size
         size = min(block_size, info.nbytes - index * block_size)
         if hash_span(subject.path / info.path, start, size) != info.hashes[index]:
-            raise CheckFailure(
-                f"{info.path}: bytes {start:,} to {start + size:,} do not match their hash"
-            )
+            place = f"{info.path}: bytes {start:,} to {start + size:,}"
+            raise CheckFailure(f"{place} do not match their hash")
         return size
 
     blocks = ((info, index) for info in manifest.arrays for index in range(len(info.hashes)))

@@ -5,7 +5,7 @@ import numpy as np
 from graphprep.recipe.type_names import endpoints
 from graphprep.runtime.dtypes import Array
 from graphprep.store.manifest import ArrayInfo
-from graphprep.validation.ogb_loader import Loaded
+from graphprep.validation.ogb_loader import OgbData
 from graphprep.validation.raw import as_stored, different
 from graphprep.validation.report import CheckFailure
 from graphprep.validation.subject import Subject
@@ -14,7 +14,7 @@ from graphprep.validation.subject import Subject
 _TEXT_TOLERANCE = {"float32": 2**-23, "float64": 1e-9}
 
 
-def check_ogb(subject: Subject, loaded: Loaded, from_text: bool) -> str:
+def check_ogb(subject: Subject, loaded: OgbData, from_text: bool) -> str:
     manifest = subject.manifest
     if loaded.node_counts != {entry.name: entry.count for entry in manifest.node_types}:
         raise CheckFailure(f"ogb counts the nodes {loaded.node_counts}")
@@ -45,7 +45,7 @@ def _compare_text(subject: Subject, info: ArrayInfo, values: Array) -> None:
 def _compare_array(subject: Subject, info: ArrayInfo, values: Array, from_text: bool) -> None:
     manifest, length = subject.manifest, info.shape[0]
     if info.role == "edge_data":
-        length = manifest.edge_types[subject.types.edge_type_ids[info.type or ""]].source_rows
+        length = subject.edge_type(info.type).source_rows
         values = values[::2] if manifest.transforms.inverse_edges else values
     if values.shape != (length, *info.shape[1:]) or values.dtype.name != info.source_dtype:
         raise CheckFailure(f"{info.path}: ogb has {values.dtype} of shape {values.shape}")
@@ -58,16 +58,13 @@ def _compare_array(subject: Subject, info: ArrayInfo, values: Array, from_text: 
             slack = 1e-16 + (info.loss.largest if info.loss else 0)
             same |= np.isclose(rows.astype(np.float64), expected, tolerance, slack, equal_nan=True)
         if not same.all():
-            raise CheckFailure(
-                f"{info.path}: row {first + np.argwhere(~same)[0, 0]:,} differs from ogb's"
-            )
+            row = first + np.argwhere(~same)[0, 0]
+            raise CheckFailure(f"{info.path}: row {row:,} differs from ogb's")
 
 
-def _compare_edges(subject: Subject, loaded: Loaded) -> None:
+def _compare_edges(subject: Subject, loaded: OgbData) -> None:
     manifest = subject.manifest
-    parts = [
-        _expected_edges(subject, loaded, type_id) for type_id in range(len(manifest.edge_types))
-    ]
+    parts = [_expected_edges(subject, loaded, id) for id in range(len(manifest.edge_types))]
     destinations, types, sources, rows = np.concatenate(parts, axis=1)
     order = np.lexsort((rows, sources, types, destinations))
     degrees = np.bincount(destinations, minlength=manifest.num_nodes)
@@ -83,7 +80,7 @@ def _compare_edges(subject: Subject, loaded: Loaded) -> None:
             raise CheckFailure(f"{info.path} differs from the CSC of ogb's edges")
 
 
-def _expected_edges(subject: Subject, loaded: Loaded, type_id: int) -> Array:
+def _expected_edges(subject: Subject, loaded: OgbData, type_id: int) -> Array:
     """(4, E): destinations, types, sources and rows, after the transforms that ogb lacks."""
     edge_type, claims = subject.manifest.edge_types[type_id], subject.manifest.transforms
     pairs = loaded.edges[edge_type.reverse_of or edge_type.name].astype(np.int64)
@@ -103,15 +100,10 @@ def _expected_edges(subject: Subject, loaded: Loaded, type_id: int) -> Array:
         repeats = (np.diff(edges[:2], prepend=-1) == 0).all(axis=0)
         edges = edges[:, ~(repeats & (claims.dedup | (edges[0] == edges[1])))]
     if adding:
-        bare = np.setdiff1d(
-            np.arange(subject.types.node_counts[start]), edges[0, edges[0] == edges[1]]
-        )
+        looped = edges[0, edges[0] == edges[1]]
+        bare = np.setdiff1d(np.arange(subject.types.node_counts[start]), looped)
         new_rows = edge_type.source_rows + np.arange(len(bare))
-        edges = np.concatenate(
-            [edges, np.stack([bare, bare, np.ones_like(bare), new_rows])], axis=1
-        )
-    first_source, first_destination = (
-        subject.types.node_offsets[subject.types.node_type_ids[t]] for t in (start, end)
-    )
+        edges = np.hstack([edges, np.stack([bare, bare, np.ones_like(bare), new_rows])])
+    first_source, first_destination = subject.types.node_offsets[subject.types.ends[type_id]]
     types = np.full_like(edges[0], type_id)
     return np.stack([edges[1] + first_destination, types, edges[0] + first_source, edges[3]])

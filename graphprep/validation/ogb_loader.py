@@ -26,12 +26,12 @@ from graphprep.store.manifest import RELATION_FEATURES, ArrayKey, Role
 
 
 @dataclass
-class Loaded:
+class OgbData:
     node_counts: dict[str, int] = field(default_factory=dict)
     # (2, E), inverse edges interleaved, and many graphs as one disjoint union.
     edges: dict[str, Array] = field(default_factory=dict)
     arrays: dict[ArrayKey, Array] = field(default_factory=dict)
-    # Of a knowledge graph.
+    # Only a knowledge graph has these.
     relation_ids: dict[str, int] = field(default_factory=dict)
 
     def add(
@@ -42,24 +42,20 @@ class Loaded:
 
 def require_ogb() -> None:
     if find_spec("ogb") is None:
-        raise ResourceError(
-            "--ogb needs the ogb package", remedy="Install graphprep's `ogb` extra."
-        )
+        remedy = "Install graphprep's `ogb` extra."
+        raise ResourceError("--ogb needs the ogb package", remedy=remedy)
 
 
-def load_with_ogb(tree: Tree, recipe: Recipe, source: Source, scratch: Path) -> Loaded:
+def load_with_ogb(tree: Tree, recipe: Recipe, source: Source, scratch: Path) -> OgbData:
     """`source` is proof that the files are there, and that the pickles hold only plain data."""
     lsc = recipe.layout.startswith("lsc")
     # ogb renames files and writes caches, so it gets a copy made of links.
     folder = scratch / ("wikikg90m-v2" if recipe.layout == "lsc-kg" else "mag240m_kddcup2021")
     (folder / "processed").mkdir(parents=True)
     (folder / "RELEASE_v1.txt").touch()
+    lsc_files = ("processed/", "meta.pt", "split_dict.pt")
+    wanted = lsc_files if lsc else ("raw/", f"split/{recipe.split}/")
     for path, file in tree.files.items():
-        wanted = (
-            ("processed/", "meta.pt", "split_dict.pt")
-            if lsc
-            else ("raw/", f"split/{recipe.split}/")
-        )
         if path.startswith(wanted) and ".." not in path.split("/"):
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             if file.member is None:
@@ -89,19 +85,19 @@ def _quiet_offline_ogb() -> Iterator[None]:
         yield
 
 
-def _load(folder: Path, recipe: Recipe, source: Source) -> Loaded:
+def _load(folder: Path, recipe: Recipe, source: Source) -> OgbData:
     from ogb.graphproppred import GraphPropPredDataset
     from ogb.linkproppred import LinkPropPredDataset
     from ogb.nodeproppred import NodePropPredDataset
 
     def extras(kind: str) -> str:
         names = {key.name for key in source.columns if key.role == f"{kind}_data"}
-        names |= {"reltype"} if kind == "edge" and source.is_knowledge_graph else set()
+        if kind == "edge" and source.is_knowledge_graph:
+            names.add("reltype")
         return ",".join(f"{kind}_{name}" for name in sorted(names - {"feat", "label"})) or "None"
 
-    typed = any(
-        (folder / "raw" / n).exists() for n in ("triplet-type-list.csv.gz", "edge_index_dict.npz")
-    )
+    typed_files = ("triplet-type-list.csv.gz", "edge_index_dict.npz")
+    typed = any((folder / "raw" / name).exists() for name in typed_files)
     # With no "url" among these, ogb cannot download.
     meta = {
         "dir_path": str(folder),
@@ -118,7 +114,7 @@ def _load(folder: Path, recipe: Recipe, source: Source) -> Loaded:
         "is hetero": str(typed),
         "binary": str(recipe.layout == "ogb-npz"),
     }
-    loaded = Loaded()
+    loaded = OgbData()
     if recipe.task.level == "link":
         dataset = LinkPropPredDataset(recipe.name, meta_dict=meta)
         _add_graph(loaded, dataset.graph)
@@ -137,7 +133,8 @@ def _load(folder: Path, recipe: Recipe, source: Source) -> Loaded:
         for type, labels in _by_type(dataset.labels, DEFAULT_NODE_TYPE).items():
             loaded.add("node_data", type, "label", labels)
     default_type = GRAPHS if recipe.task.level == "graph" else recipe.labelled_type
-    for split, entry in dataset.get_idx_split().items() if recipe.split else ():
+    splits = dataset.get_idx_split() if recipe.split else {}
+    for split, entry in splits.items():
         for type, seeds in _by_type(entry, default_type).items():
             loaded.add("split", type, "seeds", seeds, split)
     return loaded
@@ -147,7 +144,7 @@ def _by_type(entry: Any, default_type: str) -> dict[str, Any]:
     return entry if isinstance(entry, dict) else {default_type: entry}
 
 
-def _add_untyped(loaded: Loaded, graphs: list[dict[str, Any]]) -> None:
+def _add_untyped(loaded: OgbData, graphs: list[dict[str, Any]]) -> None:
     offsets = np.cumsum([0, *(graph["num_nodes"] for graph in graphs)])
     loaded.node_counts[DEFAULT_NODE_TYPE] = int(offsets[-1])
     shifted = [graph["edge_index"] + offset for graph, offset in zip(graphs, offsets, strict=False)]
@@ -161,7 +158,7 @@ def _add_untyped(loaded: Loaded, graphs: list[dict[str, Any]]) -> None:
                 loaded.add("edge_data", DEFAULT_EDGE_TYPE, name, joined)
 
 
-def _add_graph(loaded: Loaded, graph: dict[str, Any]) -> None:
+def _add_graph(loaded: OgbData, graph: dict[str, Any]) -> None:
     if "edge_index" in graph:
         _add_untyped(loaded, [graph])
         return
@@ -176,18 +173,17 @@ def _add_graph(loaded: Loaded, graph: dict[str, Any]) -> None:
                 loaded.add("edge_data", ":".join(type), name, values)
 
 
-def _load_mag240m(root: Path, source: Source) -> Loaded:
+def _load_mag240m(root: Path, source: Source) -> OgbData:
     from ogb.lsc import MAG240MDataset
 
     dataset = MAG240MDataset(str(root))
-    loaded = Loaded(
-        {
-            "author": dataset.num_authors,
-            "institution": dataset.num_institutions,
-            "paper": dataset.num_papers,
-        },
-        {name: dataset.edge_index(*name.split(":")) for name in source.relations},
-    )
+    counts = {
+        "author": dataset.num_authors,
+        "institution": dataset.num_institutions,
+        "paper": dataset.num_papers,
+    }
+    edges = {name: dataset.edge_index(*name.split(":")) for name in source.relations}
+    loaded = OgbData(counts, edges)
     for name in ("feat", "label", "year"):
         loaded.add("node_data", "paper", name, getattr(dataset, f"paper_{name}"))
     for split, seeds in dataset.get_idx_split().items():
@@ -195,7 +191,7 @@ def _load_mag240m(root: Path, source: Source) -> Loaded:
     return loaded
 
 
-def _add_link_splits(loaded: Loaded, dataset: Any, folder: Path, source: Source) -> None:
+def _add_link_splits(loaded: OgbData, dataset: Any, folder: Path, source: Source) -> None:
     import torch
 
     if not source.splits:
@@ -213,7 +209,7 @@ def _add_link_splits(loaded: Loaded, dataset: Any, folder: Path, source: Source)
             loaded.add("split", type, name, values, split)
 
 
-def _type_by_relation(loaded: Loaded, count: int) -> None:
+def _type_by_relation(loaded: OgbData, count: int) -> None:
     """Turn a knowledge graph's `reltype` columns into the order of its relations."""
     ids = {
         name: loaded.arrays.pop(ArrayKey(role="edge_data", type=name, name="reltype")).ravel()
@@ -232,13 +228,13 @@ def _by_relation(pairs: Array, relations: Array, count: int) -> dict[str, Array]
     return {f"node:{id}:node": group for id, group in enumerate(groups)}
 
 
-def _load_wikikg90m(root: Path) -> Loaded:
+def _load_wikikg90m(root: Path) -> OgbData:
     from ogb.lsc import WikiKG90Mv2Dataset
 
     dataset = WikiKG90Mv2Dataset(str(root))
     triples = dataset.train_hrt
     edges = _by_relation(triples[:, ::2].T, triples[:, 1], dataset.num_relations)
-    loaded = Loaded({DEFAULT_NODE_TYPE: dataset.num_entities}, edges)
+    loaded = OgbData({DEFAULT_NODE_TYPE: dataset.num_entities}, edges)
     loaded.relation_ids = {name: id for id, name in enumerate(edges)}
     loaded.add("node_data", DEFAULT_NODE_TYPE, "feat", dataset.entity_feat)
     loaded.add("graph_data", None, RELATION_FEATURES, dataset.relation_feat)

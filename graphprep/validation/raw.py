@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from graphprep.recipe.task import is_known
+from graphprep.recipe.task import Task, is_known
 from graphprep.runtime.dtypes import Array, DType
 from graphprep.sources.io.table import ChunkOptions, Table
 from graphprep.sources.source import Source
@@ -32,30 +32,30 @@ def check_raw_counts(subject: Subject, source: Source) -> str:
         for name in sorted(stored.keys() | raw.keys()):
             if stored.get(name) != raw.get(name):
                 ours, theirs = stored.get(name, "no"), raw.get(name, "none")
-                raise CheckFailure(
-                    f"the dataset has {ours} {what} of {name}, and the source {theirs}"
-                )
-    # The labels may have raised the number of classes; the labels check holds it to them.
-    tasks = [
-        t and msgspec.structs.replace(t, num_classes=None) for t in (manifest.task, source.task)
-    ]
-    if tasks[0] != tasks[1] and (manifest.task is None or is_known(manifest.task)):
-        raise CheckFailure(
-            f"the dataset has the task {manifest.task}, and the source {source.task}"
-        )
+                cause = f"the dataset has {ours} {what} of {name}, and the source {theirs}"
+                raise CheckFailure(cause)
+    task = manifest.task
+    if _without_classes(task) != _without_classes(source.task) and (task is None or is_known(task)):
+        raise CheckFailure(f"the dataset has the task {task}, and the source {source.task}")
     if manifest.transforms.inverse_edges != manifest.recipe.get("inverse_edges", False):
         raise CheckFailure("the transforms and the recipe disagree about inverse edges")
     if source.is_knowledge_graph and list(comparisons["edge rows"][0]) != list(source.relations):
         raise CheckFailure("the IDs of the edge types are not those of the source's relations")
     if {file.path for file in manifest.files} != source.files.keys():
         raise CheckFailure("the mapping tables are not those of the source")
-    for key in stored_keys ^ {*source.columns, *source.splits, *offsets}:
+    if unmatched := stored_keys ^ {*source.columns, *source.splits, *offsets}:
+        key = next(iter(unmatched))
         place = "dataset" if key in stored_keys else "source"
         raise CheckFailure(f"{key.label()} is only in the {place}")
     for key, expected in offsets.items():
         if not np.array_equal(subject.read(subject.required(key.role, key.name)), expected):
             raise CheckFailure(f"{key.label()} differs from the sizes of the source's graphs")
     return "the same types, counts, columns and splits"
+
+
+def _without_classes(task: Task | None) -> Task | None:
+    """The labels may have raised the number of classes; the labels check holds it to them."""
+    return None if task is None else msgspec.structs.replace(task, num_classes=None)
 
 
 def _graph_offsets(source: Source) -> dict[ArrayKey, Array]:
@@ -80,10 +80,9 @@ def check_raw_columns(subject: Subject, source: Source) -> str:
         floats = column.table.dtype or np.dtype(column.text_float)
         if np.dtype(info.dtype).kind == "f" and info.dtype != floats and not info.loss:
             raise CheckFailure(f"{info.path} is {info.dtype}, and the source {floats}")
-        # Such a source gives codes, not values; they must have been copied as they are.
-        copied = column.encoding == "utf8" or bool(
-            column.stored and column.stored.loss == info.loss
-        )
+        # Text and stored datasets give encoded values, which must have been copied as they are.
+        same_loss = column.stored is not None and column.stored.loss == info.loss
+        copied = column.encoding == "utf8" or same_loss
         if (copied and info.encoding != column.encoding) or info.vocabulary != column.vocabulary:
             raise CheckFailure(f"{info.path} does not have the source's encoding and vocabulary")
         plain = msgspec.structs.replace(info, encoding="plain", loss=None, replaced={})
@@ -93,7 +92,8 @@ def check_raw_columns(subject: Subject, source: Source) -> str:
         if source.files[file.path].digest != file.hash:
             raise CheckFailure(f"{file.path} differs from the source's")
     names = ", ".join(info.label() for info in compared) or "no column"
-    return f"every value of {names}" + ", within the stated loss" * any(i.loss for i in compared)
+    within = ", within the stated loss" if any(info.loss for info in compared) else ""
+    return f"every value of {names}{within}"
 
 
 def check_raw_splits(subject: Subject, source: Source) -> str:
@@ -104,10 +104,9 @@ def check_raw_splits(subject: Subject, source: Source) -> str:
 
 
 def check_raw_hash(subject: Subject, source: Source) -> str:
-    if (found := source.content_hash()) != subject.manifest.source_hash:
-        raise CheckFailure(
-            f"the source's content hash is {found}, not {subject.manifest.source_hash}"
-        )
+    found, stated = source.content_hash(), subject.manifest.source_hash
+    if found != stated:
+        raise CheckFailure(f"the source's content hash is {found}, not {stated}")
     return found
 
 
@@ -115,10 +114,8 @@ def _compare(
     subject: Subject, info: ArrayInfo, raw: Table, row_shape: tuple[int, ...], floats: DType
 ) -> None:
     """`floats` is the type that the source's floats have before any quantising."""
-    if info.shape[1:] != row_shape:
-        raise CheckFailure(
-            f"{info.path} has rows of shape {info.shape[1:]}, and the source {row_shape}"
-        )
+    if (shape := info.shape[1:]) != row_shape:
+        raise CheckFailure(f"{info.path} has rows of shape {shape}, and the source {row_shape}")
 
     def compare(values: Array, first_row: int) -> int:
         stored = subject.decoded(info, first_row, first_row + len(values))
@@ -158,14 +155,11 @@ def different(subject: Subject, info: ArrayInfo, stored: Array, expected: Array)
 def _rounding(subject: Subject, info: ArrayInfo, sizes: Array) -> Array:
     """The most that the encoding may lose, whatever the manifest says it did."""
     if info.encoding == "affine_int8":
-        scale, offset = (
-            subject.read(part)[0].astype(np.float64) for part in subject.parts(info).values()
-        )
-        bound = scale * 0.5001 + (sizes + abs(offset)) * 2.0**-21 + 2.0**-140
-        return np.asarray(bound)
+        parts = subject.parts(info).values()
+        scale, offset = (subject.read(part)[0].astype(np.float64) for part in parts)
+        return np.asarray(scale * 0.5001 + (sizes + abs(offset)) * 2.0**-21 + 2.0**-140)
     relative, least = (2.0**-8, 2.0**-133) if info.encoding == "bfloat16" else (2.0**-11, 2.0**-25)
-    bound = sizes * relative * 1.0001 + least
-    return np.asarray(bound)
+    return np.asarray(sizes * relative * 1.0001 + least)
 
 
 def as_stored(values: Array, info: ArrayInfo) -> Array:
@@ -175,7 +169,6 @@ def as_stored(values: Array, info: ArrayInfo) -> Array:
             return values.astype(info.dtype, copy=False)
     expected = values
     for text, stored in info.replaced.items():
-        expected = np.where(
-            np.isnan(values) if text == "nan" else values == int(text), stored, expected
-        )
+        replaced = np.isnan(values) if text == "nan" else values == int(text)
+        expected = np.where(replaced, stored, expected)
     return expected

@@ -27,11 +27,10 @@ def check_raw_edges(subject: Subject, source: Source) -> str:
         rows = None if edges.rows is None else np.minimum(edges.rows, source_rows[edges.types])
         return _sums(subject, edges.types, edges.sources, edges.destinations, rows)
 
-    difference = sum(
-        subject.scan_edges("fingerprint edges", stored_sums), np.zeros(_RANGES, np.uint64)
-    )
+    stored = subject.scan_edges("fingerprint edges", stored_sums)
+    difference = sum(stored, np.zeros(_RANGES, np.uint64))
     for edge_list in source.edge_lists:
-        for sums in _Expected(subject, source, edge_list).sums():
+        for sums in _ExpectedEdges(subject, source, edge_list).sums():
             difference -= sums
     if difference.any():
         width = 1 << _range_bits(subject)
@@ -53,7 +52,7 @@ def _sums(
     return fingerprint(destinations >> _range_bits(subject), _RANGES, sources, destinations, tags)
 
 
-class _Expected:
+class _ExpectedEdges:
     """The edges of one list after the transforms, as (tagged source, destination[, rank]) records.
 
     A source is tagged by adding N for each relation before its own. With at most R rows in a
@@ -64,25 +63,24 @@ class _Expected:
         manifest, names = subject.manifest, edges.relations
         self._subject, self._edges, self._claims = subject, edges, manifest.transforms
         relations = [source.relations[name] for name in names]
-        self._type_ids = np.array([subject.types.edge_type_ids[name] for name in names])
+        type_ids = subject.types.edge_type_ids
+        self._type_ids = np.array([type_ids[name] for name in names])
         ends = subject.types.ends[self._type_ids]
         within = np.array([subject.holds_own_reverses(name) for name in names])
         reverse = self._claims.inverse_edges or self._claims.reverse_edges
 
         self._offsets = subject.types.node_offsets[ends]
-        self._twin_ids = np.array(
-            [subject.types.edge_type_ids[subject.twins.get(n, n)] for n in names]
-        )
+        self._twin_ids = np.array([type_ids[subject.twins.get(name, name)] for name in names])
         self._has_twin = reverse & ~within
         self._mirrored = reverse & within & ~np.array([r.symmetric for r in relations])
         self._rows = np.array([relation.rows for relation in relations])
         self._most_rows = max(int(self._rows.max()), 1)
         nodes = np.diff(subject.types.node_offsets)[ends[:, 0]]
-        self._loops = nodes * within * (self._claims.self_loops == "add")
+        self._loops = nodes * within if self._claims.self_loops == "add" else np.zeros_like(nodes)
         self._width = 3 if manifest.find("graph", "edge_ids") else 2
 
         counts = np.array([relation.num_edges for relation in relations]) * (1 + self._mirrored)
-        most = int(self._loops.sum() + counts.sum() * self._claims.dedup)
+        most = int(self._loops.sum() + (counts.sum() if self._claims.dedup else 0))
         largest = max(manifest.num_nodes * len(names), 2 * self._most_rows)
         self._merged = DistinctPairs(most, self._width, largest, subject.context)
 
@@ -137,9 +135,8 @@ class _Expected:
     def _sums(self, sources: Array, destinations: Array, relations: Array, ranks: Array) -> Array:
         rows = None
         if self._width == 3:
-            rows = np.where(
-                ranks < 2 * self._most_rows, ranks % self._most_rows, self._rows[relations]
-            )
+            is_added = ranks >= 2 * self._most_rows
+            rows = np.where(is_added, self._rows[relations], ranks % self._most_rows)
         sums = _sums(self._subject, self._type_ids[relations], sources, destinations, rows)
         if self._has_twin.any():
             twinned = self._has_twin[relations]

@@ -88,15 +88,13 @@ class DatasetChecks(Checklist):
             return Report((*self.checks.values(), skipped))
         dataset, progress = open_dataset(self._subject.path), self._subject.context.progress
         sampled = sampling_run(dataset, device=device, progress=progress)
+        checked = "each checked"
+        if sampled.compared_with_cpu:
+            checked += " and equal to the CPU's"
         summary = (
-            f"{sampled.edges:,} edges in {sampled.batches} batches on {sampled.device}, "
-            + (
-                "each checked and equal to the CPU's"
-                if sampled.compared_with_cpu
-                else "each checked"
-            )
-            + f"; {sampled.edges_per_second / 1e6:.1f} M edges/s"
-            + f"; {sampled.feature_rows:,} feature rows gathered"
+            f"{sampled.edges:,} edges in {sampled.batches} batches on {sampled.device}, {checked}"
+            f"; {sampled.edges_per_second / 1e6:.1f} M edges/s"
+            f"; {sampled.feature_rows:,} feature rows gathered"
         )
         checks = [Check("sampling", "failed", problem) for problem in sampled.problems]
         checks = checks or [Check("sampling", "passed", summary)]
@@ -116,7 +114,7 @@ def check_partition(
 
 
 def _screen(parent: Subject) -> Report:
-    """Enough to read a parent safely, and to know that it is what its manifest describes."""
+    """Check enough to read a parent safely, and to know that it matches its manifest."""
     checks = DatasetChecks(parent)
     checks.check_arrays()
     checks.check("splits", split_checks.check_splits, after=_READABLE)

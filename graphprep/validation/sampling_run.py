@@ -22,9 +22,9 @@ from graphprep.store.dataset import StoredDataset, checked_ids
 
 FANOUTS = (15, 10, 5)
 BATCH_SIZE = 256
-# Shared among the splits, each of which gets at least one.
+# The splits share these batches, and each gets at least one.
 BATCHES = 12
-# Of each batch, type and column. On a cold disk every row is a seek.
+# At most this many rows are read for a batch, type and column: on a cold disk each is a seek.
 FEATURE_ROWS = 4096
 FEATURE_PIECE_BYTES = 4 * MIB
 UNIFORMITY_NODES = 512
@@ -38,7 +38,7 @@ class SamplingRun:
     device: str
     batches: int = 0
     edges: int = 0
-    # Of sampling alone: no compiling, copying to a GPU or checking.
+    # The time covers sampling alone, without compiling, copying to a GPU or checking.
     seconds: float = 0.0
     edges_per_second: float = 0.0
     feature_rows: int = 0

@@ -26,18 +26,15 @@ def check_labels(subject: Subject) -> str:
             fractional = np.floor(labels) < labels if labels.dtype.kind == "f" else False
             bad = fractional | (labels < lowest) | (labels >= task.num_classes)
             if bad.any():
-                row = first + int(np.argwhere(bad)[0, 0])
-                raise CheckFailure(
-                    f"{info.path}: row {row:,} has {labels[bad][0]}, which is no class"
-                )
+                row, label = first + int(np.argwhere(bad)[0, 0]), labels[bad][0]
+                raise CheckFailure(f"{info.path}: row {row:,} has {label}, which is no class")
     splits = {s.split: s for s in _seeds(subject) if s.type == (info.type or GRAPHS)}
     for name in ("train", "valid"):
         if name in splits:
             _check_labelled(subject, info, splits[name])
-    seeds = (
-        f"all {splits['train'].shape[0]:,} training seeds are labelled" if "train" in splits else ""
-    )
-    return f"in range; {seeds or 'there is no training split'}"
+    if "train" not in splits:
+        return "in range; there is no training split"
+    return f"in range; all {splits['train'].shape[0]:,} training seeds are labelled"
 
 
 def _check_labelled(subject: Subject, info: ArrayInfo, split: ArrayInfo) -> None:
@@ -68,14 +65,13 @@ def check_splits(subject: Subject) -> str:
     for info in subject.with_role("split"):
         _check_ranges(subject, info)
     # The splits of a further task, named `task:train`, may overlap those of the first.
-    groups = {s.key: (s.type or "", (s.split or "").rpartition(":")[0]) for s in seeds}
-    for type, task in sorted(set(groups.values())):
-        # Wholes before their parts.
-        of_type = [
-            s
-            for s in seeds
-            if groups[s.key] == (type, task) and (s.split or "").rpartition(":")[2] in disjoint
-        ]
+    groups: dict[tuple[str, str], list[ArrayInfo]] = {}
+    for info in seeds:
+        task, _, name = (info.split or "").rpartition(":")
+        if name in disjoint:
+            groups.setdefault((info.type or "", task), []).append(info)
+    for (type, _), of_type in sorted(groups.items()):
+        # A whole split is checked before its parts.
         of_type.sort(key=lambda s: s.split in parents)
         for start, stop in _windows(subject, type):
             _check_disjoint(subject, of_type, start, stop)
@@ -83,7 +79,7 @@ def check_splits(subject: Subject) -> str:
     if empty := [str(split) for split, size in sizes.items() if not size]:
         raise CheckWarning(f"the {empty[0]} split is empty")
     listed = ", ".join(f"{split} {size:,}" for split, size in sizes.items())
-    return f"in range{' and disjoint' * bool(seeds)}: {listed}"
+    return f"in range and disjoint: {listed}" if seeds else f"in range: {listed}"
 
 
 def _seeds(subject: Subject) -> list[ArrayInfo]:
@@ -93,11 +89,13 @@ def _seeds(subject: Subject) -> list[ArrayInfo]:
 
 def _check_ranges(subject: Subject, info: ArrayInfo) -> None:
     limits = np.array([id_range.size for id_range in subject.types.id_counts.ranges(info)])
+    if not len(limits):
+        return
     typed_by = msgspec.structs.replace(info.key, name=TYPED_BY.get(info.name, ""))
     types = subject.manifest.by_key(typed_by)
     # The last entry stands for a type out of range, which is reported with its own array.
     counts = np.array([*subject.types.node_counts.values(), subject.manifest.num_nodes])
-    for first, rows in subject.scan(info) if len(limits) else ():
+    for first, rows in subject.scan(info):
         ids = rows.reshape(len(rows), -1)
         if types is not None:
             limits = counts.take(subject.read(types, first, first + len(ids)), mode="clip")[:, None]

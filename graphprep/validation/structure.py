@@ -14,10 +14,8 @@ from graphprep.validation.subject import Subject, refuse_edges
 def check_offsets(subject: Subject) -> str:
     manifest = subject.manifest
     found = subject.read(subject.required("graph", "node_type_offset"))
-    if not np.array_equal(found, subject.types.node_offsets):
-        raise CheckFailure(
-            f"node_type_offset is {found}; the counts imply {subject.types.node_offsets}"
-        )
+    if not np.array_equal(found, implied := subject.types.node_offsets):
+        raise CheckFailure(f"node_type_offset is {found}; the counts imply {implied}")
     _check_ascent(subject, subject.required("graph", "indptr"), manifest.num_edges)
     if manifest.num_graphs is not None:
         _check_ascent(subject, subject.required("graph_data", "node_offset"), manifest.num_nodes)
@@ -86,9 +84,8 @@ def _check_order(edges: EdgeChunk) -> None:
 
 def check_graph_bounds(subject: Subject) -> str:
     """In a many-graph set, an edge and its row belong to one graph."""
-    nodes, rows = (
-        subject.read(subject.required("graph_data", f"{n}_offset")) for n in ("node", "edge")
-    )
+    nodes = subject.read(subject.required("graph_data", "node_offset"))
+    rows = subject.read(subject.required("graph_data", "edge_offset"))
     for _ in subject.scan_edges("check graphs", partial(_check_inside, nodes, rows)):
         pass
     return f"every edge stays inside one of {len(nodes) - 1:,} graphs"

@@ -7,7 +7,7 @@ import numpy as np
 from graphprep.recipe.type_names import endpoints
 from graphprep.runtime.dtypes import Array
 from graphprep.store.csc import ColumnRun, EdgeChunk
-from graphprep.store.manifest import ArrayInfo, Role
+from graphprep.store.manifest import ArrayInfo, EdgeType, Role
 from graphprep.store.reader import DatasetReader
 from graphprep.validation.report import CheckFailure
 
@@ -20,6 +20,9 @@ class Subject(DatasetReader):
         pairs = {entry.name: entry.reverse_of for entry in types if entry.reverse_of}
         own = {entry.name: entry.name for entry in types if entry.symmetric}
         return own | pairs | {forward: reverse for reverse, forward in pairs.items()}
+
+    def edge_type(self, name: str | None) -> EdgeType:
+        return self.manifest.edge_types[self.types.edge_type_ids[name or ""]]
 
     def holds_own_reverses(self, edge_type: str) -> bool:
         """Whether --reverse-edges must put the type's reverses into it, and not into a twin."""
@@ -36,7 +39,7 @@ class Subject(DatasetReader):
         return [info for info in self.manifest.arrays if info.role == role]
 
     def with_seam(self, edges: EdgeChunk) -> list[EdgeChunk]:
-        """To compare neighbouring edges: where a hub was split, also the pair on either side."""
+        """The chunk and, if it continues a hub, the two edges on either side of the split."""
         run = edges.run
         if not run.continues:
             return [edges]

@@ -38,24 +38,18 @@ def check_transforms(subject: Subject) -> str:
         name, (start, end) = edge_type.name, endpoints(edge_type.name)
         if reverse and sums[_FORWARD, type_id] != sums[_BACKWARD, _twin(subject, edge_type)]:
             raise CheckFailure(f"some edge of {name} has no reverse")
-        nodes = subject.types.node_counts[start]
-        if claims.self_loops == "add" and start == end and sums[_LOOPS, type_id] != nodes:
-            raise CheckFailure(
-                f"{name} has {sums[_LOOPS, type_id]:,} self loops on {nodes:,} nodes"
-            )
-        uses = 2 if edge_type.symmetric else 1
+        nodes, loops = subject.types.node_counts[start], sums[_LOOPS, type_id]
+        if claims.self_loops == "add" and start == end and loops != nodes:
+            raise CheckFailure(f"{name} has {loops:,} self loops on {nodes:,} nodes")
+        uses, rows = 2 if edge_type.symmetric else 1, edge_type.source_rows
         every_row = none_dropped and not edge_type.uneven_rows
-        if every_row and edge_type.count != uses * edge_type.source_rows:
-            raise CheckFailure(
-                f"{name} has {edge_type.count:,} edges from {edge_type.source_rows:,} rows"
-            )
+        if every_row and edge_type.count != uses * rows:
+            raise CheckFailure(f"{name} has {edge_type.count:,} edges from {rows:,} rows")
         if has_rows and every_row:
-            expected = uses * _range_sum(subject, 0, edge_type.source_rows) % 2**64
+            expected = uses * _range_sum(subject, 0, rows) % 2**64
             if int(sums[_SOURCE_ROWS, type_id]) != expected:
                 raise CheckFailure(f"the edge IDs of {name} miss some rows and repeat others")
-        if int(sums[_ADDED_ROWS, type_id]) != _range_sum(
-            subject, edge_type.source_rows, edge_type.data_rows
-        ):
+        if int(sums[_ADDED_ROWS, type_id]) != _range_sum(subject, rows, edge_type.data_rows):
             raise CheckFailure(f"the added loops of {name} do not each have a row of their own")
     _check_added_rows(subject)
     return "; ".join(claim for claim, applies in checked.items() if applies)
@@ -75,12 +69,9 @@ def _tally(subject: Subject, edges: EdgeChunk) -> Array:
     if claims.inverse_edges or claims.reverse_edges:
         # After merging, an edge and its reverse may come from different rows.
         rows = np.zeros_like(edges.types) if edges.rows is None or claims.dedup else edges.rows
-        sums[_FORWARD] = fingerprint(
-            edges.types, num_types, edges.sources, edges.destinations, rows
-        )
-        sums[_BACKWARD] = fingerprint(
-            edges.types, num_types, edges.destinations, edges.sources, rows
-        )
+        sources, destinations = edges.sources, edges.destinations
+        sums[_FORWARD] = fingerprint(edges.types, num_types, sources, destinations, rows)
+        sums[_BACKWARD] = fingerprint(edges.types, num_types, destinations, sources, rows)
     if edges.rows is not None:
         source_rows = np.array([edge_type.source_rows for edge_type in manifest.edge_types])
         added = edges.rows >= source_rows[edges.types]
@@ -114,14 +105,15 @@ def _range_sum(subject: Subject, start: int, stop: int) -> int:
 
 def _check_added_rows(subject: Subject) -> None:
     for info in subject.with_role("edge_data"):
-        edge_type = subject.manifest.edge_types[subject.types.edge_type_ids[info.type or ""]]
+        start = subject.edge_type(info.type).source_rows
         if info.encoding == "utf8":
-            start = edge_type.source_rows
             if subject.read(subject.parts(info)["offsets"], start, start + 1)[0] != info.shape[0]:
                 raise CheckFailure(f"{info.path}: the texts of added loops are not all empty")
             continue
+        if info.part:
+            continue
         filler, allowed = int(info.name == "weight"), info.loss.largest if info.loss else 0
-        for first, stored in () if info.part else subject.scan(info, edge_type.source_rows):
+        for first, stored in subject.scan(info, start):
             rows = subject.decoded(info, first, first + len(stored)).astype(np.float64)
             if not (abs(rows - filler) <= allowed).all():
                 raise CheckFailure(f"{info.path}: the rows of added loops are not all {filler}")

@@ -14,6 +14,9 @@ from graphprep.store.manifest import OWNER, PARENT_ID, ArrayInfo, Parent, Role
 from graphprep.validation.report import CheckFailure
 from graphprep.validation.subject import Subject
 
+# By role and type, then by name.
+ColumnsByType = dict[tuple[Role, str | None], dict[str, ArrayInfo]]
+
 
 class StoredPiece(Subject):
     """A subset or a part that has passed the ordinary checks."""
@@ -33,7 +36,7 @@ class StoredPiece(Subject):
         return self.record.part.halo if self.record.part else 0
 
     @cached_property
-    def columns(self) -> dict[tuple[Role, str | None], dict[str, ArrayInfo]]:
+    def columns(self) -> ColumnsByType:
         return columns_by_type(self)
 
     def fault(self, cause: str) -> CheckFailure:
@@ -72,7 +75,7 @@ class Family:
 
     @cached_property
     def node_offsets(self) -> Array:
-        """The parent's. Without a parent, they follow from what the parts own."""
+        """The parent's node offsets. Without a parent, they follow from what the parts own."""
         if self.parent is not None:
             return self.parent.types.node_offsets
         counts = np.zeros(len(self.pieces[0].types.node_counts) + 1, np.int64)
@@ -110,15 +113,15 @@ class Family:
         return piece.read(info, start, start + count)
 
     def node_name(self, node: int) -> str:
-        """Of one of the parent's global IDs."""
+        """How a message names one of the parent's global IDs."""
         type = int(np.searchsorted(self.node_offsets, node, "right")) - 1
         name = self.pieces[0].manifest.node_types[type].name
         return f"the parent's {name} {node - self.node_offsets[type]:,}"
 
 
-def columns_by_type(subject: Subject) -> dict[tuple[Role, str | None], dict[str, ArrayInfo]]:
-    """By role and type, then by name. The arrays that only decode a column are left out."""
-    columns: dict[tuple[Role, str | None], dict[str, ArrayInfo]] = {}
+def columns_by_type(subject: Subject) -> ColumnsByType:
+    """The arrays that only decode a column are left out."""
+    columns: ColumnsByType = {}
     for info in subject.manifest.arrays:
         if info.role != "split" and not info.part:
             columns.setdefault((info.role, info.type), {})[info.name] = info

@@ -75,7 +75,7 @@ def _check_lone_owners(piece: StoredPiece) -> str:
 
 
 def count_parts(owners: Array, parts: int) -> Array:
-    # In pieces, because bincount first copies its input as int64.
+    # The nodes are counted in chunks, because bincount first copies its input as int64.
     counts = np.zeros(parts, np.int64)
     for first in range(0, len(owners), 2**18):
         counts += np.bincount(owners[first : first + 2**18], minlength=parts)
@@ -83,7 +83,7 @@ def count_parts(owners: Array, parts: int) -> Array:
 
 
 def check_halo(family: Family) -> str:
-    """That the halo lacks nothing is for `parent-edges` to show."""
+    """No node lies too deep. The `parent-edges` check shows that the halo lacks nothing."""
     for piece in family.pieces:
         depth = depths(piece, piece.halo)
         if depth.max(initial=0) > piece.halo:

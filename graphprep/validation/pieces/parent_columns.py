@@ -21,12 +21,11 @@ from graphprep.store.manifest import (
     ArrayKey,
     Role,
 )
-from graphprep.validation.pieces.family import Family, StoredPiece, columns_by_type
+from graphprep.validation.pieces.family import ColumnsByType, Family, StoredPiece, columns_by_type
 from graphprep.validation.subject import Subject
 
-# What says how to read a column's values.
+# These fields of the manifest say how to read a column's values.
 _MEANING = ("dtype", "encoding", "vocabulary", "replaced")
-_Columns = dict[tuple[Role, str | None], dict[str, ArrayInfo]]
 
 
 class _Copy(NamedTuple):
@@ -73,11 +72,13 @@ def _generated(piece: StoredPiece, role: Role, inheritable: dict[str, ArrayInfo]
     return {name for name, generated in applies.items() if generated}
 
 
-def _check_generated(piece: StoredPiece, originals: _Columns) -> None:
+def _check_generated(piece: StoredPiece, originals: ColumnsByType) -> None:
     for type in piece.types.node_counts:
         names = _generated(piece, "node_data", originals.get(("node_data", type), {}))
         found = {name: piece.generated("node_data", type, name) for name in sorted(names)}
-        for first, ids in piece.scan(found[ORIGINAL_ID]) if ORIGINAL_ID in found else ():
+        if ORIGINAL_ID not in found:
+            continue
+        for first, ids in piece.scan(found[ORIGINAL_ID]):
             expected = piece.read(found[PARENT_ID], first, first + len(ids))
             if (bad := ids != expected).any():
                 row = f"{found[ORIGINAL_ID].path}: row {first + np.argmax(bad):,}"
@@ -85,7 +86,7 @@ def _check_generated(piece: StoredPiece, originals: _Columns) -> None:
 
 
 def _pairs(
-    piece: StoredPiece, parent: Subject, originals: _Columns
+    piece: StoredPiece, parent: Subject, originals: ColumnsByType
 ) -> Iterator[tuple[ArrayInfo, _Copy]]:
     tables: list[tuple[Role, str, str, str]]
     tables = [("node_data", type, type, PARENT_ID) for type in piece.types.node_counts]
@@ -120,11 +121,11 @@ def _check_alike(
                 raise piece.fault(f"{own.path}: `{fact}` is not the parent's")
         if own.shape[1:] != expected[name].shape[1:]:
             raise piece.fault(f"{own.path}: its rows are not of the parent's shape")
-        for part, info in piece.parts(own).items() if own.encoding != "utf8" else ():
-            if (
-                piece.read(info).tobytes()
-                != parent.read(parent.parts(expected[name])[part]).tobytes()
-            ):
+        if own.encoding == "utf8":
+            continue
+        for part, info in piece.parts(own).items():
+            original = parent.parts(expected[name])[part]
+            if piece.read(info).tobytes() != parent.read(original).tobytes():
                 raise piece.fault(f"{info.path} is not the parent's")
 
 
@@ -142,7 +143,8 @@ def _compare_graph_data(
     for own, original in pairs:
         # In a part, each reverse is a relation of its own.
         more_relations = piece.types.id_counts.relations > parent.types.id_counts.relations
-        times, count = 1 + (own.name == RELATION_FEATURES and more_relations), original.shape[0]
+        times = 2 if own.name == RELATION_FEATURES and more_relations else 1
+        count = original.shape[0]
         if own.shape[0] != times * count:
             raise piece.fault(f"{own.path} has {own.shape[0]:,} rows, not {times * count:,}")
         for first, rows in parent.scan(original):

@@ -21,12 +21,12 @@ from graphprep.validation.pieces.family import Family, StoredPiece, bytes_needed
 from graphprep.validation.pieces.held_nodes import depths
 from graphprep.validation.subject import Subject
 
-# From a batch to (which edges count, their sources, their rows), each for all its edges.
+# From a chunk to (which edges count, their sources, their rows), each for all its edges.
 Translate = Callable[[EdgeChunk], tuple[Array, Array, Array]]
 
 
 def kept_types(piece: StoredPiece) -> Array:
-    """(edge types,) bool."""
+    """(edge types,) bool: whether the piece keeps the edges of each type."""
     kept = piece.record.edge_types
     return np.array([kept is None or name in kept for name in piece.types.edge_type_ids], bool)
 
@@ -129,9 +129,9 @@ def _compare(
         nodes = ids[at : at + step].astype(np.int64)
         nodes = nodes[nodes < nodes[0] + step]
         wanted = expected.read(int(nodes[0]), int(nodes[-1]) + 1)[nodes - nodes[0]]
-        outermost = (
-            np.zeros(len(nodes), bool) if depth is None else depth[at:][: len(nodes)] > inner
-        )
+        outermost = np.zeros(len(nodes), bool)
+        if depth is not None:
+            outermost = depth[at : at + len(nodes)] > inner
         wanted[outermost] = 0
         if (bad := found.read(at, at + len(nodes)) != wanted).any():
             name = family.node_name(nodes[bad][0])

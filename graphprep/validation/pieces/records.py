@@ -33,9 +33,8 @@ def check_assignment(folder: Path, report: PartitionReport) -> str:
             raise CheckFailure(f"{ASSIGNMENT_NAME}: the header is not that of {dtype} ({nodes},)")
         while len(owners := np.fromfile(file, dtype, _ENTRIES_AT_ONCE)):
             if (bad := (owners < 0) | (owners > parts - 1)).any():
-                raise CheckFailure(
-                    f"{ASSIGNMENT_NAME} has {owners[bad][0]}, but there are {parts} parts"
-                )
+                owner = owners[bad][0]
+                raise CheckFailure(f"{ASSIGNMENT_NAME} has {owner}, but there are {parts} parts")
     if hash_span(path, DATA_OFFSET, size) != report.assignment_hash:
         raise CheckFailure(f"{ASSIGNMENT_NAME} does not match its hash")
     return f"{nodes:,} nodes in {parts:,} parts, and it matches its hash"
@@ -45,9 +44,8 @@ def check_parts(pieces: list[StoredPiece], report: PartitionReport) -> str:
     for index, piece in enumerate(pieces):
         part = Part(index=index, of=len(report.parts), halo=report.halo)
         if piece.manifest.parent != msgspec.structs.replace(report.parent, part=part):
-            raise CheckFailure(
-                f"by its manifest, {part_name(index)} is not part {index} of this partition"
-            )
+            cause = f"by its manifest, {part_name(index)} is not part {index} of this partition"
+            raise CheckFailure(cause)
         _check_types(piece, pieces[0], part_name(0))
     return f"all {len(pieces):,} belong to this partition, with a halo of depth {report.halo}"
 
@@ -86,16 +84,13 @@ def check_report(family: Family, report: PartitionReport) -> str:
     """With no halo and no parent, cut edges are nowhere to be counted, and are taken as given."""
     owned = count_parts(family.owners, len(family.pieces)).tolist()
     tallies = _edge_tallies(family) or [(p.owned_edges, p.cut_edges) for p in report.parts]
-    for piece, claimed, nodes, (edges, cut) in zip(
-        family.pieces, report.parts, owned, tallies, strict=True
-    ):
+    parts = zip(family.pieces, report.parts, owned, tallies, strict=True)
+    for piece, claimed, nodes, (edges, cut) in parts:
         seeds = (a for a in piece.with_role("split") if (a.split, a.name) == ("train", "seeds"))
         counted = PartReport(
             owned_nodes=nodes,
             halo_nodes=piece.manifest.num_nodes - nodes,
-            train_nodes=sum(
-                info.shape[0] for info in seeds if info.type in piece.types.node_counts
-            ),
+            train_nodes=sum(a.shape[0] for a in seeds if a.type in piece.types.node_counts),
             owned_edges=edges,
             cut_edges=cut,
             stored_edges=piece.manifest.num_edges,
@@ -137,8 +132,8 @@ def _edge_tallies(family: Family) -> list[tuple[int, int]]:
     parts = len(family.pieces)
 
     def tally(subject: Subject, owners: Array) -> list[tuple[int, int]]:
-        batches = subject.scan_edges("count the cut", partial(_tally, owners, parts))
-        inside, cut = sum(batches, np.zeros(2 * parts, np.int64)).reshape(-1, 2).T
+        chunks = subject.scan_edges("count the cut", partial(_tally, owners, parts))
+        inside, cut = sum(chunks, np.zeros(2 * parts, np.int64)).reshape(-1, 2).T
         return list(zip((inside + cut).tolist(), cut.tolist(), strict=True))
 
     if family.parent is not None:

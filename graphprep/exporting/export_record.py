@@ -12,7 +12,7 @@ EXPORT_VERSION = 1
 class ExportRecord(Frozen, frozen=True, kw_only=True):
     graphprep_export: int
     to: str
-    # Of the graph, so that a layout is never used with another dataset.
+    # The graph's fingerprint keeps an export from being used with another dataset.
     fingerprint: str
     files: tuple[str, ...]
 

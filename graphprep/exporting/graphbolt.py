@@ -37,7 +37,7 @@ def type_ids(dataset: StoredDataset) -> dict[str, dict[str, int]]:
 
 
 def features(dataset: StoredDataset) -> Iterator[tuple[tuple[str, str | None, str], TensorColumn]]:
-    """By (domain, type, name)."""
+    """Each feature, with GraphBolt's key for it: (domain, type, name)."""
     typed = is_typed(dataset.manifest)
     for type in dataset.node_types:
         for name, column in columns_of(dataset, "node_data", type).items():
@@ -63,14 +63,10 @@ def tasks(dataset: StoredDataset) -> list[GraphboltTask]:
     facts = {name: getattr(task, name, None) for name in ("num_classes", "num_tasks", "metric")}
     metadata = {name: value for name, value in facts.items() if value is not None}
     of_nodes = any(type in dataset.node_types for s in splits for type in dataset.splits[s])
-    name = "node_classification" if of_nodes else "link_prediction"
-    name = "node_regression" if of_nodes and task and task.kind == "regression" else name
-    main = GraphboltTask(
-        {"name": name} | metadata, {_SETS[s]: splits[s] for s in splits if s in _SETS}
-    )
-    others = [
-        GraphboltTask({"name": s} | metadata, {"test_set": splits[s]})
-        for s in splits
-        if s not in _SETS
-    ]
-    return [main, *others] if main.sets else others
+    name = "link_prediction"
+    if of_nodes:
+        name = "node_regression" if task and task.kind == "regression" else "node_classification"
+    main = {_SETS[split]: sets for split, sets in splits.items() if split in _SETS}
+    named = [(name, main)] if main else []
+    named += [(split, {"test_set": sets}) for split, sets in splits.items() if split not in _SETS]
+    return [GraphboltTask({"name": name} | metadata, sets) for name, sets in named]

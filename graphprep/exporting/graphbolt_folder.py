@@ -35,7 +35,7 @@ _FICLONE = 0x40049409
 
 
 def least_bytes(dataset: StoredDataset) -> int:
-    """Without the item sets, and the features that may turn out to be shared."""
+    """The export's size without its item sets, and without the features that may be shared."""
     columns = [*topology(dataset).values()]
     columns += [column for _, column in graphbolt.features(dataset) if not _shareable(column)]
     return sum({column.path: len(column) * column.row_bytes for column in columns}.values())
@@ -99,7 +99,7 @@ class GraphboltWriter:
         return self._entry(path, 1)
 
     def _share(self, source: Path, target: Path) -> bool:
-        """By a hard link if asked, else by a reflink where the file system has them."""
+        """Share a file by a hard link if asked, else by a reflink if the file system has them."""
         if self.link:
             try:
                 os.link(source.resolve(), target)

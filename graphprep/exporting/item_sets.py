@@ -100,7 +100,7 @@ class ItemSet:
 
 
 def item_sets(dataset: StoredDataset) -> dict[str, list[ItemSet]]:
-    """By split. One whose answers are hidden, as WikiKG90Mv2's test sets are, has none."""
+    """Each split's sets. A split with hidden answers, like WikiKG90Mv2's test sets, has none."""
     tables = split_tables(verifying_reader(dataset), TypeIndex(dataset.manifest))
     shared = {(table.split, table.type): table for table in tables if table.is_negative}
     sets: dict[str, list[ItemSet]] = {}
@@ -117,7 +117,7 @@ def _rows(table: SplitTable, step: int) -> Iterator[SplitRows]:
 
 
 def _gather(column: TensorColumn, ids: Array, step: int) -> Array:
-    """Without a mapping, whose pages would count against the budget."""
+    """Read rows without a mapping, whose pages would count against the budget."""
     rows = np.empty((len(ids), *column.info.shape[1:]), column.dtype)
     blocks = ids // step
     for block in np.unique(blocks).tolist():

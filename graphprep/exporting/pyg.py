@@ -32,7 +32,7 @@ class RelationCsc(NamedTuple):
 
 
 def node_attributes(dataset: StoredDataset, type: str) -> dict[str, TensorColumn]:
-    """Under the names that `ogb` gives them."""
+    """The type's columns, under the names that `ogb` gives them."""
     names = {"feat": "x", "label": "y"}
     columns = columns_of(dataset, "node_data", type)
     return {names.get(name, f"node_{name}"): column for name, column in columns.items()}
@@ -65,10 +65,9 @@ def relation_cscs(
     if exported is not None:
         arrays = _open_export(exported, relations)
     elif not is_typed(dataset.manifest) and graph.indptr.dtype == graph.indices.dtype:
-        stored = {name: column.stored for name, column in topology(dataset).items()}
-        return {
-            dataset.edge_types[0]: RelationCsc(**{name: stored[name] for name in relations.lengths})
-        }
+        stored = topology(dataset)
+        csc = RelationCsc(**{name: stored[name].stored for name in relations.lengths})
+        return {dataset.edge_types[0]: csc}
     elif relations.nbytes <= memory:
         arrays = relations.build(CHUNK_BYTES, silent)
     else:
@@ -78,12 +77,11 @@ def relation_cscs(
             file=dataset.path,
             remedy=f"Run `graphprep export {dataset.path} --to pyg -o DIR`, and pass exported=DIR.",
         )
-    return {
-        type: RelationCsc(
-            **{name: arrays[name][at[r] : at[r + 1]] for name, at in relations.bounds.items()}
-        )
-        for r, type in enumerate(dataset.edge_types)
-    }
+    cscs = {}
+    for id, type in enumerate(dataset.edge_types):
+        own = {name: arrays[name][at[id] : at[id + 1]] for name, at in relations.bounds.items()}
+        cscs[type] = RelationCsc(**own)
+    return cscs
 
 
 def _open_export(folder: Path, relations: Relations) -> dict[str, Array]:

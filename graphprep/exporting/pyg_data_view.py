@@ -16,7 +16,7 @@ from graphprep.store.dataset import StoredDataset
 
 
 def whole_graph_bytes(dataset: StoredDataset) -> int:
-    """At most: every value is counted as it is once decoded, and every integer as int64."""
+    """An upper bound, which counts every value as decoded and every integer as int64."""
 
     def row_bytes(columns: dict[str, TensorColumn]) -> int:
         return sum(
@@ -55,7 +55,8 @@ class GraphSet(geometric.Dataset):  # type: ignore[misc]
         super().__init__()
         task, columns = dataset.manifest.task, columns_of(dataset, "graph_data", None)
         self.name, self._task = dataset.manifest.name, task
-        self.num_tasks, self.eval_metric = task and task.num_tasks, task and task.metric
+        self.num_tasks = task.num_tasks if task else None
+        self.eval_metric = task.metric if task else None
         self._graph, self._node_offset = topology(dataset), columns["node_offset"]
         self._nodes = pyg.node_attributes(dataset, dataset.node_types[0])
         self._edges = pyg.edge_attributes(dataset, dataset.edge_types[0])
@@ -69,7 +70,7 @@ class GraphSet(geometric.Dataset):  # type: ignore[misc]
     @property
     def num_classes(self) -> int:
         """-1 where there is no such number, as in `ogb`."""
-        return (self._task and self._task.num_classes) or -1
+        return self._task.num_classes if self._task and self._task.num_classes else -1
 
     def get_idx_split(self) -> dict[str, Any]:
         return {split: seeds.clone() for split, seeds in self._splits.items()}

@@ -37,7 +37,7 @@ class Relations:
         self.nbytes = 8 * sum(self.lengths.values())
 
     def fingerprint(self) -> str:
-        """Equal for datasets whose layouts are."""
+        """Two datasets have the same fingerprint if they have the same types and edges."""
         manifest = self._dataset.manifest
         hashes = {info.name: info.hashes for info in manifest.arrays if info.role == "graph"}
         facts = self._dataset.node_types, self._dataset.edge_types, sorted(hashes.items())
@@ -73,13 +73,13 @@ class Relations:
                     cells = incoming.searchsorted(edges.types) * (stop - first)
                     cells += run.destinations() - first
                     degrees += np.bincount(cells, minlength=degrees.size).reshape(degrees.shape)
-                    yield from self._dealt(edges, written)
+                    yield from self._by_relation(edges, written)
                     progress(Progress("relations", run.stop, csc.num_edges, "edges"))
                 for relation, row in zip(incoming, degrees, strict=True):
                     at = int(self.bounds["indptr"][relation]) + 1 + first - low
                     yield "indptr", at, before[relation] + row.cumsum()
 
-    def _dealt(self, edges: EdgeChunk, written: Array) -> Iterator[tuple[str, int, Array]]:
+    def _by_relation(self, edges: EdgeChunk, written: Array) -> Iterator[tuple[str, int, Array]]:
         """A chunk of edges, dealt to their relations. `written` counts what each has so far."""
         sources = edges.sources - self._first_node[self._source][edges.types]
         for relation, places in grouped(edges.types):

@@ -20,7 +20,7 @@ from graphprep.store.dataset import StoredDataset
 from graphprep.store.encodings import decode, parts_of
 from graphprep.store.manifest import ORIGINAL_ID, ArrayInfo, Manifest, Role, warn_of_unknown_arrays
 
-# Of one read. Work on a chunk holds about a dozen such, which the least budget allows.
+# The size of one read. Work on a chunk holds about a dozen, which the least budget allows.
 CHUNK_BYTES = 8 * 2**20
 # Without it, Linux refuses a private mapping that is larger than RAM and swap together.
 _NO_RESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000 if sys.platform == "linux" else 0)
@@ -81,7 +81,7 @@ class TensorColumn:
         return rows
 
     def take(self, ids: Any) -> Array:
-        """Through the mapping."""
+        """Gather rows through the memory mapping."""
         return self.convert(self.stored.take(np.asarray(ids), axis=0))
 
     def read(self, start: int, stop: int) -> Array:
@@ -116,9 +116,8 @@ def _fits_a_tensor(info: ArrayInfo) -> bool:
 def warn_of_left_out(manifest: Manifest) -> None:
     warn_of_unknown_arrays(manifest)
     # Original IDs are no feature, so nobody misses them.
-    if names := [
-        a.label() for a in manifest.arrays if not _fits_a_tensor(a) and a.name != ORIGINAL_ID
-    ]:
+    unfit = [a for a in manifest.arrays if not _fits_a_tensor(a) and a.name != ORIGINAL_ID]
+    if names := [info.label() for info in unfit]:
         warn(f"tensors cannot hold text or uint64, so these are left out: {', '.join(names)}")
 
 

@@ -21,7 +21,7 @@ _STATE_VERSION = 6199
 
 @dataclass(frozen=True)
 class StreamedTensor:
-    """Of at most one dimension."""
+    """A scalar or a 1-D tensor whose values arrive in chunks."""
 
     dtype: DType
     shape: tuple[int, ...]

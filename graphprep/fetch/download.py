@@ -56,7 +56,8 @@ def download(
     recipe = find_recipe(name)
     published = recipe.download or Download(urls=())
     checksum = published.checksum
-    addresses = [parse_address(text) for text in (published.urls if url is None else [url])]
+    urls = published.urls if url is None else (url,)
+    addresses = [parse_address(text) for text in urls]
     archive = _root_folder(root) / f"{recipe.folder}.zip"
     folder = archive.with_name(recipe.folder) if extract else None
 

@@ -99,7 +99,7 @@ def served_part(response: httpx.Response) -> tuple[Version, range] | None:
     match = _CONTENT_RANGE.fullmatch(response.headers.get("Content-Range", ""))
     etag = response.headers.get("ETag", "")
     # A weak ETag promises the same meaning, not the same bytes.
-    is_strong = etag and etag.isascii() and not etag.startswith("W/")
+    is_strong = etag != "" and etag.isascii() and not etag.startswith("W/")
     validator = etag if is_strong else response.headers.get("Last-Modified")
     if response.status_code != 206 or not match or not validator or _is_encoded(response):
         return None

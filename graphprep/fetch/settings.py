@@ -7,11 +7,11 @@ from graphprep.runtime.sizes import MIB
 
 @dataclass(frozen=True)
 class Settings:
-    # For connecting, and for each read: a slow download never times out, a silent one does.
+    # It limits connecting and each read, so a slow download never times out and a silent one does.
     timeout: float = 30
-    # Tries in a row that bring no new bytes.
+    # A URL is given up after this many tries in a row that bring no new bytes.
     attempts: int = 5
-    # For one URL, however much each try brings.
+    # It is also given up after this many retries in all, however much each one brings.
     total_retries: int = 1000
     first_backoff: float = 1
     longest_backoff: float = 60

@@ -17,7 +17,7 @@ from graphprep.fetch.segments import SegmentPool, split
 from graphprep.fetch.settings import Settings
 from graphprep.runtime.disk import sync
 
-# Enough to tell a zip from a web page.
+# These first bytes are enough to tell a zip from a web page.
 _PROBE = range(4)
 # One refusal may be a file that was replaced. Another means that ranges do not work here.
 _RANGE_REFUSALS = 2
@@ -44,7 +44,8 @@ class Transfer:
             try:
                 return self._attempt(retries, try_ranges=refusals < _RANGE_REFUSALS)
             except Transient as failure:
-                refusals += isinstance(failure, RangeRefused)
+                if isinstance(failure, RangeRefused):
+                    refusals += 1
                 streak = 1 if self.partial.received > before else streak + 1
                 time.sleep(retries.pause_after(failure, streak))
 

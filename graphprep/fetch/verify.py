@@ -52,7 +52,8 @@ def verify(archive: Path, checksum: Checksum | None, report: OnBytes) -> Digests
     with archive.open("rb") as file:
         hasher = _Hasher(file, algorithms)
         # Hashing follows the CRC check through the file, so that the disk is read only once.
-        for offset in range(0, size, _CHUNK) if checksum else _check_members(archive):
+        offsets = range(0, size, _CHUNK) if checksum else _check_members(archive)
+        for offset in offsets:
             hasher.advance_to(offset)
             report(offset, size)
         hasher.advance_to(size)

@@ -91,9 +91,8 @@ class Sampler:
     ) -> None:
         tables = fanout_tables(dataset, fanouts, replace)
         self._seed = checked_integer(seed, "seed")
-        self._threads = (
-            available_cores() if threads is None else checked_integer(threads, "threads", 1)
-        )
+        threads = available_cores() if threads is None else threads
+        self._threads = checked_integer(threads, "threads", 1)
         self.graph = resident_graph(dataset, device)
         sums = self.graph.weight_sums(dataset, weights)
         with device.running():

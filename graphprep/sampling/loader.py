@@ -112,7 +112,7 @@ class BatchLoader:
     def __len__(self) -> int:
         """The batches of an epoch."""
         whole, rest = divmod(len(self._nodes), self._batch_size)
-        return whole + (rest > 0 and not self._drop_last)
+        return whole + 1 if rest and not self._drop_last else whole
 
     def epoch(self, epoch: int) -> Generator[Batch, None, None]:
         """The same batches whenever `epoch` is the same. Closing it stops the threads behind it."""

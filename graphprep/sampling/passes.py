@@ -81,12 +81,7 @@ class PassMaker:
         self._dataset, self._graph, self._columns = dataset, graph, columns
         self._max_nodes, self._max_bytes = max_nodes, max_bytes
         self._offsets = type_offsets(dataset)
-        self._row_bytes = np.array(
-            [
-                sum(_row_bytes(dataset, node_type, name) for name in columns[node_type])
-                for node_type in dataset.node_types
-            ]
-        )
+        self._row_bytes = np.array([_row_bytes(dataset, t, columns[t]) for t in dataset.node_types])
 
     def passes(self, sampled: Iterable[list[Block]]) -> Generator[Pass, None, None]:
         """The longest runs that stay within both caps. A batch beyond them is a pass by itself."""
@@ -139,16 +134,13 @@ class PassMaker:
         return Pass(batches, nodes, features)
 
 
-def _row_bytes(dataset: StoredDataset, node_type: str, column: str) -> int:
-    """Of a decoded row, which may be wider than a stored one."""
-    no_rows = dataset.gather(node_type, column, np.empty(0, np.int64))
-    return int(np.prod(no_rows.shape[1:])) * no_rows.itemsize
+def _row_bytes(dataset: StoredDataset, node_type: str, columns: Sequence[str]) -> int:
+    """The size of one node's decoded rows, which may be wider than the stored ones."""
+    empty = (dataset.gather(node_type, name, np.empty(0, np.int64)) for name in columns)
+    return sum(int(np.prod(rows.shape[1:])) * rows.itemsize for rows in empty)
 
 
 def _size_of(blocks: list[Block]) -> int:
     """A block's destinations are the sources of the next, and are not counted again."""
-    return sum(
-        block.src_nodes.nbytes + block.indptr.nbytes + block.indices.nbytes
-        + block.edge_positions.nbytes
-        for block in blocks
-    )  # fmt: skip
+    arrays = ((b.src_nodes, b.indptr, b.indices, b.edge_positions) for b in blocks)
+    return sum(array.nbytes for of_block in arrays for array in of_block)

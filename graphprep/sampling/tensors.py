@@ -11,7 +11,7 @@ from graphprep.sampling.device import DeviceArray
 
 
 def to_tensor(values: DeviceArray, dtype: DTypeLike | None = None) -> Any:
-    """A copy only where `dtype` differs."""
+    """The values are copied only if `dtype` differs from theirs."""
     try:
         import torch
     except ModuleNotFoundError as error:
@@ -21,12 +21,8 @@ def to_tensor(values: DeviceArray, dtype: DTypeLike | None = None) -> Any:
 
 def block_tensors(block: Block) -> Block:
     # Scatters take only int64, and a sparse tensor wants `indices` in the dtype of `indptr`.
-    return Block(
-        **{
-            name: to_tensor(values, np.int64 if name == "indices" else None)
-            for name, values in vars(block).items()
-        }
-    )
+    arrays = vars(block) | {"indices": block.indices.astype(np.int64, copy=False)}
+    return Block(**{name: to_tensor(values) for name, values in arrays.items()})
 
 
 def feature_tensor(rows: DeviceArray) -> Any:

@@ -73,7 +73,7 @@ def _metapath_ids(
     if node_type is not None:
         here = dataset.node_types[node_type_id(dataset, node_type)]
     # One step beyond the metapath shows whether it can repeat.
-    for step in range(len(metapath) + (length > len(metapath))):
+    for step in range(len(metapath) + 1 if length > len(metapath) else len(metapath)):
         name = metapath[step % len(metapath)]
         source, destination = endpoints(name)
         if destination != here:

@@ -13,7 +13,7 @@ MIN_ITEMS, MIN_EDGES, MIN_SPLIT = 32, 64, 5
 # Stand-ins for counts that a recipe lacks. The per-graph averages are ogbg-molpcba's.
 DEFAULT_GRAPHS, NODES_PER_GRAPH, EDGES_PER_GRAPH = 100_000, 26, 28
 DEFAULT_NODES, EDGES_PER_NODE = 100_000, 10
-# ogbl-vessel's, with both directions counted.
+# This is ogbl-vessel's average, with both directions counted.
 TWO_WAY_EDGES_PER_NODE = 2.4
 DEFAULT_SPLIT_SHARES = {"train": 0.8, "valid": 0.1, "test": 0.1}
 
@@ -26,8 +26,10 @@ class ScaledCounts:
     # In the order of their relation IDs.
     edges: dict[str, int]
     splits: dict[str, int]
-    # Of a knowledge graph: its edge types, or the `reltype` values of its untyped edges.
+    # A knowledge graph's number of edge types, or of `reltype` values if its edges are untyped.
     relations: int = 1
+    # Whether each edge has a `reltype`, as in a knowledge graph.
+    has_reltype: bool = False
 
     @property
     def heterogeneous(self) -> bool:
@@ -87,7 +89,8 @@ def _links(
     recipe: Recipe, nodes: dict[str, Entities], edges: dict[str, Entities], scale: float
 ) -> ScaledCounts:
     typed = (*nodes, *edges) != (DEFAULT_NODE_TYPE, DEFAULT_EDGE_TYPE)
-    if typed and (not recipe.task.is_knowledge_graph or recipe.layout == "lsc-kg"):
+    has_reltype = recipe.task.is_knowledge_graph
+    if typed and (not has_reltype or recipe.layout == "lsc-kg"):
         raise InputError(
             "a link task on typed nodes needs the kind completion, in ogb-csv or ogb-npz",
             file=recipe.name,
@@ -113,6 +116,7 @@ def _links(
         edges={name: copies * count for name, count in links.items()},
         splits={"train": sum(links.values()), **held_out},
         relations=len(edges) if typed else recipe.num_relations or 1,
+        has_reltype=has_reltype,
     )
 
 

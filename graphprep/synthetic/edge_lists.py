@@ -77,9 +77,8 @@ class SmallGraphs:
             for ends in destinations():
                 yield np.maximum(ends - rng.geometric(0.6, ends.shape), 0)
 
-        return LazyArray(self.edges, 1, INT64, sources), LazyArray(
-            self.edges, 1, INT64, destinations
-        )
+        column = partial(LazyArray, self.edges, 1, INT64)
+        return column(sources), column(destinations)
 
     def _size_blocks(self) -> Iterator[tuple[Array, Array]]:
         rng = (self.seed / "sizes").rng()

@@ -60,7 +60,7 @@ def _untyped_csv(recipe: Recipe, graph: RandomGraph) -> Iterator[Member]:
 def _typed_csv(recipe: Recipe, graph: RandomGraph) -> Iterator[Member]:
     counts = graph.counts.nodes
     kinds = list(counts)
-    if recipe.task.is_knowledge_graph:
+    if graph.counts.has_reltype:
         # ogbl-biokg's header is not sorted.
         kinds.append(kinds.pop(0))
     yield _small_csv("raw/num-node-dict.csv.gz", [kinds, [counts[kind] for kind in kinds]])

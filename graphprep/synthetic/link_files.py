@@ -119,9 +119,8 @@ def _positives(graph: RandomGraph, split: str) -> tuple[LazyArray, LazyArray]:
 
 def _nodes(graph: RandomGraph, stream: str, rows: int, width: int = 1) -> LazyArray:
     (count,) = graph.counts.nodes.values()
-    return drawn(
-        graph.seed / "splits" / stream,
-        rows,
-        lambda rng, start, stop: rng.integers(count, size=(stop - start, width)),
-        width=width,
-    )
+
+    def draw(rng: Generator, start: int, stop: int) -> Array:
+        return rng.integers(count, size=(stop - start, width))
+
+    return drawn(graph.seed / "splits" / stream, rows, draw, width=width)

@@ -81,7 +81,7 @@ def disk_needed(members: Iterable[Member]) -> int:
 @dataclass(frozen=True)
 class ZipWriter:
     scratch: Path
-    # Told the `nbytes` of each chunk of a table that has been written.
+    # It is called with the `nbytes` of each chunk of a table that has been written.
     advance: Callable[[int], None]
 
     def write(self, file: IO[bytes], members: Iterable[Member], *, prefix: str = "") -> None:

@@ -47,7 +47,7 @@ class RandomGraph:
     counts: ScaledCounts
     nodes: dict[str, RandomNodes]
     edges: dict[str, RandomEdges]
-    # A link task has no labels, and its splits come from links.py.
+    # A link task has no labels, and its splits come from link_files.py.
     labels: LazyArray | None
     splits: dict[str, LazyArray]
 
@@ -61,15 +61,12 @@ def make_graph(
         splits = RandomSplits(seed / "splits", labelled, counts.splits)
 
     if counts.graphs:
-        small = SmallGraphs(
-            seed, counts.graphs, counts.nodes[DEFAULT_NODE_TYPE], counts.edges[DEFAULT_EDGE_TYPE]
-        )
+        (num_nodes,), (num_edges,) = counts.nodes.values(), counts.edges.values()
+        small = SmallGraphs(seed, counts.graphs, num_nodes, num_edges)
         per_graph = dict(zip((DEFAULT_NODE_TYPE, DEFAULT_EDGE_TYPE), small.sizes(), strict=True))
         ends = {DEFAULT_EDGE_TYPE: small.ends()}
     else:
-        per_graph = {
-            name: constant(1, count) for name, count in (counts.nodes | counts.edges).items()
-        }
+        per_graph = {name: constant(1, n) for name, n in (counts.nodes | counts.edges).items()}
         ends = {name: _ends(recipe, counts, seed, name) for name in counts.edges}
 
     nodes = {}
@@ -85,28 +82,22 @@ def make_graph(
                 columns[name] = node_column(own_seed, name, column, rows, own_splits)
         nodes[kind] = RandomNodes(per_graph[kind], columns)
 
-    edges = {}
+    edges, mirrored = {}, stores_both_directions(recipe)
     for relation, (kind, rows) in enumerate(counts.edges.items()):
         columns = {
             name: edge_column(seed / "edges" / kind / name, name, column, rows, relation)
             for name, column in _columns(recipe.edges, kind, feature_width).items()
         }
-        if recipe.task.is_knowledge_graph:
-            columns["reltype"] = (
-                constant(rows, relation)
-                if counts.heterogeneous
-                else relation_ids(seed / "relations", rows, counts.relations)
-            )
-        edges[kind] = RandomEdges(
-            per_graph[kind], ends[kind], columns, stores_both_directions(recipe)
-        )
+        if counts.has_reltype and counts.heterogeneous:
+            columns["reltype"] = constant(rows, relation)
+        elif counts.has_reltype:
+            columns["reltype"] = relation_ids(seed / "relations", rows, counts.relations)
+        edges[kind] = RandomEdges(per_graph[kind], ends[kind], columns, mirrored)
 
     if splits is None:
         return RandomGraph(seed, counts, nodes, edges, None, {})
-    split_ids = {name: splits.ids(name) for name in counts.splits}
-    return RandomGraph(
-        seed, counts, nodes, edges, labels(seed / "labels", recipe, splits), split_ids
-    )
+    ids = {name: splits.ids(name) for name in counts.splits}
+    return RandomGraph(seed, counts, nodes, edges, labels(seed / "labels", recipe, splits), ids)
 
 
 def _ends(

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from graphprep.exporting.tensor_columns import TensorColumn, columns_of, squeezed, verifying_reader
+from graphprep.exporting.tensor_columns import TensorColumn, columns_of, squeezed
 from graphprep.recipe.type_names import TRIPLES
 from graphprep.runtime.chunks import grouped, rows_in, spans
 from graphprep.runtime.dtypes import Array
+from graphprep.store.array_reader import row_bytes, verifying_reader
 from graphprep.store.dataset import StoredDataset
 from graphprep.store.split_keys import LINK_KEYS, OWN_NEGATIVES
 from graphprep.store.splits import SIDES, SplitRows, SplitTable, split_tables
@@ -20,13 +21,18 @@ ItemChunk = tuple[str, dict[str, Array]]
 _LinkChunk = tuple[Array | None, dict[str, Array]]
 
 
+# A set of links that came from GraphBolt may have kept these arrays of its own.
+_KEPT = ("labels", "indexes")
+
+
 class ItemSet:
     """The nodes or links of one split and type."""
 
     def __init__(self, dataset: StoredDataset, table: SplitTable, shared: SplitTable | None):
         """`shared` holds the negatives against which all its links are ranked."""
         self.split, self.type = table.split, table.type
-        self._dataset, self._table = dataset, table
+        self._dataset = dataset
+        self._table = table.narrowed(*_KEPT) if table.is_of_links else table.narrowed()
         # GraphBolt's negative samplers take every training seed for a positive.
         is_ranked = table.split != "train"
         self._shared = shared if is_ranked else None
@@ -45,7 +51,8 @@ class ItemSet:
         if not self._table.is_of_links:
             yield from self._nodes(chunk_bytes)
             return
-        for relations, arrays in self._links(rows_in(chunk_bytes, 32)):
+        row_size = 32 + sum(map(row_bytes, self._table.arrays.values()))
+        for relations, arrays in self._links(rows_in(chunk_bytes, row_size)):
             if relations is None:
                 yield self.type, arrays
                 continue
@@ -74,8 +81,7 @@ class ItemSet:
             for number, name in enumerate(self._own_negatives):
                 yield from self._queries(name, number * table.size, step)
         else:
-            # A set that came from GraphBolt may have kept its own labels and indexes.
-            names = [name for name in ("labels", "indexes") if name in table.arrays]
+            names = [name for name in _KEPT if name in table.arrays]
             kept = {name: TensorColumn(self._dataset, table.arrays[name]) for name in names}
             for rows in _rows(table, step):
                 arrays = {name: column.convert(rows.arrays[name]) for name, column in kept.items()}
@@ -101,7 +107,7 @@ class ItemSet:
 
 def item_sets(dataset: StoredDataset) -> dict[str, list[ItemSet]]:
     """Each split's sets. A split with hidden answers, like WikiKG90Mv2's test sets, has none."""
-    tables = split_tables(verifying_reader(dataset), TypeIndex(dataset.manifest))
+    tables = split_tables(verifying_reader(dataset, dataset.manifest), TypeIndex(dataset.manifest))
     shared = {(table.split, table.type): table for table in tables if table.is_negative}
     sets: dict[str, list[ItemSet]] = {}
     for table in tables:

@@ -12,6 +12,7 @@ from graphprep.exporting.tensor_columns import TensorColumn, columns_of, is_type
 from graphprep.recipe.type_names import GRAPHS
 from graphprep.runtime.dtypes import Array
 from graphprep.runtime.errors import InputError
+from graphprep.store.csc import ColumnRun
 from graphprep.store.dataset import StoredDataset
 
 
@@ -106,7 +107,7 @@ def _labels(dataset: StoredDataset, column: TensorColumn | None) -> Any:
 
 
 def _edge_index(indptr: Array, indices: Array) -> Any:
-    destinations = np.arange(len(indptr) - 1).repeat(np.diff(indptr))
+    destinations = ColumnRun(0, indptr).destinations()
     return torch.from_numpy(np.stack([indices, destinations], dtype=np.int64))
 
 

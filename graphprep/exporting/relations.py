@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 import xxhash
 
-from graphprep.exporting.tensor_columns import verifying_reader
 from graphprep.runtime.chunks import grouped, rows_in, spans
 from graphprep.runtime.dtypes import Array, as_bytes
 from graphprep.runtime.progress import OnProgress, Progress
 from graphprep.runtime.structs import to_json
+from graphprep.store.array_reader import verifying_reader
 from graphprep.store.arrays import DATA_OFFSET, npy_header
 from graphprep.store.csc import Csc, EdgeChunk, column_runs
 from graphprep.store.dataset import StoredDataset
@@ -25,7 +25,10 @@ from graphprep.store.type_index import TypeIndex
 class Relations:
     def __init__(self, dataset: StoredDataset) -> None:
         self._dataset, types = dataset, TypeIndex(dataset.manifest)
-        self._csc, self._first_node = Csc.of(verifying_reader(dataset), types), types.node_offsets
+        self._csc, self._first_node = (
+            Csc.of(verifying_reader(dataset, dataset.manifest), types),
+            types.node_offsets,
+        )
         self._source, self._destination = types.ends.T
         counts = np.diff(types.node_offsets)
         edges = np.cumsum([0, *(edge_type.count for edge_type in dataset.manifest.edge_types)])

@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike
 from graphprep.runtime.chunks import rows_in, spans
 from graphprep.runtime.dtypes import Array, DType
 from graphprep.runtime.errors import warn
-from graphprep.store.array_reader import ArrayReader, row_bytes
+from graphprep.store.array_reader import row_bytes, verifying_reader
 from graphprep.store.arrays import DATA_OFFSET, locate
 from graphprep.store.dataset import StoredDataset
 from graphprep.store.encodings import decode, parts_of
@@ -33,16 +33,12 @@ def map_privately(path: Path, dtype: DTypeLike, shape: tuple[int, ...]) -> Array
     return np.frombuffer(pages, dtype, math.prod(shape), DATA_OFFSET).reshape(shape)
 
 
-def verifying_reader(dataset: StoredDataset) -> ArrayReader:
-    """Trainers check nothing that they load, so all that is copied for them is verified."""
-    return ArrayReader(Path(dataset), dataset.manifest.hash_block_size)
-
-
 class TensorColumn:
     """Rows come decoded. Labels come as torch's losses take them: int64 classes, else float32."""
 
     def __init__(self, dataset: StoredDataset, info: ArrayInfo) -> None:
-        self.info, self._reader = info, verifying_reader(dataset)
+        # Trainers check nothing that they load, so all that is copied for them is verified.
+        self.info, self._reader = info, verifying_reader(dataset, dataset.manifest)
         self.path = locate(self._reader.path, info)
         parts = parts_of(dataset.manifest, info)
         self._parts = {name: self._reader.read(part) for name, part in parts.items()}

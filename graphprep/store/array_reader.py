@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from graphprep.runtime.chunks import rows_in, spans
+from graphprep.runtime.disk import PathLike
 from graphprep.runtime.dtypes import Array, as_bytes
 from graphprep.runtime.errors import InputError
 from graphprep.runtime.structs import item_size
@@ -85,6 +86,10 @@ def verified_block_size(path: Path, manifest: Manifest) -> int:
         cause = f"its hash algorithm {manifest.hash_algorithm!r} is unknown"
         raise InputError(cause, file=path, remedy="Upgrade graphprep.")
     return manifest.hash_block_size
+
+
+def verifying_reader(path: PathLike, manifest: Manifest) -> ArrayReader:
+    return ArrayReader(Path(path), verified_block_size(Path(path), manifest))
 
 
 def row_bytes(info: ArrayInfo) -> int:

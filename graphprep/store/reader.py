@@ -11,7 +11,7 @@ from graphprep.runtime.chunks import rows_in
 from graphprep.runtime.context import Context
 from graphprep.runtime.dtypes import Array
 from graphprep.runtime.progress import Progress
-from graphprep.store.array_reader import ArrayReader
+from graphprep.store.array_reader import ArrayReader, verified_block_size
 from graphprep.store.csc import ColumnRun, Csc, EdgeChunk, Wanted, everything
 from graphprep.store.encodings import TextColumn, decode, parts_of
 from graphprep.store.manifest import ArrayInfo, Manifest
@@ -28,7 +28,7 @@ class DatasetReader(ArrayReader):
     """Use it from a job. With `verify`, all that it gives has its hashes and is in range."""
 
     def __init__(self, path: Path, manifest: Manifest, context: Context, *, verify: bool = False):
-        super().__init__(path, manifest.hash_block_size if verify else None)
+        super().__init__(path, verified_block_size(path, manifest) if verify else None)
         self.manifest, self.context, self.types = manifest, context, TypeIndex(manifest)
         self.chunk_bytes = context.budget.chunk_bytes
         self.chunk_edges = min(rows_in(self.chunk_bytes, 16), _MAX_CHUNK_EDGES)

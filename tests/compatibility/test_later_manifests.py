@@ -87,3 +87,9 @@ def test_an_unknown_task_is_kept(edges, out, tmp_path, task):
     assert "cannot check: a " in findings(out, edges)["manifest"]
     ((key, value),) = task.items()
     assert getattr(graphprep.convert(out, tmp_path / "again").dataset.manifest.task, key) == value
+
+
+def test_an_unknown_hash_algorithm_is_not_taken_for_damage(edges, out, tmp_path):
+    edit(out, lambda manifest: manifest.update(hash_algorithm="blake3"))
+    with pytest.raises(graphprep.InputError, match="'blake3' is unknown\nUpgrade graphprep"):
+        graphprep.export(out, tmp_path / "new", to="pyg")

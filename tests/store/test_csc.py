@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from graphprep import InputError
 from graphprep.store import arrays
-from graphprep.store.array_reader import ArrayReader
+from graphprep.store.array_reader import ArrayReader, verifying_reader
 from graphprep.store.csc import Csc, column_runs
 from graphprep.store.manifest import ArrayKey
 from graphprep.store.type_index import TypeIndex
@@ -18,7 +18,7 @@ EDGES = {"a:x:b": ([0, 1, 2, 2, 0], [1, 1, 1, 0, 1]), "b:y:b": ([1, 0, 0], [1, 1
 
 
 def csc_of(dataset):
-    reader = ArrayReader(dataset.path, dataset.manifest.hash_block_size)
+    reader = verifying_reader(dataset, dataset.manifest)
     return Csc.of(reader, TypeIndex(dataset.manifest))
 
 

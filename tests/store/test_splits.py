@@ -73,3 +73,9 @@ def test_an_id_beyond_its_own_type_is_refused(out):
     (table,) = tables_of(out, "_triples", {"hrt": [[3, 1, 3]]})
     with pytest.raises(InputError, match=r"hrt\.npy: it holds a value that is out of range"):
         table.read(0, 1)
+
+
+def test_a_narrowed_table_reads_no_wide_array_that_is_not_asked_for(out):
+    arrays = {"seeds": PAIRS, "labels": [1, 0], "emb": np.zeros((2, 768))}
+    (table,) = tables_of(out, "b:y:c", arrays)
+    assert list(table.narrowed("labels").read(0, 2).arrays) == ["seeds", "labels"]

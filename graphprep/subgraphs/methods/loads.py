@@ -1,12 +1,10 @@
 """What parts share evenly: nodes, training nodes and, if asked for, incoming edges."""
 
-from pathlib import Path
-
 import numpy as np
 
 from graphprep.runtime.dtypes import Array
 from graphprep.runtime.sizes import MIB
-from graphprep.store.array_reader import ArrayReader
+from graphprep.store.array_reader import verifying_reader
 from graphprep.store.csc import Csc
 from graphprep.store.splits import split_tables
 from graphprep.store.type_index import TypeIndex
@@ -24,7 +22,7 @@ def stored_level(request: PartitionRequest) -> Level:
     """The dataset's own CSC. It holds a bit for each node."""
     types = TypeIndex(request.dataset.manifest)
     # It verifies, because kernels check no bounds.
-    reader = ArrayReader(Path(request.dataset), types.manifest.hash_block_size)
+    reader = verifying_reader(request.dataset, types.manifest)
     csc, training = Csc.of(reader, types), IdSet(types.manifest.num_nodes)
     for seeds in split_tables(reader, types):
         if seeds.split == "train" and seeds.node_arrays and not seeds.is_of_links:

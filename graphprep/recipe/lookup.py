@@ -68,11 +68,8 @@ def recipe_for_data(path: Path) -> Recipe:
     for recipe in builtin_recipes():
         if name in (recipe.name, *recipe.folder_names):
             return recipe
-    raise InputError(
-        "its name does not say which dataset it is",
-        file=path,
-        remedy="Name the recipe and pass the data with --raw; `graphprep list` shows the names.",
-    )
+    remedy = "Name the recipe and pass the data with --raw; `graphprep list` shows the names."
+    raise InputError("its name does not say which dataset it is", file=path, remedy=remedy)
 
 
 def read_recipe(path: Path) -> Recipe:
@@ -80,13 +77,11 @@ def read_recipe(path: Path) -> Recipe:
         document = tomllib.loads(path.read_text("utf-8-sig"))
         version = document.get("recipe_version")
         if isinstance(version, int) and version > RECIPE_VERSION:
-            raise InputError(
-                f"recipe version {version} is newer than this release reads ({RECIPE_VERSION})",
-                file=path,
-                remedy="Upgrade graphprep.",
-            )
-        # msgspec would refuse them too, but without a suggestion.
-        for where, _, key, known in _unknown_keys(document, msgspec.inspect.type_info(Recipe), ""):
+            cause = f"recipe version {version} is newer than this release reads ({RECIPE_VERSION})"
+            raise InputError(cause, file=path, remedy="Upgrade graphprep.")
+        # msgspec would refuse an unknown key too, but without a suggestion.
+        if unknown := next(_unknown_keys(document, msgspec.inspect.type_info(Recipe), ""), None):
+            where, _, key, known = unknown
             close = difflib.get_close_matches(_SYNONYMS.get(key, key.lower()), known, n=1)
             remedy = f"Did you mean `{close[0]}`?" if close else f"There are: {', '.join(known)}."
             field = f"`{key}` in {where[1:]}" if where else f"`{key}`"

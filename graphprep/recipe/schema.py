@@ -3,7 +3,6 @@
 from typing import Annotated, Any, Literal
 
 import msgspec
-import msgspec.inspect
 
 from graphprep.recipe.table_specs import Dangling, DuplicateNodes, EdgeTable, NodeTable, Splits
 from graphprep.recipe.task import Task
@@ -61,7 +60,7 @@ class RecipeTask(Task, frozen=True, kw_only=True, forbid_unknown_fields=True):
     pass
 
 
-# Where the data states the task, or has none. As a default, it stays out of the manifest.
+# The default, for data that states its own task or has none. The manifest leaves defaults out.
 _UNSTATED = RecipeTask(level="node", kind="multiclass")
 
 
@@ -71,7 +70,7 @@ class Recipe(Strict, frozen=True, kw_only=True):
     description: str = ""
     # The name by which a source format knows the data.
     layout: str
-    # The archive's top folder; `folder` has the default.
+    # The archive's top folder, if it is not named after the recipe.
     archive_folder: FileName | None = None
     # The N of the archive's RELEASE_v<N>.txt.
     release: Positive = 1
@@ -92,9 +91,9 @@ class Recipe(Strict, frozen=True, kw_only=True):
     split_sizes: dict[str, Count] = {}
     nodes: dict[str, Entities] = {}
     edges: dict[str, Entities] = {}
-    # In order: a later one may average an earlier one's result.
+    # They are computed in order, so a later one may average an earlier one's result.
     derived: tuple[Derived, ...] = ()
-    # For the layout `tables` alone.
+    # The remaining keys apply only to the layout `tables`.
     node_tables: tuple[NodeTable, ...] = ()
     edge_tables: tuple[EdgeTable, ...] = ()
     splits: Splits | None = None
@@ -107,10 +106,8 @@ class Recipe(Strict, frozen=True, kw_only=True):
                 raise ValueError("The layout `tables` needs `[[edge_tables]]`")
             for key in ("download", "split", "nodes", "edges"):
                 if getattr(self, key):
-                    raise ValueError(
-                        f"`{key}` is for OGB's layouts; use "
-                        "`node_tables`, `edge_tables` and `splits`"
-                    )
+                    instead = "`node_tables`, `edge_tables` and `splits`"
+                    raise ValueError(f"`{key}` is for OGB's layouts; use {instead}")
         elif self.node_tables or self.edge_tables or self.splits:
             raise ValueError('Node tables, edge tables and splits need layout = "tables"')
         elif self.task is _UNSTATED and self.layout in OGB_LAYOUTS:
@@ -121,11 +118,9 @@ class Recipe(Strict, frozen=True, kw_only=True):
         return None if self.task is _UNSTATED else self.task
 
     def resolved(self) -> dict[str, Any]:
-        """For the manifest. Where the archive came from is no part of the result."""
-        plain: dict[str, Any] = msgspec.json.decode(
-            msgspec.json.encode(msgspec.structs.replace(self, download=None))
-        )
-        return plain
+        """The recipe as the manifest keeps it. Where the archive came from is left out."""
+        encoded = msgspec.json.encode(msgspec.structs.replace(self, download=None))
+        return msgspec.json.decode(encoded, type=dict[str, Any])
 
     @property
     def folder(self) -> str:

@@ -55,6 +55,12 @@ class ColumnSpec(Strict, frozen=True, kw_only=True):
         if self.dtype and (self.vocabulary or self.kind in ("text", "category")):
             raise ValueError("Only numbers have a dtype")
 
+    @property
+    def sources(self) -> tuple[Ref, ...]:
+        if self.source is None:
+            return ()
+        return self.source if isinstance(self.source, tuple) else (self.source,)
+
 
 class TableSpec(ReadOptions, frozen=True, kw_only=True):
     files: Files = ()
@@ -84,13 +90,12 @@ class TableSpec(ReadOptions, frozen=True, kw_only=True):
         """The names that the table's header must have."""
         refs = self.key_columns()
         for spec in self.column_specs.values():
-            several = spec.source if isinstance(spec.source, tuple) else (spec.source,)
-            refs += [*several, spec.first, spec.last]
+            refs += [*spec.sources, spec.first, spec.last]
         return [ref for ref in refs if isinstance(ref, str) and not ref.isdecimal()]
 
 
 class NodeTable(TableSpec, frozen=True, kw_only=True):
-    # Without it, row i is node i.
+    # Without a column of IDs, row i is node i.
     id: Ref | None = None
     type: Name | None = None
     type_column: Ref | None = None
@@ -132,9 +137,16 @@ class EdgeTable(TableSpec, frozen=True, kw_only=True):
         if not self.files:
             raise ValueError("The table needs `files`")
 
+    @property
+    def states_split(self) -> bool:
+        return self.split is not None or self.split_column is not None
+
+    @property
+    def type_columns(self) -> tuple[Ref | None, Ref | None]:
+        return self.src_type_column, self.dst_type_column
+
     def key_columns(self) -> list[Ref | None]:
-        types = (self.src_type_column, self.dst_type_column)
-        return [self.src, self.dst, *types, self.relation_column, self.split_column]
+        return [self.src, self.dst, *self.type_columns, self.relation_column, self.split_column]
 
 
 class Splits(ReadOptions, frozen=True, kw_only=True):

@@ -30,4 +30,6 @@ def split_type(task: Task) -> str:
     """The type under which the task's splits are stored, where the data names none."""
     if task.level == "link":
         return TRIPLES if task.is_knowledge_graph else DEFAULT_EDGE_TYPE
-    return GRAPHS if task.level == "graph" else task.node_type or DEFAULT_NODE_TYPE
+    if task.level == "graph":
+        return GRAPHS
+    return task.node_type or DEFAULT_NODE_TYPE

@@ -40,10 +40,10 @@ class Ids(View):
 
     def portion(self, start: int, stop: int) -> Table | None:
         inner = self.tables[0].portion(start, stop)
-        return inner and Ids(inner, self.ranges, self.graphs)
+        return Ids(inner, self.ranges, self.graphs) if inner else None
 
-    def _chunks(self, reading: ChunkOptions) -> Iterator[Chunk]:
-        for chunk in self.tables[0].chunks(reading):
+    def _chunks(self, options: ChunkOptions) -> Iterator[Chunk]:
+        for chunk in self.tables[0].chunks(options):
             yield replace(chunk, decode=partial(self._decode, chunk))
 
     def _decode(self, chunk: Chunk) -> Array:
@@ -72,9 +72,8 @@ class Ids(View):
 
     def _out_of_range(self, row: int, value: int, id_range: IdRange) -> InputError:
         fault = "negative" if value < 0 else "out of range"
-        return self.error(
-            row, f"ID {value} is {fault}: there are {id_range.size:,} {id_range.what}"
-        )
+        there_are = f"there are {id_range.size:,} {id_range.what}"
+        return self.error(row, f"ID {value} is {fault}: {there_are}")
 
 
 def whole_numbers(values: Array, table: Table, first_row: int) -> Array:

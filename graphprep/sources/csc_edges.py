@@ -39,8 +39,8 @@ class CscEdges(View):
         for table in filter(None, (types, edge_ids)):
             table.expect_rows(num_edges, indices.name)
         self._indptr = Ids(indptr, [IdRange("offsets", num_edges + 1)])
-        self._types = types and Ids(types, [IdRange("edge types", len(rows))])
-        self._edge_ids = edge_ids and Ids(edge_ids, [IdRange("rows", max(rows.values()))])
+        self._types = Ids(types, [IdRange("edge types", len(rows))]) if types else None
+        self._edge_ids = Ids(edge_ids, [IdRange("rows", max(rows.values()))]) if edge_ids else None
         sources = Ids(indices, [IdRange("nodes", num_nodes)])
         super().__init__(sources, self._indptr, *filter(None, (self._types, self._edge_ids)))
 
@@ -53,19 +53,18 @@ class CscEdges(View):
         self._places = np.array([places.get(name, -1) for name in rows])
         self._rows_taken = np.array([wanted.get(name, 0) for name in rows])
 
-    def _chunks(self, reading: ChunkOptions) -> Iterator[Chunk]:
-        sources = Cursor(self.tables[0], reading)
-        types, edge_ids = (Cursor(t, reading) if t else None for t in (self._types, self._edge_ids))
+    def _chunks(self, options: ChunkOptions) -> Iterator[Chunk]:
+        sources = Cursor(self.tables[0], options)
+        types, edge_ids = (Cursor(t, options) if t else None for t in (self._types, self._edge_ids))
         counter = RowCounter(len(self._rows))
-        step = rows_in(reading.chunk_bytes, 32)
-        for run in indptr_runs(self._indptr, self.rows or 0, reading, step):
+        step = rows_in(options.chunk_bytes, 32)
+        for run in indptr_runs(self._indptr, self.rows or 0, options, step):
             first, destinations, count = run.start, run.destinations(), run.stop - run.start
             type_ids = types.take(count)[:, 0] if types else np.zeros(count, np.int64)
-            pairs = (
-                np.stack([sources.take(count)[:, 0], destinations], axis=1) - self._starts[type_ids]
-            )
+            pairs = np.stack([sources.take(count)[:, 0], destinations], axis=1)
+            pairs -= self._starts[type_ids]
             rows = edge_ids.take(count)[:, 0] if edge_ids else counter.rows(type_ids)
-            outside = ((pairs < 0) | (pairs >= self._counts[type_ids])).any(axis=1)
+            outside = (pairs < 0) | (pairs >= self._counts[type_ids])
             self._refuse(first, outside, "joins nodes of the wrong types for its edge type")
             taken = self._places[type_ids] >= 0
             if edge_ids:
@@ -81,10 +80,10 @@ class CscEdges(View):
             raise self.error(first + first_true(bad)[0], f"the edge {fault}")
 
 
-def indptr_runs(indptr: Table, edges: int, reading: ChunkOptions, step: int) -> Iterator[ColumnRun]:
+def indptr_runs(indptr: Table, edges: int, options: ChunkOptions, step: int) -> Iterator[ColumnRun]:
     """The store's walk, over an `indptr` that comes as a stream and is checked on the way."""
     reached = 0
-    for chunk in indptr.chunks(reading):
+    for chunk in indptr.chunks(options):
         ends = whole_numbers(chunk.decode().ravel(), indptr, chunk.first_row)
         offsets = np.concatenate([[reached], ends])
         wrong = (np.diff(offsets) < 0) | (ends > edges)

@@ -36,16 +36,16 @@ def count_relations(request: Request, ids: Ids, column: int = 0) -> Array:
 
 
 class Triples(View):
-    """From rows of (head, relation, tail), or from pairs and a table of their relations."""
+    """Edges of mixed relations, from (head, relation, tail) or from pairs and their relations."""
 
     def __init__(self, num_relations: int, edges: Ids, relations: Ids | None = None) -> None:
         super().__init__(edges, *([relations] if relations else []))
         self._num_relations, self._relations = num_relations, relations
 
-    def _chunks(self, reading: ChunkOptions) -> Iterator[Chunk]:
+    def _chunks(self, options: ChunkOptions) -> Iterator[Chunk]:
         counter = RowCounter(self._num_relations)
-        beside = self._relations and Cursor(self._relations, reading)
-        for chunk in self.tables[0].chunks(reading):
+        beside = Cursor(self._relations, options) if self._relations else None
+        for chunk in self.tables[0].chunks(options):
             edges = chunk.decode()
             relations = beside.take(chunk.rows)[:, 0] if beside else edges[:, 1]
             columns = (edges[:, 0], edges[:, -1], relations, counter.rows(relations))

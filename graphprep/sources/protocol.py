@@ -16,7 +16,7 @@ from graphprep.store.manifest import Transforms
 
 @dataclass(frozen=True)
 class Request:
-    """What a layout is asked to describe."""
+    """The files that a format is asked to open, and the resources that it may use."""
 
     tree: Tree
     recipe: Recipe
@@ -29,9 +29,9 @@ class Request:
 
     def scan(self, table: Table) -> Iterator[Array]:
         """A pass over a table before the conversion proper, for what only its values can tell."""
-        reading = ChunkOptions(self.budget.chunk_bytes, self.scratch)
-        with table.blaming_damage(reading):
-            for chunk in table.chunks(reading):
+        options = ChunkOptions(self.budget.chunk_bytes, self.scratch)
+        with table.blaming_damage(options):
+            for chunk in table.chunks(options):
                 yield chunk.decode()
                 done = chunk.first_row + chunk.rows
                 self.progress(Progress("count relations", done, table.rows, "rows"))
@@ -39,6 +39,8 @@ class Request:
 
 @dataclass(frozen=True)
 class Origin:
+    """What is known of an input before it is opened."""
+
     recipe: Recipe
     # None where the archive has to be downloaded.
     data: Path | None

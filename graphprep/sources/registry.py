@@ -9,11 +9,7 @@ from graphprep.sources.graphbolt import format as graphbolt
 from graphprep.sources.ogb import format as ogb
 from graphprep.sources.protocol import Origin, SourceFormat
 
-FORMATS = (
-    stored.FORMAT,
-    graphbolt.FORMAT,
-    ogb.FORMAT,
-)
+FORMATS = (stored.FORMAT, graphbolt.FORMAT, ogb.FORMAT)
 
 
 def recognise(path: Path) -> Origin | None:

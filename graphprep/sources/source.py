@@ -14,14 +14,14 @@ from graphprep.sources.checked_ids import GraphOffsets
 from graphprep.sources.io.table import Table
 from graphprep.store.manifest import ArrayInfo, ArrayKey
 
-# Of the nodes or edge rows of one graph, which keeps every sum within int64.
+# The most nodes or edge rows that one graph may have. It keeps every sum within int64.
 MAX_COUNT = 2**40
 MAX_RELATIONS = 2**16
 
 
 @dataclass(frozen=True)
 class Relation:
-    # Of its edge data, which are its edges unless the graph was prepared before.
+    # The rows of its edge data: one for each edge, unless the graph was prepared before.
     rows: int
     # Set for a prepared graph, which may have dropped some edges and added others.
     edges: int | None = None
@@ -70,13 +70,13 @@ class ClassLabels:
 @dataclass(frozen=True)
 class Column:
     table: Table
-    # What floats in text become.
+    # The dtype that floats get if they are parsed from text.
     text_float: str = "float32"
     store_as: str | None = None
     classes: ClassLabels | None = None
     # Labels are never quantised.
     is_label: bool = False
-    # That its values are in already. Its parts are columns of their own.
+    # The encoding that the values already have. Scales and offsets are separate columns.
     encoding: str = "plain"
     # Set where it comes from a graphprep dataset.
     stored: ArrayInfo | None = None
@@ -101,14 +101,14 @@ class Source:
     # By `src:relation:dst`. A knowledge graph lists them in the order of their IDs.
     relations: dict[str, Relation]
     edge_lists: Sequence[EdgeList] = ()
-    # Of nodes, edges and graphs, and what a split holds beside IDs.
+    # The columns of nodes, edges and graphs, and the arrays that a split holds beside IDs.
     columns: dict[ArrayKey, Column] = field(default_factory=dict)
     splits: dict[ArrayKey, Split] = field(default_factory=dict)
     split_parents: dict[str, str] = field(default_factory=dict)
     graphs: GraphOffsets | None = None
     task: Task | None = None
     synthetic: bool = False
-    # Copied as they are, by their path in the dataset.
+    # These files are copied as they are. Each key is a path in the dataset.
     files: dict[str, Table] = field(default_factory=dict)
     # Set where IDs were mapped, and the request asked for it.
     id_audit: IdAudit | None = None
@@ -127,7 +127,7 @@ class Source:
         }
 
     def content_hash(self, digests: Mapping[str, list[str | None]] | None = None) -> str:
-        """Of all decompressed content. Without `digests`, every table must have been read here."""
+        """Hash all decompressed content. Without `digests`, this process must have read it all."""
         digests = {n: digests[n] if digests else t.digests() for n, t in self.tables().items()}
         assert all(map(all, digests.values()))
         order = list(self.relations) if self.is_knowledge_graph else None

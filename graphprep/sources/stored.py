@@ -41,9 +41,9 @@ class _StoredTable(Table):
         self.dtype, self.row_shape = np.dtype(info.dtype), info.shape[1:]
         self.rows = self._wanted = info.shape[0] if rows is None else rows
 
-    def _chunks(self, reading: ChunkOptions) -> Iterator[Chunk]:
+    def _chunks(self, options: ChunkOptions) -> Iterator[Chunk]:
         # Values may be widened to eight bytes on their way.
-        size = reading.chunk_bytes * item_size(self._info.dtype) // 8
+        size = options.chunk_bytes * item_size(self._info.dtype) // 8
         for first, rows in self._reader.chunks(self._info, size, 0, self._wanted):
             yield Chunk.of(first, rows)
         self.digest = xxhash.xxh3_128_hexdigest(repr(self._info).encode())
@@ -63,8 +63,8 @@ class FinishedTable(_StoredTable):
 class _StoredFile(ByteTable):
     expected_digest: str
 
-    def _chunks(self, reading: ChunkOptions) -> Iterator[Chunk]:
-        yield from super()._chunks(reading)
+    def _chunks(self, options: ChunkOptions) -> Iterator[Chunk]:
+        yield from super()._chunks(options)
         if self.digest != self.expected_digest:
             raise InputError("it does not match its hash", file=self.name, remedy=DAMAGE_REMEDY)
 
@@ -96,13 +96,14 @@ def _open(request: Request) -> Source:
     reader, types = ArrayReader(root, manifest.hash_block_size), TypeIndex(manifest)
     forward = {entry.name: entry for entry in manifest.edge_types if not entry.reverse_of}
 
-    def table(info: ArrayInfo) -> Table:
+    tables: dict[ArrayKey, Table] = {}
+    for info in manifest.arrays:
         rows = None
         if info.role == "edge_data" and info.encoding != "utf8" and info.part in (None, "offsets"):
-            rows = forward[info.type or ""].source_rows + (info.part == "offsets")
-        return _StoredTable(reader, info, rows)
-
-    tables = {info.key: table(info) for info in manifest.arrays}
+            rows = forward[info.type or ""].source_rows
+            if info.part == "offsets":
+                rows += 1
+        tables[info.key] = _StoredTable(reader, info, rows)
     graph = {key.name: tables.pop(key) for key in list(tables) if key.role == "graph"}
     edges = CscEdges(
         graph["indptr"],

@@ -32,13 +32,13 @@ def column_key(
 
 
 def read_columns(
-    arrays: ArrayOpener, graph: OnDiskGraph, taken: Collection[ArrayKey]
+    opener: ArrayOpener, graph: OnDiskGraph, taken: Collection[ArrayKey]
 ) -> dict[ArrayKey, Column]:
     """Features, then attributes. One whose name is `taken` gets a suffix."""
-    file, features = arrays.form.file.name, []
-    for feature in arrays.form.metadata.feature_data or ():
-        table = arrays.open_feature(feature)
-        # As DGL's preprocessor shapes them, so that both forms give the same columns.
+    file, features = opener.form.file.name, []
+    for feature in opener.form.metadata.feature_data or ():
+        table = opener.open_feature(feature)
+        # DGL's preprocessor shapes features this way, and both forms give the same columns.
         table = table if table.row_shape else RowSlice(table, row_shape=(1,))
         features.append((column_key(feature, graph.nodes, graph.relations, file), table))
     rows = graph.nodes | {name: relation.rows for name, relation in graph.relations.items()}
@@ -49,7 +49,7 @@ def read_columns(
             key = asked
             if asked in used:
                 key = msgspec.structs.replace(asked, name=f"{asked.name}_{kind}")
-                arrays.notes.append(f"{asked.label()} is taken, so the {kind} is {key.name}")
+                opener.notes.append(f"{asked.label()} is taken, so the {kind} is {key.name}")
             if key in columns:
                 raise InputError(f"two {kind}s would be {key.label()}", file=file)
             if key.type:

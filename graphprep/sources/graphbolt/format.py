@@ -31,12 +31,12 @@ def _recognise(path: Path) -> Origin | None:
 
 
 def _open(request: Request) -> Source:
-    arrays, graph = _open_graph(request)
-    tasks = read_tasks(arrays, graph)
+    opener, graph = _open_graph(request)
+    tasks = read_tasks(opener, graph)
     counts = IdCounts(graph.nodes, len(graph.relations), None)
     splits, split_columns = checked_splits(tasks.splits, counts)
-    columns = read_columns(arrays, graph, tasks.labels)
-    arrays.report()
+    columns = read_columns(opener, graph, tasks.labels)
+    opener.report()
     return Source(
         node_counts=graph.nodes,
         relations=graph.relations,
@@ -44,7 +44,7 @@ def _open(request: Request) -> Source:
         columns=columns | tasks.labels | split_columns,
         splits=splits,
         task=tasks.first,
-        files={_METADATA_COPY: ByteTable(arrays.form.file)},
+        files={_METADATA_COPY: ByteTable(opener.form.file)},
     )
 
 
@@ -52,20 +52,20 @@ def _open_graph(request: Request) -> tuple[ArrayOpener, OnDiskGraph]:
     """The preprocessed form is what DGL trains on, so it wins unless the raw one has more."""
     form, *others = find_forms(request.tree)
     raw = next((other for other in others if other.metadata.graph and not other.missing()), None)
-    arrays, topology = ArrayOpener(request, form), form.metadata.graph_topology
+    opener, topology = ArrayOpener(request, form), form.metadata.graph_topology
     if form.metadata.graph:
-        return arrays, raw_graph(arrays, form.metadata.graph)
+        return opener, raw_graph(opener, form.metadata.graph)
     assert topology is not None
     if raw and (missing := form.missing()):
         reason = f"{missing[0]} is missing"
     else:
         fused = read_fused(form[topology.path], request.progress)
         if not (raw and (unmatched := unmatched_edge_data(form, fused))):
-            return arrays, preprocessed_graph(arrays, fused)
+            return opener, preprocessed_graph(opener, fused)
         reason = f"the preprocessed graph has no edge IDs for {', '.join(unmatched)}"
     assert raw.metadata.graph is not None
-    arrays = ArrayOpener(request, raw, [f"the raw files were read, because {reason}"])
-    return arrays, raw_graph(arrays, raw.metadata.graph)
+    opener = ArrayOpener(request, raw, [f"the raw files were read, because {reason}"])
+    return opener, raw_graph(opener, raw.metadata.graph)
 
 
 FORMAT = SourceFormat(("graphbolt",), lambda path, _: data_tree(path), _open, _recognise)

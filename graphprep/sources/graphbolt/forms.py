@@ -33,11 +33,9 @@ class Form:
 
     def __getitem__(self, path: str) -> File:
         if self.locate(path) not in self.tree:
-            raise InputError(
-                f"it names {path!r}, which is missing",
-                file=self.file.name,
-                remedy="Paths start at the dataset's folder, the one that holds preprocessed/.",
-            )
+            cause = f"it names {path!r}, which is missing"
+            remedy = "Paths start at the dataset's folder, the one that holds preprocessed/."
+            raise InputError(cause, file=self.file.name, remedy=remedy)
         return self.tree[self.locate(path)]
 
     def locate(self, path: str) -> str:
@@ -78,14 +76,13 @@ def data_tree(path: Path) -> Tree:
     files = sorted({*tree.on_disk, *filter(Path.is_file, named)})
     for file in files:
         if not file.resolve().is_relative_to(path.resolve()):
-            raise InputError(
-                "a link leads from it to outside the input", file=file, remedy=_OUTSIDE
-            )
+            cause = "a link leads from it to outside the input"
+            raise InputError(cause, file=file, remedy=_OUTSIDE)
     return folder_tree(path, files)
 
 
 def _metadata_files(folder: Path) -> list[Path]:
-    """Those of the folder or of its children; lone folders are followed down."""
+    """The metadata files of the folder or of its children. A lone subfolder is followed down."""
     if found := [folder / name for name in _FORMS if (folder / name).is_file()]:
         return found
     children = [c for c in sorted(folder.iterdir()) if c.is_dir() and not is_litter(c.name)]
@@ -106,11 +103,8 @@ def _find_prefix(files: Mapping[str, File], root: str) -> str | None:
     }
     best = sorted(prefix for prefix, rank in ranks.items() if rank == min(ranks.values()))
     if len(best) > 1:
-        raise InputError(
-            f"holds several datasets: {', '.join(best)}",
-            file=root,
-            remedy="Name one folder, after extracting it if this is a zip.",
-        )
+        remedy = "Name one folder, after extracting it if this is a zip."
+        raise InputError(f"holds several datasets: {', '.join(best)}", file=root, remedy=remedy)
     return best[0] if best else None
 
 

@@ -36,7 +36,7 @@ _CLASSES = dict.fromkeys(
 @dataclass(frozen=True)
 class Fused:
     file: File
-    # Both in the order of their IDs.
+    # Node types and edge types are in the order of their IDs.
     nodes: dict[str, int]
     edge_types: list[str]
     # indptr, indices and, where present, node_type_offset, type_per_edge and the edge IDs.
@@ -64,9 +64,8 @@ def read_fused(file: File, progress: OnProgress) -> Fused:
         topology[EDGE_ID] = edge_attributes.pop(EDGE_ID)
     for table in topology.values():
         if table.row_shape:
-            raise InputError(
-                f"expected one dimension, not rows of {table.row_shape}", file=table.name
-            )
+            cause = f"expected one dimension, not rows of {table.row_shape}"
+            raise InputError(cause, file=table.name)
 
     node_types = _by_id(groups.get("node_type_to_id", {}), file) or [DEFAULT_NODE_TYPE]
     edge_types = _by_id(groups.get("edge_type_to_id", {}), file) or [DEFAULT_EDGE_TYPE]
@@ -94,7 +93,5 @@ def _by_id(ids: Mapping[str, Table], file: File) -> list[str]:
 
 def _integers(table: Table, count: int) -> list[int]:
     table.expect_rows(count, "the number of types")
-    chunks = (
-        whole_numbers(c.decode(), table, c.first_row) for c in table.chunks(ChunkOptions(MIB))
-    )
-    return [int(value) for chunk in chunks for value in chunk.flat]
+    chunks = table.chunks(ChunkOptions(MIB))
+    return [int(n) for c in chunks for n in whole_numbers(c.decode(), table, c.first_row).flat]

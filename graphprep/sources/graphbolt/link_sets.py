@@ -62,7 +62,7 @@ def _is_ranking(request: Request, seeds: Table, indexes: Table, queries: int, ea
     for rows, values in _numbered(request, indexes):
         if (values != np.where(rows < queries, rows, (rows - queries) // each)).any():
             return False
-    reading = ChunkOptions(request.budget.chunk_bytes, request.scratch)
-    sources = Cursor(RowSlice(seeds, 0, queries, column=0), reading)
+    options = ChunkOptions(request.budget.chunk_bytes, request.scratch)
+    sources = Cursor(RowSlice(seeds, 0, queries, column=0), options)
     negatives = request.scan(RowSlice(seeds, queries, column=0, row_shape=(each,)))
     return all((rows == sources.take(len(rows))[:, None]).all() for rows in negatives)

@@ -2,12 +2,13 @@
 
 import hashlib
 from collections.abc import Iterator
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, cast
 
 import numpy as np
 
-from graphprep.runtime.dtypes import edge_type_dtype, index_dtype
+from graphprep.runtime.dtypes import Array, edge_type_dtype, index_dtype
 from graphprep.runtime.errors import InputError
 from graphprep.sources.checked_ids import Ids
 from graphprep.sources.csc_edges import CscEdges
@@ -16,8 +17,8 @@ from graphprep.sources.graphbolt.forms import HASH_FILE, Form
 from graphprep.sources.graphbolt.fused import EDGE_ID, Fused
 from graphprep.sources.graphbolt.graph_types import OnDiskGraph
 from graphprep.sources.graphbolt.repairs import ArrayOpener
-from graphprep.sources.graphbolt.table_views import RowSlice, Scattered
-from graphprep.sources.io.table import Chunk, ChunkOptions, Table, View
+from graphprep.sources.graphbolt.table_views import Mapped, RowSlice, Scattered
+from graphprep.sources.io.table import Table
 from graphprep.sources.mixed_edges import count_relations
 from graphprep.sources.source import MAX_COUNT, EdgeList, Relation
 from graphprep.store.manifest import ArrayKey, Role
@@ -34,8 +35,8 @@ def unmatched_edge_data(form: Form, fused: Fused) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def preprocessed_graph(arrays: ArrayOpener, fused: Fused) -> OnDiskGraph:
-    if names := unmatched_edge_data(arrays.form, fused):
+def preprocessed_graph(opener: ArrayOpener, fused: Fused) -> OnDiskGraph:
+    if names := unmatched_edge_data(opener.form, fused):
         raise InputError(
             f"it has no {EDGE_ID}, so nothing says which edge has which row of {', '.join(names)}",
             file=fused.file.name,
@@ -46,32 +47,32 @@ def preprocessed_graph(arrays: ArrayOpener, fused: Fused) -> OnDiskGraph:
     if types:
         types.expect_rows(counts[0], indices.name)
         known = IdRange("edge types", len(fused.edge_types))
-        counts = count_relations(arrays.request, Ids(types, [known])).tolist()
+        counts = count_relations(opener.request, Ids(types, [known])).tolist()
     edges = dict(zip(fused.edge_types, counts, strict=True))
-    relations = _relations(arrays, fused, edges)
+    relations = _relations(opener, fused, edges)
     rows = {name: relation.rows for name, relation in relations.items()}
-    _note_dtypes(arrays, fused, max(rows.values()))
+    _note_dtypes(opener, fused, max(rows.values()))
     table = _csc_edges(fused, rows)
     attributes = [
         *_slices(fused.node_attributes, fused.nodes, "node_data"),
-        *_edge_attributes(arrays, fused, table, relations),
+        *_edge_attributes(opener, fused, table, relations),
     ]
     return OnDiskGraph(fused.nodes, relations, [EdgeList(tuple(edges), table)], attributes)
 
 
-def _relations(arrays: ArrayOpener, fused: Fused, edges: dict[str, int]) -> dict[str, Relation]:
-    """A graph that has dropped or mirrored edges has not one row of edge data for each."""
+def _relations(opener: ArrayOpener, fused: Fused, edges: dict[str, int]) -> dict[str, Relation]:
+    """If a graph has dropped or mirrored edges, its edges and rows of edge data differ."""
     if EDGE_ID not in fused.topology:
         return {name: Relation(count) for name, count in edges.items()}
     needed, squares = np.zeros(len(edges), np.int64), np.zeros(len(edges), np.uint64)
-    for chunk in arrays.request.scan(_csc_edges(fused, dict.fromkeys(edges, MAX_COUNT))):
+    for chunk in opener.request.scan(_csc_edges(fused, dict.fromkeys(edges, MAX_COUNT))):
         np.maximum.at(needed, chunk[:, 2], chunk[:, 3] + 1)
         np.add.at(squares, chunk[:, 2], chunk[:, 3].astype(np.uint64) ** 2)
-    form, rows = arrays.form, dict(zip(edges, needed.tolist(), strict=True))
+    form, rows = opener.form, dict(zip(edges, needed.tolist(), strict=True))
     for feature in form.metadata.feature_data or ():
         if feature.domain == "edge":
             type = column_key(feature, fused.nodes, edges, form.file.name).type or ""
-            rows[type] = max(rows[type], arrays.open(feature).rows or 0)
+            rows[type] = max(rows[type], opener.open(feature).rows or 0)
     relations = {}
     for (name, n), found in zip(edges.items(), squares.tolist(), strict=True):
         # The sum of squares is a checksum of the IDs 0 to n - 1, in any order.
@@ -79,7 +80,7 @@ def _relations(arrays: ArrayOpener, fused: Fused, edges: dict[str, int]) -> dict
         relations[name] = Relation(rows[name], n, uneven_rows=uneven)
         if uneven:
             usage = f"{n:,} edges share or skip some of {rows[name]:,} rows"
-            arrays.notes.append(f"{EDGE_ID} of {name}: {usage}; kept so")
+            opener.notes.append(f"{EDGE_ID} of {name}: {usage}; kept so")
     return relations
 
 
@@ -89,9 +90,9 @@ def _csc_edges(fused: Fused, rows: dict[str, int]) -> CscEdges:
     return CscEdges(indptr, indices, types, edge_ids, nodes=fused.nodes, rows=rows, wanted=rows)
 
 
-def _note_dtypes(arrays: ArrayOpener, fused: Fused, most_rows: int) -> None:
+def _note_dtypes(opener: ArrayOpener, fused: Fused, most_rows: int) -> None:
     indices, node_ids = fused.topology["indices"], index_dtype(sum(fused.nodes.values()))
-    arrays.indices_dtype = indices.dtype
+    opener.indices_dtype = indices.dtype
     wanted = {
         "indptr": index_dtype(indices.rows or 0),
         "indices": node_ids,
@@ -101,7 +102,7 @@ def _note_dtypes(arrays: ArrayOpener, fused: Fused, most_rows: int) -> None:
     }
     for name, dtype in wanted.items():
         if table := fused.topology.get(name):
-            arrays.note_dtype(name, table, dtype, nodes=name == "node_type_offset")
+            opener.note_dtype(name, table, dtype, nodes=name == "node_type_offset")
 
 
 def _slices(
@@ -116,44 +117,36 @@ def _slices(
 
 
 def _edge_attributes(
-    arrays: ArrayOpener, fused: Fused, edges: CscEdges, relations: dict[str, Relation]
+    opener: ArrayOpener, fused: Fused, edges: CscEdges, relations: dict[str, Relation]
 ) -> Iterator[tuple[ArrayKey, Table]]:
     if not fused.edge_attributes:
         return
     names = ", ".join(fused.edge_attributes)
-    if _written_by_preprocessor(arrays.form, fused):
-        arrays.notes.append(
+    if _written_by_preprocessor(opener.form, fused):
+        opener.notes.append(
             f"{names}: DGL's preprocessor left these edge attributes in the order of the raw "
             "edges, but its sampler reads them in CSC order; now with their own edges"
         )
         counts = {name: relation.num_edges for name, relation in relations.items()}
         yield from _slices(fused.edge_attributes, counts, "edge_data")
         return
-    arrays.notes.append(f"{names}: edge attributes taken in CSC order, as DGL's sampler reads them")
+    opener.notes.append(f"{names}: edge attributes taken in CSC order, as DGL's sampler reads them")
     for name, table in fused.edge_attributes.items():
         table.expect_rows(edges.rows or 0, "the graph")
         assert table.dtype is not None
         for place, (type, relation) in enumerate(relations.items()):
-            pairs = [(_RowsOf(edges, place), table)]
+            pairs = [(Mapped(edges, partial(_rows_in_relation, place)), table)]
             column = Scattered(pairs, relation.rows, f"{type} edge", table.dtype)
             yield ArrayKey(role="edge_data", type=type, name=name), column
 
 
-class _RowsOf(View):
+def _rows_in_relation(place: int, edges: Array) -> Array:
     """For each CSC position, its row in one relation, or -1 if it is of another."""
-
-    def __init__(self, edges: CscEdges, place: int) -> None:
-        super().__init__(edges)
-        self._place = place
-
-    def _chunks(self, reading: ChunkOptions) -> Iterator[Chunk]:
-        for chunk in self.tables[0].chunks(reading):
-            edges = chunk.decode()
-            yield Chunk.of(chunk.first_row, np.where(edges[:, 2] == self._place, edges[:, 3], -1))
+    return np.where(edges[:, 2] == place, edges[:, 3], -1)
 
 
 def _written_by_preprocessor(form: Form, fused: Fused) -> bool:
-    """It alone records the MD5 of the file that it wrote."""
+    """Only DGL's preprocessor records the MD5 of the graph file that it wrote."""
     if form.locate(HASH_FILE) not in form.tree:
         return False
     with fused.file.open() as graph, form[HASH_FILE].open() as hashes:

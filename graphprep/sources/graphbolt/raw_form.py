@@ -14,14 +14,14 @@ from graphprep.sources.source import EdgeList, Relation
 from graphprep.store.split_keys import end_ranges
 
 
-def raw_graph(arrays: ArrayOpener, graph: RawGraph) -> OnDiskGraph:
-    file = arrays.form.file.name
+def raw_graph(opener: ArrayOpener, graph: RawGraph) -> OnDiskGraph:
+    file = opener.form.file.name
     node_types = [entry.type or DEFAULT_NODE_TYPE for entry in graph.nodes]
     edge_types = [entry.type or DEFAULT_EDGE_TYPE for entry in graph.edges]
     check_type_names(node_types, edge_types, file)
     nodes = {name: entry.num for name, entry in zip(node_types, graph.nodes, strict=True)}
     tables = {
-        name: _edges(arrays, entry, sum(nodes.values()))
+        name: _edges(opener, entry, sum(nodes.values()))
         for name, entry in zip(edge_types, graph.edges, strict=True)
     }
     return OnDiskGraph(
@@ -29,23 +29,23 @@ def raw_graph(arrays: ArrayOpener, graph: RawGraph) -> OnDiskGraph:
         {name: Relation(table.rows or 0) for name, table in tables.items()},
         [EdgeList((name,), Ids(table, end_ranges(name, nodes))) for name, table in tables.items()],
         [
-            (column_key(feature, nodes, tables, file), arrays.open_feature(feature))
+            (column_key(feature, nodes, tables, file), opener.open_feature(feature))
             for feature in graph.feature_data or ()
         ],
     )
 
 
-def _edges(arrays: ArrayOpener, entry: EdgeEntry, num_nodes: int) -> Table:
-    file = arrays.form[entry.path]
+def _edges(opener: ArrayOpener, entry: EdgeEntry, num_nodes: int) -> Table:
+    file = opener.form[entry.path]
     if entry.format == "numpy":
         pairs = edge_pairs(file)
-        arrays.note_dtype(entry.path, pairs, index_dtype(num_nodes))
+        opener.note_dtype(entry.path, pairs, index_dtype(num_nodes))
         return pairs
     # DGL reads it with pandas, which goes by the suffix too.
     table = CsvTable(file, 2, compressed=entry.path.endswith(".gz"))
     # The metadata gives no count, and lines are counted much faster than they are parsed.
-    chunks = table.chunks(ChunkOptions(arrays.request.budget.chunk_bytes))
+    chunks = table.chunks(ChunkOptions(opener.request.budget.chunk_bytes))
     table.expect_rows(sum(chunk.rows for chunk in chunks), "a first reading")
     if not table.rows:
-        arrays.notes.append(f"{entry.path} is empty, so its type has no edges")
+        opener.notes.append(f"{entry.path} is empty, so its type has no edges")
     return table

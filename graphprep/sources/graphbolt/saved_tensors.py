@@ -129,7 +129,7 @@ def _span(shape: tuple[int, ...], strides: tuple[int, ...]) -> int:
 
 def _members(file: File, progress: OnProgress) -> Iterator[tuple[str, File]]:
     for name, member in file.members(progress).items():
-        # Not through the index that listed them: it is slower, and is lost in another process.
+        # Avoid the index that listed the members: it is slower, and is lost in another process.
         nested = _Nested(member.name, member.size, partial(_Forward, file), member.member)
         yield name, member if file.in_place() else nested
 

@@ -2,18 +2,18 @@
 
 import math
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from graphprep.runtime.chunks import rows_in, spans
-from graphprep.runtime.dtypes import Array
+from graphprep.runtime.dtypes import Array, DType
 from graphprep.runtime.errors import InputError
 from graphprep.runtime.spill import SpillPartitions
 from graphprep.sources.io.table import Chunk, ChunkOptions, Cursor, Table, View, first_true
 
-# A window of scattered rows, in chunks. Larger ones mean fewer, longer appends.
+# The number of chunks in a window of scattered rows. Larger ones mean fewer, longer appends.
 _WINDOW_CHUNKS = 4
 
 
@@ -36,10 +36,10 @@ class RowSlice(View):
         self._group = max(math.prod(self.row_shape) // max(math.prod(taken), 1), 1)
         self.rows = (self._stop - start) // self._group
 
-    def _chunks(self, reading: ChunkOptions) -> Iterator[Chunk]:
+    def _chunks(self, options: ChunkOptions) -> Iterator[Chunk]:
         done, held = 0, None
         # To the end, where the CRC is checked and the digest set.
-        for chunk in self.tables[0].chunks(reading):
+        for chunk in self.tables[0].chunks(options):
             low, high = (max(row - chunk.first_row, 0) for row in (self._start, self._stop))
             if low < min(high, chunk.rows):
                 rows = chunk.decode()[low:high]
@@ -52,12 +52,16 @@ class RowSlice(View):
                 done += count
 
 
-class Classes(View):
-    """Any negative label means no class: MAG240M hides labels as -2, and torch ignores -100."""
+class Mapped(View):
+    """Each chunk of a table, passed through a function. A cluster must be able to pickle that."""
 
-    def _chunks(self, reading: ChunkOptions) -> Iterator[Chunk]:
-        for chunk in self.tables[0].chunks(reading):
-            yield Chunk.of(chunk.first_row, np.maximum(chunk.decode(), -1))
+    def __init__(self, table: Table, function: Callable[[Array], Array]) -> None:
+        super().__init__(table)
+        self._function = function
+
+    def _chunks(self, options: ChunkOptions) -> Iterator[Chunk]:
+        for chunk in self.tables[0].chunks(options):
+            yield Chunk.of(chunk.first_row, self._function(chunk.decode()))
 
 
 class Scattered(View):
@@ -67,11 +71,7 @@ class Scattered(View):
     """
 
     def __init__(
-        self,
-        pairs: Sequence[tuple[Table, Table]],
-        rows: int,
-        what: str,
-        dtype: np.dtype,
+        self, pairs: Sequence[tuple[Table, Table]], rows: int, what: str, dtype: DType
     ) -> None:
         """`pairs` are (checked rows, their values). Values whose row is -1 are passed over."""
         super().__init__(*(table for ids, values in pairs for table in (values, ids)))
@@ -79,22 +79,22 @@ class Scattered(View):
         self._length = rows
         self._record = np.dtype([("row", np.int64), ("value", dtype, self.row_shape)])
 
-    def _chunks(self, reading: ChunkOptions) -> Iterator[Chunk]:
-        step = rows_in(reading.chunk_bytes, self._record.itemsize)
+    def _chunks(self, options: ChunkOptions) -> Iterator[Chunk]:
+        step = rows_in(options.chunk_bytes, self._record.itemsize)
         window = step * _WINDOW_CHUNKS
-        with tempfile.TemporaryDirectory(dir=reading.scratch) as folder:
+        with tempfile.TemporaryDirectory(dir=options.scratch) as folder:
             files = SpillPartitions(Path(folder, "window"), self._record)
-            for records in self._records(reading):
+            for records in self._records(options):
                 files.add(records["row"] // window, records)
             for number, (first, stop) in enumerate(spans(0, self._length, window)):
                 values = self._window(files.take(number, step), first, stop - first)
                 for start in range(0, len(values), step):
                     yield Chunk.of(first + start, values[start : start + step])
 
-    def _records(self, reading: ChunkOptions) -> Iterator[Array]:
+    def _records(self, options: ChunkOptions) -> Iterator[Array]:
         for ids, values in self._pairs:
-            rows = Cursor(ids, reading)
-            for chunk in values.chunks(reading):
+            rows = Cursor(ids, options)
+            for chunk in values.chunks(options):
                 records = np.empty(chunk.rows, self._record)
                 records["row"] = rows.take(chunk.rows).ravel()
                 records["value"] = chunk.decode().reshape(chunk.rows, *self.row_shape)

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from graphprep.recipe.task import Task
-from graphprep.runtime.dtypes import index_dtype
+from graphprep.runtime.dtypes import Array, index_dtype
 from graphprep.runtime.errors import InputError
 from graphprep.sources.checked_ids import Ids
 from graphprep.sources.graphbolt.graph_types import OnDiskGraph, type_among
 from graphprep.sources.graphbolt.link_sets import NEGATIVES, link_arrays
 from graphprep.sources.graphbolt.metadata import SetEntry, TaskEntry
 from graphprep.sources.graphbolt.repairs import ArrayOpener
-from graphprep.sources.graphbolt.table_views import Classes, Scattered
+from graphprep.sources.graphbolt.table_views import Mapped, Scattered
 from graphprep.sources.io.table import Table
 from graphprep.sources.source import ClassLabels, Column
 from graphprep.store.manifest import ArrayKey
@@ -32,59 +32,63 @@ class Tasks:
     labels: dict[ArrayKey, Column] = field(default_factory=dict)
 
 
-def read_tasks(arrays: ArrayOpener, graph: OnDiskGraph) -> Tasks:
+def read_tasks(opener: ArrayOpener, graph: OnDiskGraph) -> Tasks:
     """The first task is the dataset's. The names of a later one's arrays start with its own."""
     tasks, prefixes = Tasks(), set[str]()
-    for entry in filter(TaskEntry.sets, arrays.form.metadata.tasks or ()):
+    for entry in filter(TaskEntry.sets, opener.form.metadata.tasks or ()):
         prefix = f"{entry.name or 'task'}:" if prefixes else ""
         prefix = f"{len(prefixes) + 1}:{prefix}" if prefix in prefixes else prefix
         prefixes.add(prefix)
-        sets = _read_sets(arrays, graph, entry)
+        sets = _read_sets(opener, graph, entry)
         for (split, type), tables in sets.items():
             for name, table in tables.items():
                 key = ArrayKey(role="split", split=prefix + split, type=type, name=name)
                 tasks.splits[key] = table
         labels = _labels(sets, graph)
         if prefix:
-            arrays.notes.append(
-                f"a dataset has one task, so the arrays of another start with {prefix}"
-            )
+            note = f"a dataset has one task, so the arrays of another start with {prefix}"
+            opener.notes.append(note)
         else:
             tasks.first = _task(entry, next(iter(sets))[1], labels)
         has_classes = not prefix and tasks.first and tasks.first.kind in ("multiclass", "binary")
         for type, table in labels.items():
             # Without a number of classes, negative labels more likely are a regression's.
-            table = Classes(table) if has_classes and entry.num_classes else table
+            table = Mapped(table, _classes) if has_classes and entry.num_classes else table
             column = Column(table, classes=ClassLabels() if has_classes else None, is_label=True)
             tasks.labels[ArrayKey(role="node_data", type=type, name=f"{prefix}label")] = column
     return tasks
 
 
-def _read_sets(arrays: ArrayOpener, graph: OnDiskGraph, entry: TaskEntry) -> Sets:
-    file, sets = arrays.form.file.name, Sets()
+def _classes(labels: Array) -> Array:
+    """Any negative label means no class: MAG240M hides labels as -2, and torch ignores -100."""
+    return np.asarray(np.maximum(labels, -1))
+
+
+def _read_sets(opener: ArrayOpener, graph: OnDiskGraph, entry: TaskEntry) -> Sets:
+    file, sets = opener.form.file.name, Sets()
     for split, items in entry.sets():
         what = f"the {split} set of {entry.name or 'a task'}"
-        tables = _read_set(arrays, graph, items, what)
+        tables = _read_set(opener, graph, items, what)
         is_link = tables["seeds"].row_shape == (2,)
         type = type_among(items.type, graph.relations if is_link else graph.nodes, what, file)
         if (split, type) in sets:
             raise InputError(f"{what} lists {type} twice", file=file)
-        sets[split, type] = link_arrays(arrays.request, tables) if is_link else tables
+        sets[split, type] = link_arrays(opener.request, tables) if is_link else tables
     return sets
 
 
 def _read_set(
-    arrays: ArrayOpener, graph: OnDiskGraph, items: SetEntry, what: str
+    opener: ArrayOpener, graph: OnDiskGraph, items: SetEntry, what: str
 ) -> dict[str, Table]:
-    file, tables = arrays.form.file.name, {}
+    file, tables = opener.form.file.name, {}
     for number, data in enumerate(items.data):
         name = _OLD_NAMES.get(data.name or "", data.name or f"_unnamed_{number}")
         if name in tables:
             raise InputError(f"{what} has two arrays of {name}", file=file)
-        tables[name] = arrays.open(data)
+        tables[name] = opener.open(data)
         if name == "seeds" or name in NEGATIVES:
             wanted = index_dtype(sum(graph.nodes.values()))
-            arrays.note_dtype(data.path, tables[name], wanted, nodes=True)
+            opener.note_dtype(data.path, tables[name], wanted, nodes=True)
     if not (seeds := tables.get("seeds")):
         raise InputError(f"{what} has no array named seeds, seed_nodes or node_pairs", file=file)
     if seeds.row_shape not in ((), (1,), (2,)):

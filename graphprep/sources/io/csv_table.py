@@ -61,10 +61,8 @@ class Lines:
             field = self.text[start:end].tobytes()
             if not _FLOAT.fullmatch(field):
                 column = index % values.shape[1] + 1
-                raise self._error(
-                    start,
-                    f"field {column} is not a number: {excerpt(field.decode(errors='replace'))}",
-                )
+                shown = excerpt(field.decode(errors="replace"))
+                raise self._error(start, f"field {column} is not a number: {shown}")
             values.flat[index] = float(field)
         return values
 
@@ -80,25 +78,23 @@ class CsvTable(Table):
         self._file, self.name, self.size = file, file.name, file.size
         self.row_shape = (self._first_width() if width is None else width,)
 
-    def _chunks(self, reading: ChunkOptions) -> Iterator[Chunk]:
+    def _chunks(self, options: ChunkOptions) -> Iterator[Chunk]:
         first_row = 0
-        for lines in self._lines(reading.chunk_bytes):
-            yield Chunk(
-                first_row, lines.rows, partial(lines.parse, self.row_shape[0], reading.floats)
-            )
+        for lines in self._lines(options.chunk_bytes):
+            parse = partial(lines.parse, self.row_shape[0], options.floats)
+            yield Chunk(first_row, lines.rows, parse)
             first_row += lines.rows
 
     def _first_width(self) -> int:
-        for lines in self._lines(2**12):
-            rows = lines.text[: lines.length].tobytes().lstrip(b"\r\n")
-            return rows.partition(b"\n")[0].count(b",") + 1
-        return 1
+        if (lines := next(self._lines(2**12), None)) is None:
+            return 1
+        rows = lines.text[: lines.length].tobytes().lstrip(b"\r\n")
+        return rows.partition(b"\n")[0].count(b",") + 1
 
     def _lines(self, chunk_bytes: int) -> Iterator[Lines]:
         digest = xxhash.xxh3_128()
-        with Hashing(
-            gunzip(self._file) if self._compressed else self._file.open(), digest.update
-        ) as stream:
+        content = gunzip(self._file) if self._compressed else self._file.open()
+        with Hashing(content, digest.update) as stream:
             start = bytearray(len(codecs.BOM_UTF8))
             rest = start[: fill(stream, memoryview(start))].removeprefix(codecs.BOM_UTF8)
             first_line, ended = 1, False

@@ -38,9 +38,8 @@ class NpyTable(Table):
         if transposed:
             shape, fortran_order = shape[::-1], not fortran_order
         if self._stored.kind not in "biuf" or self._stored.itemsize > 8 or not shape:
-            raise InputError(
-                f"expected an array of numbers, not {self._stored} of shape {shape}", file=file.name
-            )
+            cause = f"expected an array of numbers, not {self._stored} of shape {shape}"
+            raise InputError(cause, file=file.name)
         self.dtype = self._stored.newbyteorder("=")
         self._length, self.row_shape = shape[0], shape[1:]
         self.rows = self._length
@@ -49,9 +48,8 @@ class NpyTable(Table):
         self._by_column = fortran_order and self._width > 1
         row_bytes = self._width * self._stored.itemsize
         if row_bytes > MAX_ROW_BYTES:
-            cause = (
-                f"rows of shape {self.row_shape} exceed the limit of {format_size(MAX_ROW_BYTES)}"
-            )
+            limit = format_size(MAX_ROW_BYTES)
+            cause = f"rows of shape {self.row_shape} exceed the limit of {limit}"
             raise LimitError(cause, file=file.name)
         expected = self._data_offset + self._length * row_bytes
         if file.size != expected:
@@ -62,14 +60,12 @@ class NpyTable(Table):
     def float_data(self) -> tuple[Path, int] | None:
         """The file and offset of floats that lie on disk just as they will be stored."""
         as_stored = self._stored.kind == "f" and self._stored.isnative and not self._by_column
-        return (
-            (Path(self.name), self._data_offset)
-            if as_stored and self._file.member is None
-            else None
-        )
+        if as_stored and self._file.member is None:
+            return Path(self.name), self._data_offset
+        return None
 
     def digest_of(self, block_hashes: Sequence[str]) -> str:
-        """By blocks, so that the workers of a cluster can each hash a part."""
+        """The digest combines hashes of blocks, so each worker of a cluster can hash a part."""
         facts = (self._stored.str, self._length, self.row_shape, self._by_column, *block_hashes)
         return xxhash.xxh3_128_hexdigest(repr(facts).encode())
 
@@ -81,27 +77,27 @@ class NpyTable(Table):
         portion._rows_wanted, portion.rows = range(start, stop), stop - start
         return portion
 
-    def _chunks(self, reading: ChunkOptions) -> Iterator[Chunk]:
+    def _chunks(self, options: ChunkOptions) -> Iterator[Chunk]:
         with ExitStack() as stack:
             stream = stack.enter_context(self._file.open())
             if (wanted := self._rows_wanted) is not None:
-                yield from self._from(self._windows(stream, wanted.start), wanted, reading)
+                yield from self._from(self._windows(stream, wanted.start), wanted, options)
                 return
-            _skip(stream, self._data_offset, reading)
+            _skip(stream, self._data_offset, options)
             hasher = BlockHasher(HASH_BLOCK_SIZE)
             data = Hashing(stream, hasher.update)
-            cursors = self._column_cursors(data, reading, stack) if self._by_column else [data]
-            yield from self._from(cursors, range(self._length), reading)
-            # One byte past the end, where the CRC is checked.
-            _skip(data, self.size - self._data_offset - data.tell() + 1, reading)
+            cursors = self._column_cursors(data, options, stack) if self._by_column else [data]
+            yield from self._from(cursors, range(self._length), options)
+            # Read one byte past the end, where the CRC is checked.
+            _skip(data, self.size - self._data_offset - data.tell() + 1, options)
             self.digest = self.digest_of(hasher.hashes())
 
     def _from(
-        self, cursors: Sequence[io.RawIOBase], wanted: range, reading: ChunkOptions
+        self, cursors: Sequence[io.RawIOBase], wanted: range, options: ChunkOptions
     ) -> Iterator[Chunk]:
-        # Sized for values that are widened to eight bytes on their way.
-        value_bytes = max(self._stored.itemsize, 8 * (self._stored.kind in "iu"))
-        step = rows_in(reading.chunk_bytes, self._width * value_bytes)
+        # Integers are widened to eight bytes on their way, so a chunk holds fewer of them.
+        value_bytes = 8 if self._stored.kind in "iu" else self._stored.itemsize
+        step = rows_in(options.chunk_bytes, self._width * value_bytes)
         for first, stop in spans(wanted.start, wanted.stop, step):
             rows = self._read(cursors, stop - first)
             yield Chunk(first, len(rows), partial(np.asarray, rows, self.dtype))
@@ -113,14 +109,8 @@ class NpyTable(Table):
         columns = self._width if self._by_column else 1
         row_bytes = self._width // columns * self._stored.itemsize
         start = (self._data_offset if offset is None else offset) + first_row * row_bytes
-        return [
-            Window(
-                seekable,
-                start + column * self._length * row_bytes,
-                (self._length - first_row) * row_bytes,
-            )
-            for column in range(columns)
-        ]
+        stride, size = self._length * row_bytes, (self._length - first_row) * row_bytes
+        return [Window(seekable, start + column * stride, size) for column in range(columns)]
 
     def _read(self, cursors: Sequence[io.RawIOBase], count: int) -> Array:
         parts = np.empty((len(cursors), count * self._width // len(cursors)), self._stored)
@@ -132,21 +122,21 @@ class NpyTable(Table):
         return parts.reshape(count, *self.row_shape)
 
     def _column_cursors(
-        self, data: io.RawIOBase, reading: ChunkOptions, stack: ExitStack
+        self, data: io.RawIOBase, options: ChunkOptions, stack: ExitStack
     ) -> Sequence[io.RawIOBase]:
         """One stream for each column of an array that lies column after column."""
         if self._width == 2:
             # Inflating the sources twice costs less than staging them on disk.
             sources = stack.enter_context(self._file.open())
-            _skip(sources, self._data_offset, reading)
-            _skip(data, self._length * self._stored.itemsize, reading)
+            _skip(sources, self._data_offset, options)
+            _skip(data, self._length * self._stored.itemsize, options)
             return sources, data
         if opener := self._file.in_place():
             return self._windows(stack.enter_context(opener()), 0)
-        staged = tempfile.TemporaryFile(dir=reading.scratch)  # noqa: SIM115
+        staged = tempfile.TemporaryFile(dir=options.scratch)  # noqa: SIM115
         stack.enter_context(staged)
         while content := data.read(_COPY_STEP):
-            reading.checkpoint()
+            options.checkpoint()
             staged.write(content)
         staged.flush()
         return self._windows(cast(io.RawIOBase, staged), 0, offset=0)
@@ -168,16 +158,13 @@ def _read_header(stream: io.RawIOBase, name: str) -> tuple[tuple[int, ...], bool
             return npy_format.read_array_header_1_0(binary)
         return npy_format.read_array_header_2_0(binary)
     except (ValueError, TypeError, SyntaxError, tokenize.TokenError) as error:
-        raise InputError(
-            "it has no valid .npy header, so its dtype and shape are unknown",
-            file=name,
-            place="byte 0",
-            remedy="A raw memory map has no header, whatever its name; save it with numpy.save.",
-        ) from error
+        cause = "it has no valid .npy header, so its dtype and shape are unknown"
+        remedy = "A raw memory map has no header, whatever its name; save it with numpy.save."
+        raise InputError(cause, file=name, place="byte 0", remedy=remedy) from error
 
 
-def _skip(stream: io.RawIOBase, count: int, reading: ChunkOptions) -> None:
+def _skip(stream: io.RawIOBase, count: int, options: ChunkOptions) -> None:
     buffer = memoryview(bytearray(min(count, _COPY_STEP)))
     while count and (read := fill(stream, buffer[:count])):
-        reading.checkpoint()
+        options.checkpoint()
         count -= read

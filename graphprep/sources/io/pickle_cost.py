@@ -9,7 +9,7 @@ import numpy as np
 from graphprep.runtime.dtypes import Array
 from graphprep.runtime.jit import kernel
 
-# A byte of an array: in the file, then as UTF-8, as a string and as bytes again, and some slack.
+# An array's byte is held in the file, as UTF-8, as a string and as bytes again, plus some slack.
 PER_ARRAY_BYTE = 5
 # A place in a list, and in the int64 arrays that the list becomes and is checked with.
 _ITEM = 26
@@ -38,7 +38,9 @@ def _opcode_table() -> Array:
     }
     for opcode in pickletools.opcodes:
         size, name = opcode.arg.n if opcode.arg else 0, opcode.name
-        lines = (size == pickletools.UP_TO_NEWLINE) + (name in ("GLOBAL", "INST"))
+        lines = 1 if size == pickletools.UP_TO_NEWLINE else 0
+        if name in ("GLOBAL", "INST"):
+            lines += 1
         if name in _SHARED:
             cost = _ITEM
         elif name in _MEMO or not opcode.stack_after or name.startswith(("APPEND", "MARK")):
@@ -50,9 +52,9 @@ def _opcode_table() -> Array:
 
 
 def decoding_bytes(stream: io.RawIOBase, size: int, pickles: int) -> int:
-    """For `size` bytes that start with so many pickles. What follows them counts as arrays."""
+    """The memory to decode `size` bytes that start with `pickles` pickles and end in arrays."""
     table, cost, position, rest = _opcode_table(), 0, 0, b""
-    # Of opcodes and their fixed arguments, which are held only once, in the file.
+    # The bytes of opcodes and their fixed arguments, which are held only once, in the file.
     structure = 0
     while pickles and len(rest) < _BLOCK and (block := stream.read(_BLOCK)):
         block = rest + block

@@ -60,19 +60,19 @@ class Chunk:
 
 class Table(ABC):
     name: str
-    # Bytes in the file, to start the longest jobs first.
+    # The file's size in bytes, by which the longest jobs are started first.
     size: int
     row_shape: tuple[int, ...]
     # None for text, whose chunks come as int64 or float64: only the whole file settles which.
     dtype: DType | None = None
-    # None while unknown.
+    # The number of rows is None until a header or another file states it.
     rows: int | None = None
-    # Of the decompressed content; set by reading to the end.
+    # The hash of the decompressed content. Reading to the end sets it.
     digest: str | None = None
     _counted_by = ""
 
     @abstractmethod
-    def _chunks(self, reading: ChunkOptions) -> Iterator[Chunk]: ...
+    def _chunks(self, options: ChunkOptions) -> Iterator[Chunk]: ...
 
     def expect_rows(self, rows: int, counted_by: str) -> None:
         """Make any other number of rows an error: now if it is known, else while reading."""
@@ -80,10 +80,10 @@ class Table(ABC):
         if found is not None:
             self._check_rows(found)
 
-    def chunks(self, reading: ChunkOptions) -> Iterator[Chunk]:
+    def chunks(self, options: ChunkOptions) -> Iterator[Chunk]:
         found = 0
-        for chunk in self._chunks(reading):
-            reading.checkpoint()
+        for chunk in self._chunks(options):
+            options.checkpoint()
             found += chunk.rows
             if self.rows is None or found <= self.rows:
                 yield chunk
@@ -95,22 +95,22 @@ class Table(ABC):
         self, context: Context, step: str, work: Callable[[Array, int], R], *, floats: bool = False
     ) -> Iterator[R]:
         """`work(rows, first row)` for every chunk, computed in parallel and given in order."""
-        reading = ChunkOptions.of(context, floats)
+        options = ChunkOptions.of(context, floats)
 
         def decode(chunk: Chunk) -> tuple[int, R]:
             return chunk.first_row + chunk.rows, work(chunk.decode(), chunk.first_row)
 
         done = 0
-        with self.blaming_damage(reading):
-            for done, result in context.workers.map(decode, self.chunks(reading)):
+        with self.blaming_damage(options):
+            for done, result in context.workers.map(decode, self.chunks(options)):
                 yield result
                 context.progress(Progress(step, done, self.rows, "rows"))
         context.progress(Progress(step, done, done, "rows"))
 
-    def drain(self, reading: ChunkOptions) -> None:
+    def drain(self, options: ChunkOptions) -> None:
         """Read to the end, which checks the file's CRC and sets `digest`."""
-        for _ in self._chunks(reading):
-            reading.checkpoint()
+        for _ in self._chunks(options):
+            options.checkpoint()
 
     def digests(self) -> list[str | None]:
         return [self.digest]
@@ -123,22 +123,38 @@ class Table(ABC):
         return InputError(cause, file=self.name, place=f"row {row + 1:,}")
 
     @contextmanager
-    def blaming_damage(self, reading: ChunkOptions) -> Iterator[None]:
+    def blaming_damage(self, options: ChunkOptions) -> Iterator[None]:
         """Damaged data inflates to nonsense before its CRC fails; report the real cause."""
         try:
             yield
         except InputError as error:
             if not isinstance(error, DamagedFileError | LimitError):
-                self.drain(reading)
+                self.drain(options)
             raise
 
     def _check_rows(self, found: int) -> None:
         if self.rows is not None and found != self.rows:
-            raise InputError(
-                f"it has {found:,} rows, but {self._counted_by} says {self.rows:,}",
-                file=self.name,
-                remedy="The files contradict each other; get a fresh copy of the dataset.",
-            )
+            cause = f"it has {found:,} rows, but {self._counted_by} says {self.rows:,}"
+            remedy = "The files contradict each other; get a fresh copy of the dataset."
+            raise InputError(cause, file=self.name, remedy=remedy)
+
+
+class HashedTable(Table):
+    """A table whose digest is the hash of the arrays that it yields."""
+
+    # These bytes are hashed before the first array.
+    _digest_prefix = b""
+
+    @abstractmethod
+    def _arrays(self, chunk_bytes: int) -> Iterator[Array]: ...
+
+    def _chunks(self, options: ChunkOptions) -> Iterator[Chunk]:
+        digest, first_row = xxhash.xxh3_128(self._digest_prefix), 0
+        for rows in filter(len, self._arrays(options.chunk_bytes)):
+            digest.update(as_bytes(rows))
+            yield Chunk.of(first_row, rows)
+            first_row += len(rows)
+        self.digest = digest.hexdigest()
 
 
 class View(Table):
@@ -149,15 +165,15 @@ class View(Table):
         self.name, self.dtype, self.rows = first.name, first.dtype, first.rows
         self.size, self.row_shape = sum(table.size for table in tables), first.row_shape
 
-    def drain(self, reading: ChunkOptions) -> None:
+    def drain(self, options: ChunkOptions) -> None:
         for table in self.tables:
-            table.drain(reading)
+            table.drain(options)
 
     def digests(self) -> list[str | None]:
         return [digest for table in self.tables for digest in table.digests()]
 
 
-class StagedTable(Table):
+class SpilledTable(Table):
     """An array from a pickle, moved to a scratch file so that it holds no memory."""
 
     def __init__(self, name: str, values: Array, scratch: Path) -> None:
@@ -171,14 +187,14 @@ class StagedTable(Table):
             digest.update(as_bytes(values[start:stop]))
         self.digest = digest.hexdigest()
 
-    def _chunks(self, reading: ChunkOptions) -> Iterator[Chunk]:
-        step = rows_in(reading.chunk_bytes, 8 * math.prod(self.row_shape))
+    def _chunks(self, options: ChunkOptions) -> Iterator[Chunk]:
+        step = rows_in(options.chunk_bytes, 8 * math.prod(self.row_shape))
         for start, stop in spans(0, self._length, step):
             yield Chunk.of(start, self._file.read(start, stop))
 
 
 class RowBuffer:
-    """Any number of rows at a time, to read arrays in step with something else."""
+    """Hands out the rows of a stream of arrays in any counts, to keep two streams in step."""
 
     def __init__(self, arrays: Iterator[Array]) -> None:
         self._arrays, self._held = arrays, np.empty(0, np.int64)
@@ -194,10 +210,10 @@ class RowBuffer:
 
 
 class Cursor(RowBuffer):
-    """To read one table in step with another."""
+    """Reads one table in step with another."""
 
-    def __init__(self, table: Table, reading: ChunkOptions) -> None:
-        self._chunks = table.chunks(reading)
+    def __init__(self, table: Table, options: ChunkOptions) -> None:
+        self._chunks = table.chunks(options)
         super().__init__(_decoded_until_short(self._chunks, table.name))
 
     def finish(self) -> None:

@@ -27,7 +27,7 @@ class TextTable(Table):
         self._file, self.name, self.size = file, file.name, file.size * _GZIP_RATIO
         self.dtype, self.row_shape = np.dtype(object), ()
 
-    def _chunks(self, reading: ChunkOptions) -> Iterator[Chunk]:
+    def _chunks(self, options: ChunkOptions) -> Iterator[Chunk]:
         texts: list[str] = []
         first = size = 0
         digest = xxhash.xxh3_128()
@@ -37,7 +37,7 @@ class TextTable(Table):
                     raise self.error(first + len(texts), f"expected one field, not {len(row)}")
                 texts += row
                 size += len(row[0]) + _BYTES_PER_STRING
-                if size >= reading.chunk_bytes:
+                if size >= options.chunk_bytes:
                     yield Chunk.of(first, np.array(texts, object))
                     texts, first, size = [], first + len(texts), 0
             self.digest = digest.hexdigest()
@@ -52,7 +52,8 @@ def read_text_rows(file: File) -> list[list[str]]:
         for row in _rows(stream, file.name):
             if len(rows) == MAX_NAMES:
                 raise LimitError(f"the limit is {MAX_NAMES:,} rows", file=file.name)
-            rows += [[field.strip() for field in row]] if any(row) else []
+            if any(row):
+                rows.append([field.strip() for field in row])
     return rows
 
 

@@ -128,15 +128,13 @@ def require_memory_to_unpickle(files: Iterable[File], memory: int) -> None:
     needs = ((memory_needed(file), file.name) for file in files)
     needed, name = max(needs, default=(0, ""))
     if needed > memory:
-        raise LimitError(
-            f"a pickle cannot be streamed, and this needs up to {format_size(needed)} to decode",
-            file=name,
-            remedy=f"Use --memory {memory_to_spare(needed)} or more.",
-        )
+        cause = f"a pickle cannot be streamed, and this needs up to {format_size(needed)} to decode"
+        remedy = f"Use --memory {memory_to_spare(needed)} or more."
+        raise LimitError(cause, file=name, remedy=remedy)
 
 
 def memory_needed(file: File) -> int:
-    """To decode the file and turn its lists into arrays. It takes one pass over the pickle."""
+    """The bytes needed to decode the file and turn its lists into arrays, found in one pass."""
     if not _is_zip(file):
         with file.open() as stream:
             return decoding_bytes(stream, file.size, _LEGACY_PICKLES)
@@ -204,7 +202,7 @@ def _read_legacy(stream: IO[bytes]) -> Any:
 
 
 def _resolve(value: Any) -> Any:
-    """In place, because a list may hold millions of numbers."""
+    """Replace stand-ins with arrays. It works in place, as a list may hold millions of numbers."""
     if isinstance(value, _NumpyArray):
         return value.values
     if isinstance(value, PickledTensor):
@@ -212,7 +210,8 @@ def _resolve(value: Any) -> Any:
     if isinstance(value, tuple):
         value = list(value)
     if isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        entries = value.items() if isinstance(value, dict) else enumerate(value)
+        for key, item in entries:
             if not isinstance(item, (int, str)):
                 value[key] = _resolve(item)
     return value

@@ -64,11 +64,8 @@ class Tree:
 
     def __getitem__(self, path: str) -> File:
         if path not in self.files:
-            raise InputError(
-                "the file is missing",
-                file=f"{self.root}/{path}",
-                remedy="Check that the copy is complete and that the recipe is the right one.",
-            )
+            remedy = "Check that the copy is complete and that the recipe is the right one."
+            raise InputError("the file is missing", file=f"{self.root}/{path}", remedy=remedy)
         return self.files[path]
 
     def matching(self, pattern: str) -> list[re.Match[str]]:

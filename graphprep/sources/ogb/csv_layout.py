@@ -34,9 +34,8 @@ def describe(request: Request) -> Contents:
 
     for name, folder in edge_folders.items():
         contents.edges[name] = CsvTable(tree[f"{folder}/edge.csv.gz"], 2)
-        contents.edge_counts[name] = read_counts(
-            CsvTable(tree[f"{folder}/num-edge-list.csv.gz"], 1)
-        )
+        sizes = CsvTable(tree[f"{folder}/num-edge-list.csv.gz"], 1)
+        contents.edge_counts[name] = read_counts(sizes)
         _add_columns(request, contents, "edge_data", name, folder)
     for name, folder in node_folders.items():
         _add_columns(request, contents, "node_data", name, folder)

@@ -40,11 +40,9 @@ def _find_folder(start: Path, folder_names: Collection[str]) -> Path:
         if not named and len(children) != 1:
             break
         folder = (named or children)[0]
-    raise InputError(
-        "holds no OGB dataset: it has no raw/ or processed/ folder",
-        file=start,
-        remedy="Name the archive, or the folder that it extracts to.",
-    )
+    cause = "holds no OGB dataset: it has no raw/ or processed/ folder"
+    remedy = "Name the archive, or the folder that it extracts to."
+    raise InputError(cause, file=start, remedy=remedy)
 
 
 def _data_files(folder: Path, depth: int = 0) -> Iterator[Path]:

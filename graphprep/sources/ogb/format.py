@@ -81,15 +81,14 @@ def _open(request: Request) -> Source:
     counts = IdCounts(nodes, len(relations), None if graphs is None else len(graphs.nodes) - 1)
     splits, split_columns = checked_splits(contents.splits, counts)
     names = {key.split for key in splits}
+    parents = {part: whole for part, whole in SPLIT_PARENTS.items() if {part, whole} <= names}
     return Source(
         node_counts=nodes,
         relations=relations,
         edge_lists=edge_lists,
         columns={key: _column(request, contents, key) for key in contents.columns} | split_columns,
         splits=splits,
-        split_parents={
-            part: whole for part, whole in SPLIT_PARENTS.items() if {part, whole} <= names
-        },
+        split_parents=parents,
         graphs=graphs,
         task=_task(request, contents),
         synthetic="SYNTHETIC.txt" in tree,
@@ -153,13 +152,8 @@ def _column(request: Request, contents: Contents, key: ArrayKey) -> Column:
     declared = declared_columns(request.recipe, key.role, key.type or GRAPHS).get(key.name)
     store_as = declared.store_as if declared else None
     if key.name != "label" or key.role == "edge_data":
-        wide = declared is not None and declared.dtype == "float64"
-        return Column(
-            table,
-            "float64" if wide else "float32",
-            store_as,
-            is_label=key.name in ("label", "labels"),
-        )
+        text_float = "float64" if declared and declared.dtype == "float64" else "float32"
+        return Column(table, text_float, store_as, is_label=key.name in ("label", "labels"))
     has_classes = request.recipe.task.kind in ("multiclass", "binary")
     count = 2 if request.recipe.task.kind == "binary" else contents.num_classes
     classes = ClassLabels(count) if has_classes else None

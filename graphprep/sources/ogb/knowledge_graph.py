@@ -16,27 +16,22 @@ from graphprep.store.split_keys import IdRange, end_ranges
 
 _ANY_RELATION = IdRange("relations at most", MAX_RELATIONS)
 
-_RelationsAndEdges = tuple[dict[str, Relation], list[EdgeList]]
+_Edges = tuple[dict[str, Relation], list[EdgeList]]
 
 
-def knowledge_graph_edges(
-    request: Request, contents: Contents, nodes: Mapping[str, int]
-) -> _RelationsAndEdges:
+def knowledge_graph_edges(request: Request, contents: Contents, nodes: Mapping[str, int]) -> _Edges:
     """The `reltype` columns are taken out of `contents`: the edge types say the same."""
     if list(contents.edges) == [DEFAULT_EDGE_TYPE]:
         return _in_one_table(request, contents, nodes)
     return _in_a_table_each(request, contents, nodes)
 
 
-def _in_one_table(
-    request: Request, contents: Contents, nodes: Mapping[str, int]
-) -> _RelationsAndEdges:
+def _in_one_table(request: Request, contents: Contents, nodes: Mapping[str, int]) -> _Edges:
     table, ends = contents.edges[DEFAULT_EDGE_TYPE], end_ranges(DEFAULT_EDGE_TYPE, nodes)
     if (stated := contents.num_relations) is not None:
         if not 0 < stated <= MAX_RELATIONS:
-            raise LimitError(
-                f"expected 1 to {MAX_RELATIONS:,} relations, not {stated:,}", file=request.tree.root
-            )
+            cause = f"expected 1 to {MAX_RELATIONS:,} relations, not {stated:,}"
+            raise LimitError(cause, file=request.tree.root)
         edges, relations = Ids(table, [ends[0], IdRange("relations", stated), ends[1]]), None
         counts = count_relations(request, edges, column=1)
     else:
@@ -44,10 +39,8 @@ def _in_one_table(
         relations = _take_relation_ids(request, contents, DEFAULT_EDGE_TYPE)
         counts = count_relations(request, relations)
         # A rare relation may occur only in a split.
-        in_splits = (
-            Ids(t, [_ANY_RELATION]) for key, t in contents.splits.items() if key.name == "relation"
-        )
-        seen = sum((count_relations(request, ids) for ids in in_splits), counts)
+        in_splits = [table for key, table in contents.splits.items() if key.name == "relation"]
+        seen = sum((count_relations(request, Ids(t, [_ANY_RELATION])) for t in in_splits), counts)
         counts = counts[: np.flatnonzero(seen).max(initial=0) + 1]
     for key, column in contents.columns.items():
         if key.role == "edge_data":
@@ -57,9 +50,7 @@ def _in_one_table(
     return found, [EdgeList(names, Triples(len(names), edges, relations))]
 
 
-def _in_a_table_each(
-    request: Request, contents: Contents, nodes: Mapping[str, int]
-) -> _RelationsAndEdges:
+def _in_a_table_each(request: Request, contents: Contents, nodes: Mapping[str, int]) -> _Edges:
     by_id: dict[int, str] = {}
     empty, count = [], len(contents.edges)
     for name in sorted(contents.edges):
@@ -68,8 +59,10 @@ def _in_a_table_each(
         if len(ids) > 1 or (ids and (ids[0] in by_id or ids[0] >= count)):
             cause = f"expected one ID below {count} that no other relation has, not {ids[:5]}"
             raise InputError(cause, file=column.name)
-        by_id |= dict.fromkeys(ids, name)
-        empty += [] if ids else [name]
+        if ids:
+            by_id[ids[0]] = name
+        else:
+            empty.append(name)
     names = [by_id.get(id) or empty.pop(0) for id in range(count)]
     return (
         {name: Relation(contents.edge_counts[name].total) for name in names},

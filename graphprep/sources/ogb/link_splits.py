@@ -1,6 +1,7 @@
 """The pickled splits of link tasks. One file is in memory at a time."""
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from graphprep.recipe.task import split_type
 from graphprep.runtime.dtypes import Array
 from graphprep.runtime.errors import InputError, warn
-from graphprep.sources.io.table import StagedTable, Table, first_true
+from graphprep.sources.io.table import SpilledTable, Table, first_true
 from graphprep.sources.io.torch_pickle import read_pt
 from graphprep.sources.protocol import Request
 from graphprep.store.manifest import ArrayKey
@@ -40,23 +41,18 @@ def read_link_splits(
 def _stage(request: Request, split: str, saved: Any, file: str, nodes: Mapping[str, int]) -> Tables:
     arrays = {}
     for key, values in _as_dict(saved, file).items():
+        name = f"{file}[{key}]"
         is_names = key in TYPED_BY.values()
-        arrays[key] = (
-            _type_ids(values, nodes, f"{file}[{key}]")
-            if is_names
-            else _numbers(values, f"{file}[{key}]")
-        )
+        arrays[key] = _type_ids(values, nodes, name) if is_names else _numbers(values, name)
     # Negative pairs stand alone; every other array has a row for each link.
     lengths = {key: len(values) for key, values in arrays.items() if key != SHARED_NEGATIVES}
     if len(set(lengths.values())) > 1:
         raise InputError(f"its arrays differ in length: {lengths}", file=file)
     if len(nodes) > 1:
         _check_by_type(arrays, nodes, file)
-    type = split_type(request.recipe.task)
+    key_of = partial(ArrayKey, role="split", split=split, type=split_type(request.recipe.task))
     return {
-        ArrayKey(role="split", split=split, type=type, name=key): StagedTable(
-            f"{file}[{key}]", values, request.scratch
-        )
+        key_of(name=key): SpilledTable(f"{file}[{key}]", values, request.scratch)
         for key, values in arrays.items()
     }
 

@@ -31,10 +31,10 @@ def describe(request: Request) -> Contents:
     for type, count in meta.items():
         contents.node_counts[type] = GraphSizes(np.array([count]), meta_file.name)
         found = tree.matching(rf"processed/{re.escape(type)}/node_([^/]+)\.npy")
-        names = declared_columns(request.recipe, "node_data", type).keys() | {
-            match[1] for match in found
-        }
-        for name in sorted(names | {"label"} if type == recipe.labelled_type else names):
+        names = {*declared_columns(recipe, "node_data", type), *(match[1] for match in found)}
+        if type == recipe.labelled_type:
+            names.add("label")
+        for name in sorted(names):
             table = NpyTable(tree[f"processed/{type}/node_{name}.npy"])
             contents.add_column("node_data", type, name, table)
 

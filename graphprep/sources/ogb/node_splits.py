@@ -9,12 +9,12 @@ from graphprep.recipe.task import split_type
 from graphprep.runtime.errors import InputError, warn
 from graphprep.sources.checked_splits import SPLIT_NAMES
 from graphprep.sources.io.csv_table import CsvTable
-from graphprep.sources.io.table import StagedTable, Table
+from graphprep.sources.io.table import SpilledTable
 from graphprep.sources.io.text_table import read_text_rows
 from graphprep.sources.io.torch_pickle import read_pt
 from graphprep.sources.io.tree import File
 from graphprep.sources.ogb.contents import GraphSizes
-from graphprep.sources.ogb.link_splits import read_link_splits
+from graphprep.sources.ogb.link_splits import Tables, read_link_splits
 from graphprep.sources.protocol import Request
 from graphprep.store.manifest import ArrayKey
 
@@ -22,21 +22,17 @@ SPLIT_PARENTS = {"test-dev": "test", "test-challenge": "test"}
 _FLAGS = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
 
 
-def read_splits(
-    request: Request, typed: bool, nodes: Mapping[str, GraphSizes]
-) -> dict[ArrayKey, Table]:
+def read_splits(request: Request, typed: bool, nodes: Mapping[str, GraphSizes]) -> Tables:
     tree, recipe = request.tree, request.recipe
     if recipe.split is None:
         if found := tree.matching(r"split/([^/]+)/.*"):
-            warn(
-                f"{tree.root} has split/{found[0][1]}, which is left out: the recipe names no split"
-            )
+            unused = f"split/{found[0][1]}"
+            warn(f"{tree.root} has {unused}, which is left out: the recipe names no split")
         return {}
     folder = f"split/{recipe.split}"
     if recipe.task.level == "link":
-        return read_link_splits(
-            request, folder, SPLIT_NAMES, {n: c.total for n, c in nodes.items()}
-        )
+        counts = {type: sizes.total for type, sizes in nodes.items()}
+        return read_link_splits(request, folder, SPLIT_NAMES, counts)
     if f"{folder}/split_dict.pt" in tree:
         return pickled_splits(request, tree[f"{folder}/split_dict.pt"])
     if typed:
@@ -51,9 +47,7 @@ def read_splits(
     }
 
 
-def pickled_splits(
-    request: Request, file: File, *, divide_test: bool = False
-) -> dict[ArrayKey, Table]:
+def pickled_splits(request: Request, file: File, *, divide_test: bool = False) -> Tables:
     saved = read_pt(file, request.budget.spare_bytes)
     if not isinstance(saved, dict):
         raise InputError("expected a dict of splits", file=file.name)
@@ -66,7 +60,7 @@ def pickled_splits(
         test = _ids(saved["test"], f"{file.name}[test]")
         for_dev = np.arange(len(test)) % 5 < 3
         saved["test-dev"], saved["test-challenge"] = test[for_dev], test[~for_dev]
-    tables: dict[ArrayKey, Table] = {}
+    tables: Tables = {}
     for split, entry in saved.items():
         if isinstance(entry, int | float | str) and split not in SPLIT_NAMES:
             warn(f"{file.name}: {split!r} is not a list of IDs, so it is left out")
@@ -74,9 +68,8 @@ def pickled_splits(
         by_type = entry if isinstance(entry, dict) else {split_type(request.recipe.task): entry}
         for type, ids in by_type.items():
             name = f"{file.name}[{split}]"
-            tables[_seeds(str(split), str(type))] = StagedTable(
-                name, _ids(ids, name), request.scratch
-            )
+            key = _seeds(str(split), str(type))
+            tables[key] = SpilledTable(name, _ids(ids, name), request.scratch)
     return tables
 
 

@@ -44,11 +44,10 @@ def _published(recipe: Recipe) -> dict[str, int | None]:
 
 
 def _found(manifest: Manifest) -> dict[str, int | None]:
-    tasks = manifest.task.num_tasks if manifest.task else None
     rows = [entry.source_rows for entry in manifest.edge_types if not entry.reverse_of]
     counts = {
         "graphs": manifest.num_graphs,
-        "tasks": tasks,
+        "tasks": manifest.task.num_tasks if manifest.task else None,
         "relations": len(rows),
         "edge rows": sum(rows),
     }

@@ -22,7 +22,7 @@ class _Shape(Table):
         self.name, self.size, self.dtype = "the recipe", 0, np.dtype(dtype)
         self.rows, self.row_shape = rows, row_shape
 
-    def _chunks(self, reading: ChunkOptions) -> Iterator[Chunk]:
+    def _chunks(self, options: ChunkOptions) -> Iterator[Chunk]:
         return iter(())
 
 
@@ -33,7 +33,7 @@ def has_counts(recipe: Recipe) -> bool:
 
 
 def pickled_bytes(recipe: Recipe) -> list[int]:
-    """Of the int64 arrays in each pickled link split."""
+    """The size of the int64 arrays in each pickled link split."""
     if recipe.task.level != "link" or recipe.layout == "lsc-kg":
         return []
     return [8 * (math.prod(shape) + negatives) for shape, negatives in _links(recipe).values()]
@@ -53,10 +53,8 @@ def sketch(recipe: Recipe) -> Source:
             edges=_counted(recipe.edges, DEFAULT_EDGE_TYPE, totals[1]),
         )
     if not has_counts(recipe):
-        raise InputError(
-            f"the recipe for {recipe.name} lacks some counts, so an estimate needs the data",
-            remedy="Run `graphprep download` first, or pass --raw.",
-        )
+        cause = f"the recipe for {recipe.name} lacks some counts, so an estimate needs the data"
+        raise InputError(cause, remedy="Run `graphprep download` first, or pass --raw.")
     nodes = {name: entities.count or 0 for name, entities in recipe.nodes.items()}
     relations = {name: Relation(entities.count or 0) for name, entities in recipe.edges.items()}
     if not relations:
@@ -70,9 +68,8 @@ def sketch(recipe: Recipe) -> Source:
         for type, entities in (recipe.nodes if role == "node_data" else recipe.edges).items():
             for name, column in entities.columns.items():
                 table = _Shape(column.dtype, entities.count or 0, column.width)
-                columns[ArrayKey(role=role, type=type, name=name)] = Column(
-                    table, store_as=column.store_as
-                )
+                key = ArrayKey(role=role, type=type, name=name)
+                columns[key] = Column(table, store_as=column.store_as)
     graphs = None
     if task.level != "link":
         key, rows = ArrayKey(role="node_data", type=recipe.labelled_type, name="label"), 0
@@ -81,15 +78,11 @@ def sketch(recipe: Recipe) -> Source:
             graphs = GraphOffsets(*np.zeros((2, rows + 1), np.int64))
         # Measurements are missing from some molecules' tasks, which makes those labels floats.
         floats = task.kind == "regression" or (task.level == "graph" and task.num_tasks > 1)
-        labels = _Shape(
-            "float64" if floats else "int64",
-            rows or nodes.get(recipe.labelled_type, 0),
-            task.num_tasks,
-        )
+        rows = rows or nodes.get(recipe.labelled_type, 0)
+        labels = _Shape("float64" if floats else "int64", rows, task.num_tasks)
         columns[key] = Column(labels, classes=None if floats else ClassLabels(), is_label=True)
-    return Source(
-        nodes, relations, columns=columns, splits=_splits(recipe), graphs=graphs, task=task
-    )
+    splits = _splits(recipe)
+    return Source(nodes, relations, columns=columns, splits=splits, graphs=graphs, task=task)
 
 
 def _counted(types: dict[str, Entities], name: str, count: int) -> dict[str, Entities]:
@@ -116,10 +109,9 @@ def _splits(recipe: Recipe) -> dict[ArrayKey, Split]:
             shapes |= {(split, "links"): shape, (split, "negatives"): (negatives,)}
     else:
         shapes = {(split, "seeds"): (size,) for split, size in recipe.split_sizes.items()}
-    return {
-        ArrayKey(role="split", split=split, type=split_type(task), name=name): Split(
-            _Shape("int64", *shape), shape[1:]
-        )
-        for (split, name), shape in shapes.items()
-        if shape[0]
-    }
+    splits = {}
+    for (split, name), size in shapes.items():
+        if size[0]:
+            key = ArrayKey(role="split", split=split, type=split_type(task), name=name)
+            splits[key] = Split(_Shape("int64", *size), size[1:])
+    return splits

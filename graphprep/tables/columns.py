@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import xxhash
+from numpy.typing import DTypeLike
 
 from graphprep.runtime.chunks import rows_in, spans
-from graphprep.runtime.dtypes import Array, DType, as_bytes
+from graphprep.runtime.dtypes import Array, DType
 from graphprep.runtime.errors import InputError, warn
 from graphprep.runtime.wording import counted, excerpt
-from graphprep.sources.io.table import Chunk, ChunkOptions, Table
+from graphprep.sources.io.table import HashedTable
 from graphprep.sources.source import ClassLabels, Column
 from graphprep.tables.arrow import Values, items, text_buffers, texts, to_numpy
 from graphprep.tables.fields import Field
@@ -24,30 +24,29 @@ from graphprep.tables.placing import PlacedValues
 from graphprep.tables.readers.cells import OTHERWISE
 
 MAX_CLASSES = 2**17
-# Above this float32 skips whole numbers, as in timestamps; below the other it loses digits.
+# Below this range float32 loses digits. Above it, it skips whole numbers, as in timestamps.
 _FLOAT32_RANGE = (2.0**-126, 2.0**24)
 
-# A column under None, and what else its encoding needs under the name of that part.
+# The main array is under None. Any other array of its encoding is under the name of that part.
 Parts = dict[str | None, Column]
 
 
-class NumberTable(Table):
+class NumberTable(HashedTable):
     """Rows that have no value hold `absent`, and missing values `missing`."""
 
     def __init__(
-        self, name: str, placed: PlacedValues, row_shape: tuple[int, ...], dtype: DType,
+        self, name: str, placed: PlacedValues, row_shape: tuple[int, ...], dtype: DTypeLike,
         absent: float = 0, missing: float = math.nan, vocabulary: tuple[str, ...] | None = None,
     ) -> None:  # fmt: skip
-        self.name, self.rows, self.row_shape, self.dtype = name, placed.rows, row_shape, dtype
-        self.size = placed.rows * math.prod(row_shape) * dtype.itemsize
-        self._placed = placed
-        self._absent = absent
-        self._missing = missing
-        self._vocabulary = vocabulary
+        self.name, self.rows, self.row_shape = name, placed.rows, row_shape
+        self.dtype = np.dtype(dtype)
+        self.size = placed.rows * math.prod(row_shape) * self.dtype.itemsize
+        self._placed, self._vocabulary = placed, vocabulary
+        self._absent, self._missing = absent, missing
+        self._digest_prefix = repr((self.dtype, row_shape, vocabulary)).encode()
 
-    def _chunks(self, reading: ChunkOptions) -> Iterator[Chunk]:
-        digest = xxhash.xxh3_128(repr((self.dtype, self.row_shape, self._vocabulary)).encode())
-        step = rows_in(reading.chunk_bytes, 8 * math.prod(self.row_shape))
+    def _arrays(self, chunk_bytes: int) -> Iterator[Array]:
+        step = rows_in(chunk_bytes, 8 * math.prod(self.row_shape))
         words = None if self._vocabulary is None else texts(self._vocabulary)
         for window, rows, values in _windows(self._placed, step):
             filled = np.full((len(window), *self.row_shape), self._absent, self.dtype)
@@ -59,15 +58,12 @@ class NumberTable(Table):
                     numbers = np.where(missing, 0, numbers).astype(self.dtype)
                     if missing.any():
                         numbers[missing] = self._missing
-                filled[rows if len(rows) < len(window) else ...] = numbers.reshape(
-                    -1, *self.row_shape
-                )
-            digest.update(as_bytes(filled))
-            yield Chunk.of(window.start, filled)
-        self.digest = digest.hexdigest()
+                targets = rows if len(rows) < len(window) else slice(None)
+                filled[targets] = numbers.reshape(-1, *self.row_shape)
+            yield filled
 
 
-class TextPart(Table):
+class TextPart(HashedTable):
     """The bytes of a text column or, without `text_bytes`, its offsets. Missing text is empty."""
 
     def __init__(self, name: str, placed: PlacedValues, text_bytes: int | None) -> None:
@@ -76,20 +72,11 @@ class TextPart(Table):
         self.rows = placed.rows + 1 if text_bytes is None else text_bytes
         self.size = self.rows * self.dtype.itemsize
 
-    def _chunks(self, reading: ChunkOptions) -> Iterator[Chunk]:
-        digest, first = xxhash.xxh3_128(), 0
-        for piece in self._pieces(rows_in(reading.chunk_bytes, 8)):
-            if len(piece):
-                digest.update(as_bytes(piece))
-                yield Chunk.of(first, piece)
-                first += len(piece)
-        self.digest = digest.hexdigest()
-
-    def _pieces(self, step: int) -> Iterator[Array]:
+    def _arrays(self, chunk_bytes: int) -> Iterator[Array]:
         ends = np.zeros(1, np.int64)
         if self._is_offsets:
             yield ends
-        for window, rows, values in _windows(self._placed, step):
+        for window, rows, values in _windows(self._placed, rows_in(chunk_bytes, 8)):
             present = values.drop_null() if len(rows) else texts([])
             offsets, data = text_buffers(present)
             if not self._is_offsets:
@@ -102,10 +89,11 @@ class TextPart(Table):
             yield ends
 
 
-def _text(name: str, placed: PlacedValues, facts: "_ColumnStatistics") -> Parts:
+def _text(column: "_ScannedColumn") -> Parts:
+    content = TextPart(column.name, column.placed, column.text_bytes)
     return {
-        None: Column(TextPart(name, placed, facts.text_bytes), store_as="uint8", encoding="utf8"),
-        "offsets": Column(TextPart(name, placed, None), store_as="int64"),
+        None: Column(content, store_as="uint8", encoding="utf8"),
+        "offsets": Column(TextPart(column.name, column.placed, None), store_as="int64"),
     }
 
 
@@ -124,21 +112,19 @@ def _windows(placed: PlacedValues, step: int) -> Iterator[tuple[range, Array, Va
 
 def original_id_column(type: str, ids: OriginalIds) -> Parts:
     name, rows = f"the IDs of {type}", ids.stop - ids.start
-    placed = PlacedValues(
-        ids.spool,
-        ids.start,
-        ids.stop,
-        rows,
-        column="id",
-        cast=None if ids.kind == "str" else ids.kind,
-    )
+    cast = None if ids.kind == "str" else ids.kind
+    placed = PlacedValues(ids.spool, ids.start, ids.stop, rows, column="id", cast=cast)
     if ids.kind == "str":
-        return _text(name, placed, _ColumnStatistics.of(placed))
-    return {None: Column(NumberTable(name, placed, (), np.dtype(ids.kind)), store_as=ids.kind)}
+        return _text(_ScannedColumn(name, placed))
+    return {None: Column(NumberTable(name, placed, (), ids.kind), store_as=ids.kind)}
 
 
 @dataclass
-class _ColumnStatistics:
+class _ScannedColumn:
+    """One group's values of a column, with the statistics that one pass over them gives."""
+
+    name: str
+    placed: PlacedValues
     present: int = 0
     missing: int = 0
     nans: int = 0
@@ -150,27 +136,27 @@ class _ColumnStatistics:
     has_fractions: bool = False
     beyond_float32: bool = False
 
-    @classmethod
-    def of(cls, placed: PlacedValues) -> "_ColumnStatistics":
-        facts = cls()
-        for _, values in placed.read():
+    def __post_init__(self) -> None:
+        for _, values in self.placed.read():
             present = items(values).drop_null()
-            facts.present += len(present)
-            facts.missing += items(values).null_count
+            self.present += len(present)
+            self.missing += items(values).null_count
             if pa.types.is_string(values.type):
-                facts.text_bytes += int(np.ptp(text_buffers(present)[0]))
+                self.text_bytes += int(np.ptp(text_buffers(present)[0]))
             elif len(present):
-                facts._add(to_numpy(present))
-        return facts
+                self._add(to_numpy(present))
+
+    @property
+    def dtype(self) -> DType:
+        return np.result_type(*self.dtypes)
 
     def _add(self, numbers: Array) -> None:
         self.dtypes.add(numbers.dtype)
         self.has_zero |= not numbers.all()
         if numbers.dtype.kind == "f":
             self.nans += int(np.count_nonzero(np.isnan(numbers)))
-            self.has_fractions |= bool(
-                (np.floor(numbers) < numbers).any() or np.isinf(numbers).any()
-            )
+            if (np.floor(numbers) < numbers).any() or np.isinf(numbers).any():
+                self.has_fractions = True
             numbers = numbers[np.isfinite(numbers)]
             sizes = np.abs(numbers, dtype=np.float64)
             self.beyond_float32 |= bool(((sizes > 0) & (sizes < _FLOAT32_RANGE[0])).any())
@@ -192,90 +178,73 @@ def source_columns(
     vocabulary = _vocabulary(kept, groups) if kept.kind == "category" else None
     columns = {}
     for group, placed in groups.items():
-        if not (facts := _ColumnStatistics.of(placed)).present:
+        column = _ScannedColumn(f"{kept.name} of {names[group]}", placed)
+        if not column.present:
             continue
-        name = f"{kept.name} of {names[group]}"
         if kept.kind == "text":
-            columns[group] = _text(name, placed, facts)
+            columns[group] = _text(column)
         elif vocabulary is not None:
-            table = NumberTable(name, placed, (), np.dtype(np.int32), NO_NAME, NO_NAME, vocabulary)
+            table = NumberTable(column.name, placed, (), np.int32, NO_NAME, NO_NAME, vocabulary)
             labels = ClassLabels(len(vocabulary)) if is_label else None
-            columns[group] = {
-                None: Column(table, classes=labels, is_label=is_label, vocabulary=vocabulary)
-            }
+            codes = Column(table, classes=labels, is_label=is_label, vocabulary=vocabulary)
+            columns[group] = {None: codes}
         else:
-            columns[group] = {None: _numbers(kept, name, placed, facts, is_label, classes)}
+            columns[group] = {None: _numbers(kept, column, is_label, classes)}
     return columns
 
 
-def _numbers(
-    kept: Field,
-    name: str,
-    placed: PlacedValues,
-    facts: _ColumnStatistics,
-    is_label: bool,
-    classes: bool | None,
-) -> Column:
-    found = np.result_type(*facts.dtypes)
+def _numbers(kept: Field, column: _ScannedColumn, is_label: bool, classes: bool | None) -> Column:
+    name, placed, dtype = column.name, column.placed, column.dtype
     lacking = placed.rows - (placed.stop - placed.start)
     if classes is None:
-        classes = found.kind != "f" and facts.low >= -1 and kept.row_shape in ((), (1,))
+        classes = dtype.kind != "f" and column.low >= -1 and kept.row_shape in ((), (1,))
     if is_label and classes:
-        if facts.has_fractions or facts.low < -1:
+        if column.has_fractions or column.low < -1:
             raise InputError(f"{name} holds classes, which must be whole numbers from 0 up, or -1")
-        if (facts.low, facts.high, facts.has_zero) == (-1, 1, False):
+        if (column.low, column.high, column.has_zero) == (-1, 1, False):
             warn(f'{name} is 1 or -1, and -1 is no label; for two classes use kind = "category"')
-        table = NumberTable(name, placed, kept.row_shape, np.dtype(np.int64), -1, -1)
+        table = NumberTable(name, placed, kept.row_shape, np.int64, -1, -1)
         return Column(table, classes=ClassLabels(), is_label=True, store_as=_stated_integer(kept))
-    needs_nan = bool(facts.missing or facts.nans or (is_label and lacking))
-    floats = np.dtype(np.float64 if facts.beyond_float32 else np.float32)
-    if found.kind == "f":
-        dtype = floats if kept.from_text else found
-    else:
-        dtype = (
-            floats
-            if needs_nan
-            else np.dtype(np.int64)
-            if kept.from_text and found.kind != "b"
-            else found
-        )
-    dtype = np.dtype(kept.dtype or dtype)
-    _require_fit(name, dtype, found, facts, needs_nan)
-    if facts.missing and not is_label:
-        warn(f"{name} has {counted(facts.missing, 'missing value')}, stored as NaN")
+    needs_nan = bool(column.missing or column.nans or (is_label and lacking))
+    floats = np.dtype(np.float64 if column.beyond_float32 else np.float32)
+    if kept.dtype:
+        dtype = np.dtype(kept.dtype)
+    elif dtype.kind == "f":
+        dtype = floats if kept.from_text else dtype
+    elif needs_nan:
+        dtype = floats
+    elif kept.from_text and dtype.kind != "b":
+        dtype = np.dtype(np.int64)
+    _require_fit(column, dtype, needs_nan)
+    if column.missing and not is_label:
+        warn(f"{name} has {counted(column.missing, 'missing value')}, stored as NaN")
     if lacking and not is_label:
         warn(f"{name} has no value for {counted(lacking, 'row')}, stored as 0")
-    table = NumberTable(
-        name, placed, kept.row_shape, dtype, math.nan if is_label and lacking else 0
-    )
-    beyond_int64 = dtype == np.uint64 and facts.high >= 2**63
-    return Column(
-        table, is_label=is_label, store_as="uint64" if beyond_int64 else _stated_integer(kept)
-    )
+    absent = math.nan if is_label and lacking else 0
+    table = NumberTable(name, placed, kept.row_shape, dtype, absent)
+    store_as = "uint64" if dtype == np.uint64 and column.high >= 2**63 else _stated_integer(kept)
+    return Column(table, is_label=is_label, store_as=store_as)
 
 
 def _stated_integer(kept: Field) -> str | None:
     return kept.dtype if kept.dtype and np.dtype(kept.dtype).kind in "iu" else None
 
 
-def _require_fit(
-    name: str, dtype: DType, found: DType, facts: _ColumnStatistics, needs_nan: bool
-) -> None:
+def _require_fit(column: _ScannedColumn, dtype: DType, needs_nan: bool) -> None:
     if dtype.kind == "f":
-        exact = found.kind != "f" and dtype == np.float64
+        exact = column.dtype.kind != "f" and dtype == np.float64
         high = 2**53 if exact else float(np.finfo(dtype).max)
         low: float = -high
-    elif needs_nan or facts.has_fractions:
+    elif needs_nan or column.has_fractions:
         what = "missing values" if needs_nan else "fractions"
-        raise InputError(f"{name} has {what}, so it cannot be stored as {dtype}")
+        raise InputError(f"{column.name} has {what}, so it cannot be stored as {dtype}")
     else:
         low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    if facts.low < low or facts.high > high:
-        worst = facts.low if facts.low < low else facts.high
-        why = ", which its missing values need" * needs_nan
-        raise InputError(
-            f"{name} holds {worst}, which does not fit in {dtype}{why}", remedy=OTHERWISE
-        )
+    if column.low < low or column.high > high:
+        worst = column.low if column.low < low else column.high
+        why = ", which its missing values need" if needs_nan else ""
+        cause = f"{column.name} holds {worst}, which does not fit in {dtype}{why}"
+        raise InputError(cause, remedy=OTHERWISE)
 
 
 def _vocabulary(kept: Field, groups: Mapping[int, PlacedValues]) -> tuple[str, ...]:
@@ -293,7 +262,6 @@ def _vocabulary(kept: Field, groups: Mapping[int, PlacedValues]) -> tuple[str, .
         return tuple(sorted(found.numbers))
     if unknown := sorted(found.numbers.keys() - set(kept.vocabulary)):
         shown = ", ".join(map(excerpt, unknown[:5]))
-        raise InputError(
-            f"{kept.name} has {counted(len(unknown), 'word')} outside its vocabulary: {shown}"
-        )
+        cause = f"{kept.name} has {counted(len(unknown), 'word')} outside its vocabulary: {shown}"
+        raise InputError(cause)
     return kept.vocabulary

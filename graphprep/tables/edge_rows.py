@@ -1,15 +1,14 @@
 """The rows of all edge tables, each with its kind: a split, two node types and a relation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import xxhash
 
 from graphprep.runtime.chunks import rows_in
-from graphprep.runtime.dtypes import Array, as_bytes
-from graphprep.sources.io.table import Chunk, ChunkOptions, RowBuffer, Table
+from graphprep.runtime.dtypes import Array
+from graphprep.sources.io.table import HashedTable, RowBuffer
 from graphprep.sources.mixed_edges import RowCounter
 from graphprep.tables.fractions import Cuts, pair_hashes
 from graphprep.tables.ids.numbering import NO_NODE
@@ -41,7 +40,7 @@ def packed(*parts: int | Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class EdgeRows:
-    """One table. Whatever is the same for all rows is a number."""
+    """The rows of one edge table. A relation or split that all rows share is a plain number."""
 
     nodes: Spool
     node_offsets: Array
@@ -49,7 +48,6 @@ class EdgeRows:
     types: tuple[int, int] | None
     relation: int | Spool
     split: int | Spool | Cuts
-    seed: int
     has_dangling: bool
 
     @property
@@ -62,22 +60,22 @@ class EdgeRows:
 
     def read(self) -> Iterator[tuple[Array, Array]]:
         """Global (source, destination), and packed kinds or DROPPED: one, if all rows have one."""
-        relations, splits = (
-            RowBuffer(part.column("value")) if isinstance(part, Spool) else part
-            for part in (self.relation, self.split)
-        )
+        relation_of, split_of = self._code_reader(self.relation), self._code_reader(self.split)
         for ends in self.nodes.column("nodes"):
             types = self.types or np.searchsorted(self.node_offsets, ends.T, "right") - 1
-            relation, split = (
-                part.take(len(ends)) if isinstance(part, RowBuffer)
-                else part.split_of(pair_hashes(self.seed, ends)) if isinstance(part, Cuts)
-                else part
-                for part in (relations, splits)
-            )  # fmt: skip
-            kinds = packed(split, types[0], relation, types[1])
+            kinds = packed(split_of(ends), types[0], relation_of(ends), types[1])
             if self.has_dangling:
                 kinds = np.where(np.minimum(*ends.T) == NO_NODE, DROPPED, kinds)
             yield ends, kinds
+
+    def _code_reader(self, part: int | Spool | Cuts) -> Callable[[Array], int | Array]:
+        """A function from the next rows' ends to the codes of their relations or splits."""
+        if isinstance(part, Spool):
+            codes = RowBuffer(part.column("value"))
+            return lambda ends: codes.take(len(ends))
+        if isinstance(part, Cuts):
+            return lambda ends: part.split_of(pair_hashes(part.seed, ends))
+        return lambda _: part
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,18 +83,18 @@ class EdgeKinds:
     """The kinds that occur, DROPPED first, and what becomes of the rows of each."""
 
     keys: Array
-    # Its place among the relations, and among the groups of rows, which begin with the relations.
+    # Each kind's relation, and its group of rows. The first groups are those of the relations.
     relations: Array
     groups: Array
-    # (kinds, 2).
+    # (kinds, 2): the node types of each kind's source and destination.
     node_types: Array
 
     def of(self, keys: Array) -> Array:
         return np.searchsorted(self.keys, keys)
 
 
-class TrainingEdges(Table):
-    """As an `EdgeList` gives them."""
+class TrainingEdges(HashedTable):
+    """The edges of the train split, in the form that an `EdgeList` describes."""
 
     def __init__(
         self, name: str, tables: Sequence[EdgeRows], kinds: EdgeKinds, counts: Sequence[int]
@@ -105,9 +103,8 @@ class TrainingEdges(Table):
         self.name, self.rows, self.size = name, sum(counts), sum(t.nodes.nbytes for t in tables)
         self.row_shape = (2 if len(counts) == 1 else 4,)
 
-    def _chunks(self, reading: ChunkOptions) -> Iterator[Chunk]:
-        digest, counter, first = xxhash.xxh3_128(), RowCounter(self._relations), 0
-        step = rows_in(reading.chunk_bytes, 32)
+    def _arrays(self, chunk_bytes: int) -> Iterator[Array]:
+        counter, step = RowCounter(self._relations), rows_in(chunk_bytes, 32)
         for table in self._tables:
             for edges, keys in table.read():
                 kinds = self._kinds.of(keys)
@@ -119,8 +116,5 @@ class TrainingEdges(Table):
                 if self._relations > 1 and len(edges):
                     groups = np.broadcast_to(groups, len(edges))
                     edges = np.column_stack([edges, groups, counter.rows(groups)])
-                digest.update(as_bytes(edges))
                 for start in range(0, len(edges), step):
-                    yield Chunk.of(first + start, edges[start : start + step])
-                first += len(edges)
-        self.digest = digest.hexdigest()
+                    yield edges[start : start + step]

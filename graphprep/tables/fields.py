@@ -18,9 +18,9 @@ class Field:
     columns: tuple[int, ...] = ()
     dtype: str | None = None
     vocabulary: tuple[str, ...] | None = None
-    # Its numbers were text, so their dtype is ours to choose.
+    # Numbers that were parsed from text have no dtype of their own, so graphprep chooses one.
     from_text: bool = False
-    # Only its first rows say that it holds numbers.
+    # The kind was guessed from the first rows, and the recipe does not state it.
     is_guessed: bool = False
 
     @property
@@ -43,6 +43,6 @@ class Field:
             if self.is_guessed and rows.decimal:
                 refuse_leading_zero(rows, batch, self.columns[0])
             flat = numbers_of(rows, batch, self.columns)
-        return (
-            pa.FixedSizeListArray.from_arrays(flat, self.row_shape[0]) if self.row_shape else flat
-        )
+        if not self.row_shape:
+            return flat
+        return pa.FixedSizeListArray.from_arrays(flat, self.row_shape[0])

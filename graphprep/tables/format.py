@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 
 from graphprep.recipe.schema import TABLES_LAYOUT, Recipe
@@ -23,47 +24,43 @@ from graphprep.tables.names import split_name, type_name
 from graphprep.tables.nodes import NodeSplits, node_columns
 from graphprep.tables.recipe_reader import RecipeReader, StagedTables
 from graphprep.tables.row_checks import check_dangling, check_duplicates, check_split_lists
-from graphprep.tables.spool import Spool, SpoolFolder
+from graphprep.tables.spool import SpoolFolder
 
 
 def _open(request: Request) -> Source:
     recipe, stated = request.recipe, request.recipe.stated_task
     level = _level(recipe)
     scratch = SpoolFolder(request.scratch, request.budget.table_bytes)
-    read = RecipeReader(request, scratch).read()
-    audit = _audit(read, scratch)
-    check_duplicates(read, recipe, scratch)
-    check_dangling(read, recipe)
-    check_split_lists(read, scratch)
+    tables = RecipeReader(request, scratch).read()
+    audit = _audit(tables)
+    check_duplicates(tables, recipe)
+    check_dangling(tables, recipe)
+    check_split_lists(tables)
 
-    counts = dict(read.numbered.counts)
+    counts = dict(tables.numbered.counts)
     classes = {"multiclass": True, "regression": False}.get(stated.kind) if stated else None
-    columns = node_columns(read, classes, scratch)
+    columns = node_columns(tables, classes)
     labels = {key.type or "": column for key, column in columns.items() if key.name == LABEL}
     task = _task(recipe, level, labels, counts)
     fractions = recipe.splits if recipe.splits and recipe.splits.fractions else None
-    node_splits = NodeSplits(read, scratch)
+    node_splits = NodeSplits(tables)
     node_splits.add_stated()
     if fractions and task and task.node_type:
         node_splits.add_fractions(fractions, task.node_type, labels.get(task.node_type))
     as_triples = task is not None and split_type(task) == TRIPLES
-    edges = StagedEdges(read, recipe, as_triples, bool(fractions) and level == "link", scratch)
-    tables = sorted(
-        {**node_splits.tables(), **edges.splits()}.items(), key=lambda item: _split_order(item[0])
-    )
-    splits, _ = checked_splits(dict(tables), IdCounts(counts, len(edges.relations), None))
+    edges = StagedEdges(tables, as_triples, fractions if level == "link" else None)
+    arrays = {**node_splits.tables(), **edges.splits()}
+    in_order = {key: arrays[key] for key in sorted(arrays, key=_split_order)}
+    splits, _ = checked_splits(in_order, IdCounts(counts, len(edges.relations), None))
     columns |= edges.columns()
     pa.default_memory_pool().release_unused()
-    return Source(
-        counts, edges.relations, [edges.edge_list()], columns, splits, task=task, id_audit=audit
-    )
+    edge_lists = [edges.edge_list()]
+    return Source(counts, edges.relations, edge_lists, columns, splits, task=task, id_audit=audit)
 
 
-def _audit(read: StagedTables, scratch: SpoolFolder) -> IdAudit | None:
-    tables = [
-        (s.name, s.nodes, s.hashes) for s in read.staged if s.hashes and isinstance(s.nodes, Spool)
-    ]
-    return IdAudit(numbering_fault(read.numbered, tables, scratch)) if tables else None
+def _audit(tables: StagedTables) -> IdAudit | None:
+    audited = [(rows.name, rows.nodes, rows.hashes) for rows in tables.staged if rows.hashes]
+    return IdAudit(numbering_fault(tables.numbered, audited, tables.scratch)) if audited else None
 
 
 def _split_order(key: ArrayKey) -> tuple[int, str, str]:
@@ -72,16 +69,18 @@ def _split_order(key: ArrayKey) -> tuple[int, str, str]:
 
 
 def _level(recipe: Recipe) -> str | None:
-    """Of the task. What cannot work is refused here, before any table is read."""
+    """The task's level. What cannot work is refused here, before any table is read."""
     stated, splits = recipe.stated_task, recipe.splits
-    holds_out_edges = any(t.split or t.split_column is not None for t in recipe.edge_tables)
+    holds_out_edges = any(table.states_split for table in recipe.edge_tables)
     has_labels = any(LABEL in table.columns for table in recipe.node_tables)
     has_fractions = bool(splits and splits.fractions)
-    level = (
-        "link" if holds_out_edges else "node" if has_labels else "link" if has_fractions else None
-    )
+    level = None
     if stated:
         level = stated.level
+    elif has_labels and not holds_out_edges:
+        level = "node"
+    elif holds_out_edges or has_fractions:
+        level = "link"
     if level == "graph":
         raise InputError("tables describe one graph, so the task's level must be node or link")
     if splits and has_fractions and level == "link":
@@ -95,32 +94,28 @@ def _level(recipe: Recipe) -> str | None:
 def _task(
     recipe: Recipe, level: str | None, labels: Mapping[str, Column], counts: Mapping[str, int]
 ) -> Task | None:
-    stated = recipe.stated_task and Task(**msgspec.structs.asdict(recipe.stated_task))
+    stated = Task(**msgspec.structs.asdict(recipe.task)) if recipe.stated_task else None
     if level == "link":
         has_relations = any(table.relation_column is not None for table in recipe.edge_tables)
         return stated or Task(level="link", kind="completion" if has_relations else "prediction")
     if level is None or not (stated or labels):
         return None
-    candidates = (
-        [type_name(stated.node_type)] if stated and stated.node_type else sorted(labels or counts)
-    )
+    candidates = sorted(labels or counts)
+    if stated and stated.node_type:
+        candidates = [type_name(stated.node_type)]
     if candidates[0] not in counts or (len(candidates) > 1 and (recipe.splits or not labels)):
         raise InputError(f"task.node_type must be one of: {', '.join(counts)}")
     task = stated or Task(level="node", kind="regression")
     if label := labels.get(candidates[0]):
         width = math.prod(label.table.row_shape)
-        is_float = label.table.dtype and label.table.dtype.kind == "f"
-        kind = (
-            "multiclass"
-            if label.classes
-            else "binary"
-            if width > 1 and not is_float
-            else "regression"
-        )
-        classes = task.num_classes or (label.classes and label.classes.count)
-        task = msgspec.structs.replace(
-            task, kind=task.kind if stated else kind, num_tasks=width, num_classes=classes
-        )
+        kind, classes = task.kind, task.num_classes
+        if label.classes:
+            classes = classes or label.classes.count
+        if not stated and label.classes:
+            kind = "multiclass"
+        elif not stated and width > 1 and np.dtype(label.table.dtype).kind != "f":
+            kind = "binary"
+        task = msgspec.structs.replace(task, kind=kind, num_tasks=width, num_classes=classes)
     return msgspec.structs.replace(task, node_type=candidates[0])
 
 

@@ -31,7 +31,9 @@ def pair_hashes(seed: int, ends: Array, *more: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Cuts:
-    """Rows with one hash fall on one side of a cut."""
+    """The hashes at which one split ends and the next begins. Equal hashes share a split."""
+
+    seed: int
 
     hashes: Array
     codes: Array
@@ -43,11 +45,11 @@ class Cuts:
         keyed = scratch.spool()
         for keys in hashes:
             keyed.append(key=keys)
-        # By name, so that the order of a recipe's keys does not matter; `train` comes first.
+        # Splits are sorted by name, `train` first, so the order of a recipe's keys does not matter.
         shares = sorted(splits.fractions.items(), key=lambda item: (item[0] != "train", item[0]))
         ranks = [round(keyed.rows * share) for share in accumulate(s for _, s in shares)]
         codes = [*(names.number(name) for name, _ in shares), NO_NAME]
-        return cls(np.array(scratch.keys_at(keyed, ranks), np.int64), np.array(codes))
+        return cls(splits.seed, np.array(scratch.keys_at(keyed, ranks), np.int64), np.array(codes))
 
     def split_of(self, hashes: Array) -> Array:
         codes: Array = self.codes[np.searchsorted(self.hashes, hashes, "right")]

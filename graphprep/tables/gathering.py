@@ -15,7 +15,7 @@ from graphprep.store.split_keys import LINK_KEYS
 from graphprep.tables.columns import Parts, source_columns
 from graphprep.tables.fields import Field
 from graphprep.tables.opened import OpenedTable, spooled
-from graphprep.tables.placing import Places, place
+from graphprep.tables.placing import Places, filled_group, place
 from graphprep.tables.spool import Spool, SpoolFolder
 from graphprep.tables.staging import StagedRows
 
@@ -23,6 +23,8 @@ _LONGEST_FILE_NAME = 255 - len(".offsets")
 
 
 class Owner(NamedTuple):
+    """The node type, edge type or split that a group of rows belongs to."""
+
     role: Role
     type: str
     split: str | None = None
@@ -74,11 +76,10 @@ def gather_columns(
 
 
 def add_columns(columns: dict[ArrayKey, Column], more: Mapping[ArrayKey, Column]) -> None:
-    for key in columns.keys() & more.keys():
-        raise InputError(
-            f"two tables give {key.type} a column {key.name}",
-            remedy="Rename one, or give both the same kind, dtype and width if their rows differ.",
-        )
+    if repeated := columns.keys() & more.keys():
+        key = next(iter(repeated))
+        remedy = "Rename one, or give both the same kind, dtype and width if their rows differ."
+        raise InputError(f"two tables give {key.type} a column {key.name}", remedy=remedy)
     columns |= more
 
 
@@ -87,8 +88,7 @@ def _in_place(
 ) -> dict[int, Parts] | None:
     """An array whose rows are in order already is read from where it lies."""
     (places, values), *others = parts
-    for group in range(len(offsets) - 1) if isinstance(values, NpyTable) and not others else ():
-        if places and places == range(offsets[group], offsets[group + 1]):
-            assert isinstance(values, NpyTable)
-            return {group: {None: Column(values)}}
-    return None
+    if others or not isinstance(values, NpyTable):
+        return None
+    group = filled_group(places, offsets)
+    return None if group is None else {group: {None: Column(values)}}

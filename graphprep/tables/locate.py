@@ -45,16 +45,15 @@ def tables_tree(data: Path, recipe: Recipe) -> TableFiles:
     base = data if data.is_dir() and _holds(data, first[0]) else folder_of(data)
     if base != data and data.suffix != ".toml":
         given = expand(base, [relative_to(base, data)])
-        is_named = all(_holds(base, pattern) for pattern in first) and set(given) <= set(
-            expand(base, first)
-        )
+        is_named = all(_holds(base, pattern) for pattern in first)
+        is_named = is_named and set(given) <= set(expand(base, first))
         if data.is_dir() and not is_named and Path(first[0]).suffix and not is_pattern(first[0]):
             base = data
         elif not is_named:
             found = dict.fromkeys(first, ()) | {first[0]: given}
-    found |= {
-        pattern: expand(base, [pattern]) for pattern in _patterns(recipe) if pattern not in found
-    }
+    for pattern in _patterns(recipe):
+        if pattern not in found:
+            found[pattern] = expand(base, [pattern])
     return TableFiles(str(base), {}, tuple(p for paths in found.values() for p in paths), found)
 
 
@@ -82,10 +81,8 @@ def without_absolute_paths(recipe: Recipe, folder: Path) -> Recipe:
             return {k: rewritten(v, key if key == "files" else k) for k, v in value.items()}
         if isinstance(value, list | tuple):
             return [rewritten(item, key) for item in value]
-        return (
-            absolute.get(value, value)
-            if key in ("files", "file") and isinstance(value, str)
-            else value
-        )
+        if key in ("files", "file") and isinstance(value, str):
+            return absolute.get(value, value)
+        return value
 
     return msgspec.convert(rewritten(msgspec.to_builtins(recipe)), Recipe) if absolute else recipe

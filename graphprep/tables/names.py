@@ -44,19 +44,19 @@ class Vocabulary:
 
     def number(self, word: str) -> int:
         if len(word) > _LONGEST_NAME:
-            raise LimitError(
-                f"the limit for {self._what} is {_LONGEST_NAME:,} characters: {word[:60]!r}..."
-            )
+            cause = f"the limit for {self._what} is {_LONGEST_NAME:,} characters: {word[:60]!r}..."
+            raise LimitError(cause)
         number = self.numbers.setdefault(self._spell(word), len(self.numbers))
         if number >= self._limit:
             cause = f"there are more {self._what} than the limit of {self._limit:,}"
-            raise LimitError(
-                cause, remedy=f"Check that the right column is named; it holds {word[:60]!r}."
-            )
+            remedy = f"Check that the right column is named; it holds {word[:60]!r}."
+            raise LimitError(cause, remedy=remedy)
         return number
 
-    def codes(self, coded: DictionaryEncoded) -> Array:
-        codes: Array = np.array([*map(self.number, coded.words), NO_NAME], np.int32)[coded.codes]
+    def codes(self, encoded: DictionaryEncoded) -> Array:
+        codes: Array = np.array([*map(self.number, encoded.words), NO_NAME], np.int32)[
+            encoded.codes
+        ]
         return codes
 
 

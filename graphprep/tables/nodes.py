@@ -19,42 +19,38 @@ from graphprep.tables.ids.numbering import NO_NODE
 from graphprep.tables.names import NO_NAME
 from graphprep.tables.placing import PlacedValues, as_range, place, place_arrays
 from graphprep.tables.recipe_reader import StagedTables
-from graphprep.tables.spool import Spool, SpoolFolder
+from graphprep.tables.spool import Spool
 
 
-def node_columns(
-    read: StagedTables, classes: bool | None, scratch: SpoolFolder
-) -> dict[ArrayKey, Column]:
-    owners = [Owner("node_data", type) for type in read.numbered.counts]
+def node_columns(tables: StagedTables, classes: bool | None) -> dict[ArrayKey, Column]:
+    offsets, scratch = tables.numbered.offsets, tables.scratch
+    owners = [Owner("node_data", type) for type in tables.numbered.counts]
     columns: dict[ArrayKey, Column] = {}
-    for type, ids in read.numbered.originals.items():
+    for type, ids in tables.numbered.originals.items():
         columns |= Owner("node_data", type).keyed(ORIGINAL_ID, original_id_column(type, ids))
-    for table, staged in (*read.declaring, *read.adding):
+    for table, staged in tables.nodes:
         staged.nodes = as_range(staged.nodes)
-        found = gather_columns(
-            [(table, staged, staged.nodes)], owners, read.numbered.offsets, scratch, classes
-        )
+        found = gather_columns([(table, staged, staged.nodes)], owners, offsets, scratch, classes)
         add_columns(columns, found)
     return columns
 
 
 class NodeSplits:
-    def __init__(self, read: StagedTables, scratch: SpoolFolder) -> None:
-        self._read, self._scratch = read, scratch
-        self._types = list(read.numbered.counts)
-        self._seeds: dict[tuple[str, str], Spool] = defaultdict(scratch.spool)
+    def __init__(self, tables: StagedTables) -> None:
+        self._tables, self._scratch = tables, tables.scratch
+        self._types = list(tables.numbered.counts)
+        self._seeds: dict[tuple[str, str], Spool] = defaultdict(self._scratch.spool)
 
     def add_stated(self) -> None:
-        """Those of split columns in node order, and those of files in the files' order."""
-        numbered = self._read.numbered
-        for _, staged in (*self._read.declaring, *self._read.adding):
+        """A split column gives seeds in node order, and a split's files give them in their own."""
+        numbered = self._tables.numbered
+        for _, staged in self._tables.nodes:
             if codes := staged.codes.get("split"):
-                for type, placed in place(
-                    [(staged.nodes, codes)], numbered.offsets, self._scratch
-                ).items():
+                by_type = place([(staged.nodes, codes)], numbered.offsets, self._scratch)
+                for type, placed in by_type.items():
                     for nodes, found in placed.read():
                         self._add(self._types[type], nodes, to_numpy(found))
-        for split, staged in self._read.split_lists.items():
+        for split, staged in self._tables.split_lists.items():
             for listed in place_arrays(staged.nodes):
                 nodes = listed[listed != NO_NODE]
                 types = numbered.types_of(nodes)
@@ -63,11 +59,11 @@ class NodeSplits:
                     self._seeds[split, self._types[type]].append(value=narrowed(local))
 
     def add_fractions(self, splits: Splits, type: str, labels: Column | None) -> None:
-        """Of the nodes that have a label, or of all if there are no labels."""
+        """Divide the nodes that have a label, or all nodes if there are no labels."""
 
         def eligible() -> Iterator[Array]:
             if labels is None:
-                yield from place_arrays(range(self._read.numbered.counts[type]))
+                yield from place_arrays(range(self._tables.numbered.counts[type]))
                 return
             for chunk in labels.table.chunks(ChunkOptions(2**20)):
                 values = chunk.decode().reshape(chunk.rows, -1)
@@ -76,25 +72,20 @@ class NodeSplits:
 
         if self._seeds:
             raise InputError("the recipe has both a split column and fractions")
-        cuts = Cuts.of(
-            (mixed(splits.seed, nodes) for nodes in eligible()),
-            splits,
-            self._read.splits,
-            self._scratch,
-        )
+        hashes = (mixed(splits.seed, nodes) for nodes in eligible())
+        cuts = Cuts.of(hashes, splits, self._tables.splits, self._scratch)
         for nodes in eligible():
             self._add(type, nodes, cuts.split_of(mixed(splits.seed, nodes)))
 
     def tables(self) -> Mapping[ArrayKey, Table]:
-        tables = {}
+        arrays = {}
         for (split, type), spool in self._seeds.items():
             key = Owner("split", type, split).key("seeds")
-            tables[key] = NumberTable(
-                key.label(), PlacedValues(spool, 0, spool.rows, spool.rows), (), np.dtype(np.int64)
-            )
-        return tables
+            seeds = PlacedValues(spool, 0, spool.rows, spool.rows)
+            arrays[key] = NumberTable(key.label(), seeds, (), np.int64)
+        return arrays
 
     def _add(self, type: str, nodes: Array, codes: Array) -> None:
-        names = list(self._read.splits.numbers)
+        names = list(self._tables.splits.numbers)
         for code in np.unique(codes[codes != NO_NAME]).tolist():
             self._seeds[names[code], type].append(value=narrowed(nodes[codes == code]))

@@ -35,9 +35,8 @@ class OpenedTable(Generic[T]):
         for table in self.arrays.values():
             if table.rows != count:
                 cause = f"it has {table.rows:,} rows, but {counted_by} has {count:,}"
-                raise InputError(
-                    cause, file=table.name, remedy="It needs one for each row, in order."
-                )
+                remedy = "It needs one for each row, in order."
+                raise InputError(cause, file=table.name, remedy=remedy)
 
 
 def open_table(spec: T, files: TableFiles) -> OpenedTable[T]:

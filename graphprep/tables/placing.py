@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -23,7 +24,7 @@ class PlacedValues:
     spool: Spool
     start: int
     stop: int
-    # Of the group, which may have more rows than there are values.
+    # The group's number of rows, which may be more than there are values.
     rows: int
     # The `key` of the group's first row; None where there are no keys, and no row is left out.
     first_key: int | None = None
@@ -63,26 +64,30 @@ def as_range(places: Places) -> Places:
     return range(first, first + done)
 
 
+def filled_group(places: Places, offsets: Array) -> int | None:
+    """The group whose rows are exactly `places`, in order, if there is one."""
+    for group, (start, stop) in enumerate(pairwise(offsets.tolist())):
+        if start < stop and places == range(start, stop):
+            return group
+    return None
+
+
 def place(
     pieces: Sequence[tuple[Places, Spool]], offsets: Array, scratch: SpoolFolder
 ) -> dict[int, PlacedValues]:
-    """By group, for those that get any row. Of the values for one row the first is kept."""
+    """The values of each group that gets any. Where several go to one row, the first is kept."""
     sizes, (places, values) = np.diff(offsets).tolist(), pieces[0]
-    for group, size in enumerate(sizes) if len(pieces) == 1 else ():
-        if size and places == range(offsets[group], offsets[group + 1]):
-            return {group: PlacedValues(values, 0, size, size)}
+    if len(pieces) == 1 and (group := filled_group(places, offsets)) is not None:
+        return {group: PlacedValues(values, 0, sizes[group], sizes[group])}
     result, counts = scratch.spool(), np.zeros(len(sizes), np.int64)
     for records, is_first in sorted_marking_firsts(_keyed(pieces, scratch), scratch):
         kept = records if is_first.all() else records.filter(to_arrow(is_first))
         counts += np.diff(np.searchsorted(to_numpy(kept["key"]), offsets))
         result.extend(kept)
-    stops = np.cumsum(counts).tolist()
     return {
-        group: PlacedValues(
-            result, stops[group] - count, stops[group], sizes[group], int(offsets[group])
-        )
-        for group, count in enumerate(counts.tolist())
-        if count
+        group: PlacedValues(result, start, stop, sizes[group], int(offsets[group]))
+        for group, (start, stop) in enumerate(pairwise([0, *counts.cumsum().tolist()]))
+        if start < stop
     }
 
 
@@ -98,10 +103,10 @@ def sorted_marking_firsts(keyed: Spool, scratch: SpoolFolder) -> Iterator[tuple[
 def _keyed(pieces: Sequence[tuple[Places, Spool]], scratch: SpoolFolder) -> Spool:
     keyed, common = scratch.spool(), _common_type([values for _, values in pieces])
     for places, values in pieces:
-        taker = RowBuffer(place_arrays(places))
+        targets = RowBuffer(place_arrays(places))
         for records in values.read():
-            keys = taker.take(len(records))
-            # Integers among floats are rounded as those were.
+            keys = targets.take(len(records))
+            # The cast may round a large integer, as parsing it among floats would have.
             column = records["value"].cast(common, safe=False)
             if (nowhere := keys < 0).any():
                 keys, column = keys[~nowhere], column.filter(to_arrow(~nowhere))
@@ -111,14 +116,13 @@ def _keyed(pieces: Sequence[tuple[Places, Spool]], scratch: SpoolFolder) -> Spoo
 
 
 def _common_type(spools: Sequence[Spool]) -> pa.DataType:
-    """A batch in which every value is missing has no say."""
+    """The type that holds all values. A batch in which every value is missing is ignored."""
     columns = (records["value"] for spool in spools for records in spool.read())
     types = {(items(c).null_count < len(items(c)), c.type) for c in columns}
     telling = {type for has_values, type in types if has_values} or {type for _, type in types}
     if len(telling) <= 1:
         return next(iter(telling), pa.null())
-    common = pa.from_numpy_dtype(
-        np.result_type(*(dtype_of(getattr(t, "value_type", t)) for t in telling))
-    )
+    dtypes = (dtype_of(getattr(type, "value_type", type)) for type in telling)
+    common = pa.from_numpy_dtype(np.result_type(*dtypes))
     example = telling.pop()
     return pa.list_(common, example.list_size) if pa.types.is_fixed_size_list(example) else common

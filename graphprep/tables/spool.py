@@ -16,7 +16,7 @@ from graphprep.tables.arrow import Records, Values, to_arrow, to_numpy
 
 _SEGMENT_BYTES = MIB
 _FAN_OUT_BITS = 6
-# Rows that are sorted are there as read, joined and reordered, beside their keys' order.
+# A sort holds its rows as read, joined and reordered, and also the order of their keys.
 _SORT_GROWTH = 5
 # Strings have 32-bit offsets, and larger pieces sort no faster.
 _LARGEST_PIECE = 256 * MIB
@@ -63,7 +63,7 @@ class Spool:
             start = self._rows[number]
 
     def column(self, name: str) -> Iterator[Array]:
-        """Integers, as int64 that may be written to."""
+        """A column of integers, as writable int64 arrays."""
         return (to_numpy(records[name]).astype(np.int64) for records in self.read())
 
     def delete(self) -> None:
@@ -115,7 +115,7 @@ class SpoolFolder:
             yield from self.key_ranges(part)
 
     def sorted(self, spool: Spool) -> Iterator[Records]:
-        """Stable."""
+        """The rows by ascending key. Rows with equal keys keep their order."""
         if _ascends(spool):
             yield from spool.read()
             spool.delete()

@@ -1,8 +1,9 @@
 """One pass over a table: its IDs are numbered, and all that is kept of it goes to spools."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,11 @@ from graphprep.runtime.progress import OnProgress, Progress
 from graphprep.runtime.workers import Workers
 from graphprep.tables.arrow import Values, narrowed
 from graphprep.tables.fields import Field
+from graphprep.tables.ids.hash_table import id_hashes
 from graphprep.tables.ids.numbering import Numbering
-from graphprep.tables.ids.numbering_audit import id_hashes
 from graphprep.tables.names import DictionaryEncoded, Vocabulary
 from graphprep.tables.readers.cells import ids_of, words_of
-from graphprep.tables.readers.rows import RowBatch, Rows
+from graphprep.tables.readers.rows import RowBatch, Rows, first_few
 from graphprep.tables.spool import Spool, SpoolFolder
 
 # pyarrow's parser holds several times a block of short fields.
@@ -33,6 +34,11 @@ class IdColumn:
     type: str | None = None
     type_column: int | None = None
 
+    def types_in(self, rows: Rows, batch: RowBatch) -> DictionaryEncoded | str | None:
+        if self.type_column is None:
+            return self.type
+        return DictionaryEncoded.of(ids_of(rows, batch, self.type_column, "type"))
+
 
 @dataclass(frozen=True)
 class NameColumn:
@@ -40,33 +46,68 @@ class NameColumn:
     names: Vocabulary
     may_be_empty: bool = False
 
+    def decode(self, rows: Rows, batch: RowBatch, what: str) -> DictionaryEncoded:
+        if self.may_be_empty:
+            return DictionaryEncoded.of(words_of(rows, batch, self.column))
+        return DictionaryEncoded.of(ids_of(rows, batch, self.column, what))
+
+
+@dataclass(frozen=True)
+class TableColumns:
+    """The columns of a table that are read, by what they hold."""
+
+    rows: Rows
+    ends: Sequence[IdColumn]
+    fields: Sequence[Field] = ()
+    # The keys are "split" and "relation".
+    names: dict[str, NameColumn] = field(default_factory=dict)
+
+    @property
+    def positions(self) -> set[int]:
+        used = {end.column for end in self.ends} | {name.column for name in self.names.values()}
+        used |= {end.type_column for end in self.ends if end.type_column is not None}
+        return used | {column for kept in self.fields for column in kept.columns}
+
+    def describe(self, roles: dict[str, int | None]) -> str:
+        rows, used = self.rows, self.positions
+        roles = roles | {f"{what}s": name.column for what, name in self.names.items()}
+        uses = [f"{role} in {rows.label(at)}" for role, at in roles.items() if at is not None]
+        if any(rows.float_spelling(end.column) for end in self.ends):
+            uses.append("IDs such as 7.0 are integers")
+        uses += [kept.describe(rows) for kept in self.fields]
+        if unused := [rows.label(at) for at in range(rows.width) if at not in used]:
+            uses.append(f"not used: {first_few(unused, 8)}")
+        return "; ".join(uses)
+
 
 @dataclass
 class StagedRows:
     name: str
     rows: int = 0
-    # (rows, ends) as `nodes`: provisional numbers, then global IDs. A range stands for itself.
+    # The spool's column `nodes` is (rows, ends): provisional numbers at first, then global IDs.
+    # A range lists global IDs directly.
     nodes: Spool | range = range(0)
-    # Codes as `value`, by what they name: "relation" or "split".
+    # The keys are "split" and "relation". Each spool has the codes in its column `value`.
     codes: dict[str, Spool] = field(default_factory=dict)
-    # As `value`.
+    # Each spool has the decoded cells in its column `value`.
     values: dict[Field, Spool] = field(default_factory=dict)
     skipped: Counter[str] = field(default_factory=Counter)
     # Rows with an ID that names no node.
     dangling: int = 0
     last_id: str = ""
-    # For an audit: (rows, ends) as `hash`, of the IDs themselves.
+    # For an audit, the spool's column `hash` is (rows, ends): the hashes of the original IDs.
     hashes: Spool | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class _Decoded:
     rows: int
-    bytes_read: tuple[Any, int]
+    file: Path
+    bytes_read: int
     skipped: Counter[str]
-    ids: Any
-    names: Sequence[DictionaryEncoded]
-    values: Sequence[Values]
+    ids: Any = None
+    names: Sequence[DictionaryEncoded] = ()
+    values: Sequence[Values] = ()
     last_id: str = ""
     hashes: Array | None = None
 
@@ -79,32 +120,20 @@ class Stager:
     progress: OnProgress
     audit: bool
 
-    def stage(
-        self,
-        rows: Rows,
-        ends: Sequence[IdColumn],
-        names: Mapping[str, NameColumn],
-        fields: Sequence[Field],
-    ) -> StagedRows:
-        wanted = {end.column for end in ends} | {name.column for name in names.values()}
-        wanted |= {end.type_column for end in ends if end.type_column is not None}
-        wanted |= {column for kept in fields for column in kept.columns}
-        spool = self.scratch.spool
-        staged = StagedRows(
-            rows.name, codes={n: spool() for n in names}, values={f: spool() for f in fields}
-        )
-        nodes = spool()
-
-        def decode(read: Callable[[], RowBatch]) -> _Decoded:
-            return self._decode(rows, read(), ends, names, fields)
+    def stage(self, columns: TableColumns) -> StagedRows:
+        rows, spool = columns.rows, self.scratch.spool
+        staged, nodes = StagedRows(rows.name), spool()
+        staged.codes = {what: spool() for what in columns.names}
+        staged.values = {kept: spool() for kept in columns.fields}
 
         def job() -> None:
-            sizes, done = {path: path.stat().st_size for path in rows.files}, dict[Any, int]()
-            total, step = sum(sizes.values()), f"read {rows.files[0].name}"
+            total = sum(path.stat().st_size for path in set(rows.files))
+            step, done = f"read {rows.files[0].name}", dict[Path, int]()
             chunk_bytes = min(self.budget.chunk_bytes, _LARGEST_CHUNK)
-            for decoded in workers.map(decode, rows.batches(sorted(wanted or {0}), chunk_bytes)):
-                self._keep(decoded, staged, nodes, names)
-                done.update([decoded.bytes_read])
+            batches = rows.batches(sorted(columns.positions or {0}), chunk_bytes)
+            for decoded in workers.map(lambda read: self._decode(columns, read()), batches):
+                self._keep(decoded, staged, nodes, columns.names)
+                done[decoded.file] = decoded.bytes_read
                 self.progress(Progress(step, sum(done.values()), total, "bytes"))
             rows.check_whole()
             self.progress(Progress(step, total, total, "bytes"))
@@ -118,42 +147,21 @@ class Stager:
         staged.nodes = nodes
         return staged
 
-    def _decode(
-        self,
-        rows: Rows,
-        batch: RowBatch,
-        ends: Sequence[IdColumn],
-        names: Mapping[str, NameColumn],
-        fields: Sequence[Field],
-    ) -> _Decoded:
-        facts = (len(batch), (batch.file, batch.bytes_read), batch.skipped)
+    def _decode(self, columns: TableColumns, batch: RowBatch) -> _Decoded:
+        rows, ends = columns.rows, columns.ends
+        decoded = _Decoded(len(batch), batch.file, batch.bytes_read, batch.skipped)
         if not len(batch):
-            return _Decoded(*facts, None, (), ())
-        types = [
-            end.type
-            if end.type_column is None
-            else DictionaryEncoded.of(ids_of(rows, batch, end.type_column, "type"))
-            for end in ends
-        ]
-        ids = (
-            self.numbering.prepare(rows, batch, [end.column for end in ends], types)
-            if ends
-            else None
-        )
-        coded = [
-            DictionaryEncoded.of(
-                words_of(rows, batch, n.column)
-                if n.may_be_empty
-                else ids_of(rows, batch, n.column, what)
-            )
-            for what, n in names.items()
-        ]
-        values = [kept.decode(rows, batch) for kept in fields]
-        last_id = str(batch.columns[ends[0].column][-1]) if ends else ""
-        hashes = [id_hashes(ids_of(rows, batch, end.column)) for end in ends if self.audit]
-        return _Decoded(
-            *facts, ids, coded, values, last_id, np.column_stack(hashes) if hashes else None
-        )
+            return decoded
+        if ends:
+            types = [end.types_in(rows, batch) for end in ends]
+            decoded.ids = self.numbering.prepare(rows, batch, [end.column for end in ends], types)
+            decoded.last_id = str(batch.columns[ends[0].column][-1])
+        decoded.names = [name.decode(rows, batch, what) for what, name in columns.names.items()]
+        decoded.values = [kept.decode(rows, batch) for kept in columns.fields]
+        if ends and self.audit:
+            hashes = [id_hashes(ids_of(rows, batch, end.column)) for end in ends]
+            decoded.hashes = np.column_stack(hashes)
+        return decoded
 
     def _keep(
         self, decoded: _Decoded, staged: StagedRows, nodes: Spool, names: Mapping[str, NameColumn]
@@ -167,7 +175,7 @@ class Stager:
         if decoded.hashes is not None:
             staged.hashes = staged.hashes or self.scratch.spool()
             staged.hashes.append(hash=decoded.hashes)
-        for (what, name), coded in zip(names.items(), decoded.names, strict=True):
-            staged.codes[what].append(value=narrowed(name.names.codes(coded)))
+        for (what, name), encoded in zip(names.items(), decoded.names, strict=True):
+            staged.codes[what].append(value=narrowed(name.names.codes(encoded)))
         for spool, values in zip(staged.values.values(), decoded.values, strict=True):
             spool.append(value=values)

@@ -1,12 +1,11 @@
 """Whether a column holds numbers, lists or text, where the recipe does not say."""
 
 import re
-from collections.abc import Sequence
 from typing import Literal
 
 import pyarrow as pa
 
-from graphprep.recipe.table_specs import LABEL, ColumnSpec
+from graphprep.recipe.table_specs import LABEL, ColumnKind, ColumnSpec
 from graphprep.runtime.errors import InputError
 from graphprep.tables.arrow import Values
 from graphprep.tables.fields import Field
@@ -21,54 +20,45 @@ _MOST_DIGITS = 19
 def field_of(name: str, spec: ColumnSpec, rows: Rows) -> Field:
     columns = _positions(name, spec, rows)
     is_matrix = spec.first is not None or isinstance(spec.source, tuple)
-    kind = spec.kind or ("category" if spec.vocabulary else "number" if is_matrix else None)
-    sample = rows.sample[columns[0]]
-    if kind is None:
-        found = kind_of(rows, columns[0])
-        if spec.dtype or (found == "mostly numbers" and name != LABEL):
-            found = "list" if found == "list" else "number"
-        kind = (
-            found
-            if found == "number" or found == "list"
-            else "category"
-            if name == LABEL
-            else "text"
-        )
+    kind = spec.kind or _guessed_kind(name, spec, rows, columns[0], is_matrix)
     if is_matrix and kind != "number":
-        raise InputError(
-            f"{name} is several columns, so it cannot be of kind {kind}", file=rows.name
-        )
+        cause = f"{name} is several columns, so it cannot be of kind {kind}"
+        raise InputError(cause, file=rows.name)
     row_shape: tuple[int, ...] = (len(columns),) if is_matrix else ()
     if kind == "list":
-        if (width := list_width(sample)) is None:
-            cause = (
-                f"the first rows of {rows.label(columns[0])} hold no "
-                f"list to tell the length of {name}"
-            )
+        if (width := list_width(rows.sample[columns[0]])) is None:
+            label = rows.label(columns[0])
+            cause = f"the first rows of {label} hold no list to tell the length of {name}"
             raise InputError(cause, file=rows.name)
         row_shape = (width,)
     from_text = any(pa.types.is_string(rows.sample[column].type) for column in columns)
     guessed = not (spec.kind or spec.dtype or is_matrix)
-    return Field(
-        name, kind, row_shape, tuple(columns), spec.dtype, spec.vocabulary, from_text, guessed
-    )
+    return Field(name, kind, row_shape, columns, spec.dtype, spec.vocabulary, from_text, guessed)
 
 
-def _positions(name: str, spec: ColumnSpec, rows: Rows) -> Sequence[int]:
+def _guessed_kind(name: str, spec: ColumnSpec, rows: Rows, at: int, is_matrix: bool) -> ColumnKind:
+    if spec.vocabulary:
+        return "category"
+    found = "number" if is_matrix else kind_of(rows, at)
+    if found == "list":
+        return "list"
+    if found == "number" or spec.dtype or (found == "mostly numbers" and name != LABEL):
+        return "number"
+    return "category" if name == LABEL else "text"
+
+
+def _positions(name: str, spec: ColumnSpec, rows: Rows) -> tuple[int, ...]:
     if spec.first is not None and spec.last is not None:
         if not (columns := range(rows.position(spec.first), rows.position(spec.last) + 1)):
             raise InputError(f"the last column of {name} comes before its first", file=rows.name)
-        return columns
-    assert spec.source is not None
-    return list(
-        map(rows.position, spec.source if isinstance(spec.source, tuple) else [spec.source])
-    )
+        return tuple(columns)
+    return tuple(map(rows.position, spec.sources))
 
 
 def kind_of(
     rows: Rows, column: int
 ) -> Literal["number", "mostly numbers", "list", "text", "empty", "other"]:
-    """By a column's first rows."""
+    """What a column holds, judged by its first rows."""
     sample = rows.sample[column]
     if is_list(sample):
         return "list" if _are_lists_of_numbers(sample) else "other"
@@ -91,7 +81,7 @@ def kind_of(
 
 
 def _is_code(cell: str) -> bool:
-    """As a postcode with a leading zero, an IP address or digits in groups are."""
+    """Whether it only looks like a number: a postcode, an IP address or digits in groups."""
     if re.fullmatch(r"\+?0\d+|\d+(\.\d+){3}|\d{1,3}( 0\d\d)+", cell):
         return True
     return cell.isdecimal() and (len(cell) > _MOST_DIGITS or int(cell) >= 2**63)

@@ -51,14 +51,14 @@ def draft_columns(
     rows: Rows, taken: Collection[int | None], *, of_nodes: bool
 ) -> dict[str, Ref | ColumnSpec]:
     """Every other column that can be stored."""
-    kinds = {
-        at: kind_of(rows, at)
-        for at in range(rows.width)
-        if at not in taken and has_values(rows, at)
-    }
-    for at in [at for at, kind in kinds.items() if kind == "other"]:
-        warn(f"{rows.name}: {rows.label(at)} holds {rows.sample[at].type}, and is left out")
-        del kinds[at]
+    kinds = {}
+    for at in range(rows.width):
+        if at in taken or not has_values(rows, at):
+            continue
+        if (kind := kind_of(rows, at)) == "other":
+            warn(f"{rows.name}: {rows.label(at)} holds {rows.sample[at].type}, and is left out")
+        else:
+            kinds[at] = kind
     label = _label_column(rows, kinds) if of_nodes else None
     columns: dict[str, Ref | ColumnSpec] = {}
 
@@ -70,29 +70,24 @@ def draft_columns(
     matrices = {run[0]: (name, run) for name, run in _matrices(rows, numeric, of_nodes)}
     inside = {at for _, run in matrices.values() for at in run}
     for at, kind in kinds.items():
-        name = (
-            LABEL
-            if at == label
-            else _name(rows, at, only=len(kinds) == 1 and not of_nodes and kind == "number")
-        )
+        is_weight = len(kinds) == 1 and not of_nodes and kind == "number"
+        name = LABEL if at == label else _name(rows, at, is_weight)
         if at in matrices:
             name, run = matrices[at]
             add(name, ColumnSpec(first=ref_of(rows, at), last=ref_of(rows, run[-1])), at)
         elif kind == "mostly numbers" and at != label:
             word = next(c for c in cells(rows, at) if not is_number(c) and not is_missing(c))
-            warn(
-                f"{rows.name}: {rows.label(at)} is kept as text, because it has "
-                f"{excerpt(word)} among its numbers"
-            )
+            reason = f"it has {excerpt(word)} among its numbers"
+            warn(f"{rows.name}: {rows.label(at)} is kept as text, because {reason}")
             add(name, ColumnSpec(source=ref_of(rows, at), kind="text"), at)
         elif at not in inside:
             add(name, ref_of(rows, at), at)
     return columns
 
 
-def _name(rows: Rows, column: int, only: bool) -> str:
+def _name(rows: Rows, column: int, is_weight: bool) -> str:
     name = re.sub(r"[\W_]+", "_", folded(rows.names[column])).strip("_") if rows.names else ""
-    return name or ("weight" if only else f"column_{column}")
+    return name or ("weight" if is_weight else f"column_{column}")
 
 
 def _label_column(rows: Rows, kinds: Mapping[int, str]) -> int | None:
@@ -124,12 +119,6 @@ def _matrices(rows: Rows, numeric: Sequence[int], of_nodes: bool) -> list[tuple[
     for (name, _), places in groupby(enumerate(numeric), lambda p: (prefixes[p[1]], p[1] - p[0])):
         run = [column for _, column in places]
         if name is not None and len(run) > 1:
-            found.append(
-                (
-                    "feat"
-                    if name in _FEATURE_PREFIXES
-                    else re.sub(r"\W+", "_", name).strip("_") or "feat",
-                    run,
-                )
-            )
+            cleaned = "" if name in _FEATURE_PREFIXES else re.sub(r"\W+", "_", name).strip("_")
+            found.append((cleaned or "feat", run))
     return found

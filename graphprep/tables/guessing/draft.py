@@ -24,21 +24,20 @@ T = TypeVar("T", bound=TableSpec)
 @dataclass(frozen=True)
 class Draft:
     recipe: Recipe
-    # By a table's first pattern.
+    # Each table's opened files, by its first pattern.
     rows: dict[str, Rows]
 
 
 def draft_recipe(paths: Sequence[Path], folder: Path, options: TableOptions) -> Draft:
-    """Its paths start from `folder`."""
+    """The recipe's paths start from `folder`."""
     files = examine(paths, folder, read_options_of(options))
     for file in files:
         if file.holds == "negatives":
             warn(f"{file.pattern} is left out: negative edges do not belong in the graph")
     edge_files = [(file, file.rows) for file in files if file.holds == "edges" and file.rows]
     if not edge_files:
-        raise InputError(
-            "none of the files looks like a table of edges", remedy="Name the edges too."
-        )
+        cause = "none of the files looks like a table of edges"
+        raise InputError(cause, remedy="Name the edges too.")
     edge_files.sort(key=lambda pair: ("train", "valid", "test").index(pair[0].split or "train"))
     edges = [_edge_table(file, rows) for file, rows in edge_files]
     of_nodes = [file for file in files if file.holds in ("nodes", "node array")]
@@ -69,16 +68,12 @@ def _edge_table(file: ExaminedFile, rows: Rows) -> EdgeTable:
     relation = called(rows, words.RELATION_COLUMNS)
     if relation is None and looks_like_triples(rows):
         relation = 1
-    more = {
-        f"{end}_type_column": called(
-            rows, [f"{pair[at]}{gap}type" for pair in words.END_PAIRS for gap in ("", "_")]
-        )
-        for at, end in enumerate(("src", "dst"))
-    }
-    more["split_column"] = None if file.split else split_column(rows, ())
-    table = replace(
-        draft_edges(rows, (file.pattern,), None, None, relation, **more), split=file.split
-    )
+    others = {"relation_column": relation}
+    for at, end in enumerate(("src", "dst")):
+        names = [f"{pair[at]}{gap}type" for pair in words.END_PAIRS for gap in ("", "_")]
+        others[f"{end}_type_column"] = called(rows, names)
+    others["split_column"] = None if file.split else split_column(rows, ())
+    table = replace(draft_edges(rows, (file.pattern,), None, None, **others), split=file.split)
     if table.src_type_column is None and (kinds := end_entities(rows, *ends_of(table, rows))):
         return replace(table, src_type=kinds[0], dst_type=kinds[1])
     return table
@@ -89,11 +84,9 @@ def _same(word: str, type: str) -> bool:
 
 
 def _node_types(files: Sequence[ExaminedFile], edges: Sequence[EdgeTable]) -> dict[str, str | None]:
-    """By pattern. They are named after their files, unless there seems to be only one."""
+    """Each pattern's node type, named after its file unless there seems to be only one type."""
     common = set.intersection(*(set(file.words) for file in files)) if len(files) > 1 else set()
-    subjects = {
-        f.pattern: "_".join(word for word in f.subject if word not in common) for f in files
-    }
+    subjects = {f.pattern: "_".join(w for w in f.subject if w not in common) for f in files}
     if len(set(subjects.values()) - {""}) > 1 or any(table.src_type for table in edges):
         return {pattern: subject or "node" for pattern, subject in subjects.items()}
     return dict.fromkeys(subjects)
@@ -106,7 +99,7 @@ def _with_end_types(
     nodes: Sequence[ExaminedFile],
     types: dict[str, str | None],
 ) -> EdgeTable:
-    """By the header, by a name such as person_knows_person, or by the IDs themselves."""
+    """Types come from the header, a file name such as person_knows_person, or the IDs."""
     if table.src_type_column is not None:
         return table
 
@@ -122,8 +115,11 @@ def _with_end_types(
             if n.rows and ids.intersection(cells(n.rows, id_column(n.rows)))
         }
         guesses = [*types_among(name_words(rows, column)), (table.src_type, table.dst_type)[at]]
-        guesses += [in_name[at]] if len(in_name) == 2 else []
-        ends.append(next(filter(None, [*guesses, *(sharing if len(sharing) == 1 else ())]), None))
+        if len(in_name) == 2:
+            guesses.append(in_name[at])
+        if len(sharing) == 1:
+            guesses += sharing
+        ends.append(next(filter(None, guesses), None))
     if None in ends:
         warn(f"{rows.name}: the node types that it joins are not clear; set src_type and dst_type")
     return replace(table, src_type=ends[0], dst_type=ends[1])
@@ -146,9 +142,8 @@ def _node_tables(files: Sequence[ExaminedFile], types: dict[str, str | None]) ->
     for file in files:
         if file.rows:
             table = draft_nodes(file.rows, file.pattern, None, typed=True)
-            table = (
-                table if table.type_column is not None else replace(table, type=types[file.pattern])
-            )
+            if table.type_column is None:
+                table = replace(table, type=types[file.pattern])
             twins = [at for at, t in enumerate(tables) if replace(t, files=table.files) == table]
             if twins:
                 tables[twins[0]] = replace(table, files=(*tables[twins[0]].patterns, file.pattern))

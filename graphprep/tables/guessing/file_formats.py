@@ -13,16 +13,9 @@ from graphprep.tables.readers.literals import folded
 from graphprep.tables.readers.rows import FileFormat, Rows
 
 # Each is asked in turn. These know a file by its name or its first bytes.
-_BINARY_FORMATS = (
-    parquet.FORMAT,
-    numpy_files.SPARSE_FORMAT,
-    array_axis.FORMAT,
-)
-# These decode it, and so are asked only once it is none of the above, nor of `_UNREAD`.
-_TEXT_FORMATS = (
-    matrix_market.FORMAT,
-    text_layout.FORMAT,
-)
+_BINARY_FORMATS = (parquet.FORMAT, numpy_files.SPARSE_FORMAT, array_axis.FORMAT)
+# These decode the file, so they are asked only if it is none of the above, nor in `_UNREAD`.
+_TEXT_FORMATS = (matrix_market.FORMAT, text_layout.FORMAT)
 _UNREAD = {
     **dict.fromkeys((".xlsx", ".xls", ".ods"), "a spreadsheet"),
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), "JSON"),

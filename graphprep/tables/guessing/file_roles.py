@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
+
 from graphprep.recipe.table_specs import ReadOptions
 from graphprep.sources.io.npy_table import NpyTable
 from graphprep.sources.io.tree import file_on_disk
@@ -21,16 +23,6 @@ from graphprep.tables.readers.rows import Rows
 from graphprep.tables.readers.shards import expand
 
 FileRole = Literal["nodes", "edges", "node array", "edge array", "split", "negatives"]
-_NO_PART_OF_A_NAME = words.FILE_WORDS | {
-    "part",
-    "data",
-    "table",
-    "latest",
-    "all",
-    "raw",
-    "graph",
-    "index",
-}
 _OF_EDGES = frozenset(("attr", "weight", "weights", "feat", "features", "type", "time", "label"))
 
 
@@ -38,7 +30,7 @@ _OF_EDGES = frozenset(("attr", "weight", "weights", "feat", "features", "type", 
 class ExaminedFile:
     pattern: str
     holds: FileRole
-    # Of its name.
+    # The words in the file's name.
     words: Sequence[str]
     # None for an array of values.
     rows: Rows | None = None
@@ -50,7 +42,7 @@ class ExaminedFile:
     @property
     def subject(self) -> list[str]:
         """The words that could name a node type or a relation."""
-        return [word for word in self.words if word not in _NO_PART_OF_A_NAME]
+        return [word for word in self.words if word not in words.GENERIC]
 
 
 def examine(paths: Sequence[Path], folder: Path, read_options: ReadOptions) -> list[ExaminedFile]:
@@ -65,9 +57,8 @@ def _tables(paths: Sequence[Path], folder: Path) -> list[str]:
         files = expand(folder, [given])
         inside = Path(os.path.normpath(folder.resolve() / given))
         if path.is_dir() and len({_table_of(f.relative_to(inside)) for f in files}) > 1:
-            patterns += _tables(
-                sorted({path / f.relative_to(inside).parts[0] for f in files}), folder
-            )
+            children = {path / file.relative_to(inside).parts[0] for file in files}
+            patterns += _tables(sorted(children), folder)
         else:
             patterns.append(given)
     return patterns
@@ -89,11 +80,8 @@ def _examined(pattern: str, folder: Path, read_options: ReadOptions) -> Examined
     in_a_split = not SPLITS.keys().isdisjoint(named)
     if {"neg", "negative", "negatives"}.intersection(named):
         return ExaminedFile(pattern, "negatives", named)
-    if (
-        path.suffix.lower() == ".npy"
-        and not in_a_split
-        and (array := _array_of_values(path, named))
-    ):
+    may_be_values = path.suffix.lower() == ".npy" and not in_a_split
+    if may_be_values and (array := _array_of_values(path, named)):
         return ExaminedFile(pattern, array, named)
     rows = peek(folder, [pattern], read_options)
     if in_a_split and rows.width == 1:
@@ -105,10 +93,7 @@ def _array_of_values(path: Path, named: Sequence[str]) -> FileRole | None:
     if words.EDGE_FILES.intersection(named):
         return "edge array" if _OF_EDGES.intersection(named) else None
     table = NpyTable(file_on_disk(path))
-    is_pairs = str(table.dtype).lstrip("u").startswith("int") and 2 in (
-        table.rows,
-        *table.row_shape,
-    )
+    is_pairs = np.dtype(table.dtype).kind in "iu" and 2 in (table.rows, *table.row_shape)
     return "node array" if not is_pairs or words.NODE_FILES.intersection(named) else None
 
 
@@ -123,11 +108,9 @@ def _holds_nodes(rows: Rows, named: Sequence[str]) -> bool:
     ids, own = cells(rows, column), name_words(rows, column)
     if len(set(ids)) < len(ids) or looks_like_triples(rows):
         return False
-    # As `item_id` is in items.csv.
+    # The ID column may be named after the file, as `item_id` is in items.csv.
     is_named_after_it = {word.rstrip("s") for word in named}.intersection(own) - {"id"}
     if is_named_after_it or own == ["id"] or called(rows, words.LABELS) == 1:
         return name_words(rows, 1) != own or column == 1
-    two_ids = (
-        sum(bool(words.IDS.intersection(name_words(rows, at))) for at in range(rows.width)) > 1
-    )
-    return not two_ids and not (rows.width == 2 and set(ids) & set(cells(rows, 1)))
+    id_columns = sum(not words.IDS.isdisjoint(name_words(rows, at)) for at in range(rows.width))
+    return id_columns < 2 and not (rows.width == 2 and set(ids) & set(cells(rows, 1)))

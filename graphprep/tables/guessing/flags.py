@@ -29,14 +29,12 @@ from graphprep.tables.readers.numpy_files import ArrayRows
 from graphprep.tables.readers.rows import Rows
 from graphprep.tables.readers.shards import expand
 
-# The node types of a matrix that is not square.
-_MATRIX_TYPES = ("row", "column")
 # A wider table without a header is more often a matrix than edges with features.
 _WIDEST_BARE_EDGES = 8
 
 
 def recipe_from_flags(paths: Sequence[Path], options: TableOptions) -> tuple[Recipe, Path]:
-    """With the folder that its paths start from."""
+    """The recipe, and the folder that its paths start from."""
     folder = folder_of(paths[0])
     edges = _edges(folder, tuple(relative_to(folder, path) for path in paths), options)
     nodes = _nodes(folder, options)
@@ -44,12 +42,11 @@ def recipe_from_flags(paths: Sequence[Path], options: TableOptions) -> tuple[Rec
         remedy = "Use a recipe, from `graphprep init`, to say which the node table is for."
         raise InputError("its edges join two node types", file=paths[0], remedy=remedy)
     ignore = options.get("ignore") or ()
-    ignored = {folded(name) for name in ([ignore] if isinstance(ignore, str) else ignore)}
+    ignored = {folded(ignore)} if isinstance(ignore, str) else set(map(folded, ignore))
     kept = [name for table in (edges, *nodes) for name in table.columns]
-    for name in sorted(ignored.difference(kept)):
-        raise InputError(
-            f"there is no column {name!r} to ignore; there are: {', '.join(kept) or 'none'}"
-        )
+    if unknown := ignored.difference(kept):
+        known = ", ".join(kept) or "none"
+        raise InputError(f"there is no column {min(unknown)!r} to ignore; there are: {known}")
 
     def without_ignored(table: Any) -> Any:
         return replace(table, columns={n: c for n, c in table.columns.items() if n not in ignored})
@@ -68,9 +65,8 @@ def _edges(folder: Path, patterns: tuple[str, ...], options: TableOptions) -> Ed
     if refs.count(None) == len(refs) and not rows.names:
         if looks_like_triples(rows):
             warn(f"{rows.name} looks like head, relation and tail; if it is, pass --relation 1")
-        if rows.width > (4 if len(rows.sample[0]) == 2 else _WIDEST_BARE_EDGES) and not isinstance(
-            rows, ArrayRows
-        ):
+        widest = 4 if len(rows.sample[0]) == 2 else _WIDEST_BARE_EDGES
+        if rows.width > widest and not isinstance(rows, ArrayRows):
             raise InputError(
                 f"it has {rows.width:,} columns and no header, like a "
                 "matrix, and not an edge in each row",
@@ -79,7 +75,7 @@ def _edges(folder: Path, patterns: tuple[str, ...], options: TableOptions) -> Ed
                 "save it with numpy.save (an edge index) or scipy.sparse.save_npz (an adjacency).",
             )
     src, dst, relation = (None if ref is None else rows.position(ref) for ref in refs)
-    table = draft_edges(rows, patterns, src, dst, relation)
+    table = draft_edges(rows, patterns, src, dst, relation_column=relation)
     types = options.get("src_type"), options.get("dst_type")
     if types.count(None) == 1:
         raise InputError("--src-type and --dst-type go together")
@@ -107,9 +103,8 @@ def _nodes(folder: Path, options: TableOptions) -> list[NodeTable]:
         raise InputError("node features must be a table or a dense .npy", file=first)
     if format == "NumPy" and id in (None, "none"):
         return [NodeTable(columns={"feat": ColumnSpec(file=pattern)}, count=count)]
-    return [
-        replace(draft_nodes(peek(folder, [pattern], read_options, [id]), pattern, id), count=count)
-    ]
+    rows = peek(folder, [pattern], read_options, [id])
+    return [replace(draft_nodes(rows, pattern, id), count=count)]
 
 
 def name_for(path: Path) -> str:
@@ -119,32 +114,23 @@ def name_for(path: Path) -> str:
 
 
 def peek(
-    folder: Path,
-    patterns: Sequence[str],
-    read_options: ReadOptions,
-    refs: Sequence[Ref | None] = (),
+    folder: Path, patterns: Sequence[str], options: ReadOptions, refs: Sequence[Ref | None] = ()
 ) -> Rows:
-    """Without warnings: the conversion opens the files again, and gives them then."""
+    """Open a table without warnings. The conversion opens it again, and gives them then."""
     asked = [ref for ref in refs if isinstance(ref, str) and not ref.isdecimal() and ref != "none"]
     with warnings.catch_warnings(action="ignore", category=GraphprepWarning):
-        return open_rows(expand(folder, patterns), read_options, asked)
+        return open_rows(expand(folder, patterns), options, asked)
 
 
 def draft_edges(
-    rows: Rows,
-    patterns: tuple[str, ...],
-    src: int | None,
-    dst: int | None,
-    relation: int | None,
-    **more: int | None,
+    rows: Rows, patterns: tuple[str, ...], src: int | None, dst: int | None, **others: int | None
 ) -> EdgeTable:
-    """`more` has further columns of `EdgeTable`."""
-    src, dst = end_columns(rows, src, dst, [relation, *more.values()])
-    keys = _keys(
-        rows, {"src": src, "dst": dst, "relation_column": relation, **more}, of_nodes=False
-    )
+    """`others` gives the positions of further columns, by their keys in `EdgeTable`."""
+    src, dst = end_columns(rows, src, dst, others.values())
+    keys = _keys(rows, {"src": src, "dst": dst, **others}, of_nodes=False)
     if rows.shape and rows.shape[0] != rows.shape[1]:
-        keys["src_type"], keys["dst_type"] = _MATRIX_TYPES[:: 1 if src == 0 else -1]
+        # A matrix that is not square has two node types.
+        keys["src_type"], keys["dst_type"] = ("row", "column") if src == 0 else ("column", "row")
     return EdgeTable(files=patterns[0] if len(patterns) == 1 else patterns, **keys)
 
 
@@ -153,9 +139,9 @@ def ends_of(table: EdgeTable, rows: Rows) -> tuple[int, int]:
 
 
 def draft_nodes(rows: Rows, pattern: str, id: Ref | None, typed: bool = False) -> NodeTable:
-    positions = {
-        "id": id_column(rows) if id is None else None if id == "none" else rows.position(id)
-    }
+    positions: dict[str, int | None] = {}
+    if id != "none":
+        positions["id"] = id_column(rows) if id is None else rows.position(id)
     if typed:
         positions["type_column"] = called(rows, words.NODE_TYPES, positions.values())
     positions["split_column"] = split_column(rows, positions.values())
@@ -163,10 +149,8 @@ def draft_nodes(rows: Rows, pattern: str, id: Ref | None, typed: bool = False) -
 
 
 def _keys(rows: Rows, positions: Mapping[str, int | None], *, of_nodes: bool) -> dict[str, Any]:
-    """Those of a table whose other columns are all kept."""
-    keys: dict[str, Any] = {
-        key: ref_of(rows, at) for key, at in positions.items() if at is not None
-    }
+    """The recipe's keys for a table with these key columns. All its other columns are kept."""
+    keys = {key: ref_of(rows, at) for key, at in positions.items() if at is not None}
     return keys | {"columns": draft_columns(rows, set(positions.values()), of_nodes=of_nodes)}
 
 

@@ -21,7 +21,7 @@ from graphprep.tables.readers.literals import folded, is_missing, is_number
 
 Cells = Sequence[str]
 _MOST_TITLES = 30
-# Of a wide table, the columns that are looked at.
+# Only this many columns of a wide table are looked at.
 _TELLING_COLUMNS = 32
 
 
@@ -51,40 +51,37 @@ class TableHead:
 
 
 def find_head(
-    records: Sequence[ParsedRow], read_options: ReadOptions, asked: Cells, path: Path
+    parsed: Sequence[ParsedRow], options: ReadOptions, asked: Cells, path: Path
 ) -> TableHead:
     """`asked` are names that the header must have."""
-    rows = [record.cells for record in records]
+    rows = [row.cells for row in parsed]
     width = usual_width(rows)
-    leading = _wide_enough(rows, width, _MOST_TITLES if read_options.skip_rows is None else 1) or [
-        0
-    ]
-    at, verdict = _candidate(rows, leading, read_options.header, asked)
+    leading = _wide_enough(rows, width, _MOST_TITLES if options.skip_rows is None else 1) or [0]
+    at, verdict = _candidate(rows, leading, options.header, asked)
     if verdict in (HeaderGuess.LIKELY_HEADER, HeaderGuess.LIKELY_ROW):
-        taken, other = ("a header", "a row")[:: 1 if verdict is HeaderGuess.LIKELY_HEADER else -1]
+        doubt = "a row, but could be a header"
+        if verdict is HeaderGuess.LIKELY_HEADER:
+            doubt = "a header, but could be a row"
         warn(
-            f"{path}: line {records[at].start + 1} is read as {taken}, but could be {other}: "
+            f"{path}: line {parsed[at].start + 1} is read as {doubt}: "
             f"{excerpt(', '.join(rows[at]))}; --header or --no-header settles it"
         )
     if verdict in (HeaderGuess.HEADER, HeaderGuess.LIKELY_HEADER):
-        head = TableHead(records[:at], records[at], records[at + 1 :], width)
+        head = TableHead(parsed[:at], parsed[at], parsed[at + 1 :], width)
         doubtful = [t for t in head.titles if len(t.cells) == width and all(t.cells)]
     else:
         at = next((at for at in leading if len(rows[at]) == width), at)
-        head = TableHead(records[:at], None, records[at:], width)
+        head = TableHead(parsed[:at], None, parsed[at:], width)
         doubtful = list(head.titles)
         for title in doubtful:
             if is_number(title.cells[0]) or _recurs(title.cells, rows[at:]):
                 shown = excerpt(" ".join(title.cells))
-                raise InputError(
-                    f"expected {width} fields, as in the rows below: {shown}",
-                    file=path,
-                    place=f"line {title.start + 1}",
-                    remedy=f"If the table begins later, pass --skip-rows {records[at].start}.",
-                )
+                cause = f"expected {width} fields, as in the rows below: {shown}"
+                remedy = f"If the table begins later, pass --skip-rows {parsed[at].start}."
+                raise InputError(cause, file=path, place=f"line {title.start + 1}", remedy=remedy)
     if doubtful:
         warn(
-            f"{path}: the lines before line {records[at].start + 1} are taken for a title; "
+            f"{path}: the lines before line {parsed[at].start + 1} are taken for a title; "
             "--skip-rows says how many to skip"
         )
     return head
@@ -98,8 +95,8 @@ def _wide_enough(rows: Sequence[Cells], width: int, among: int) -> list[int]:
         for at, row in enumerate(rows[:among])
         if len(row) >= width - 1
         and not any(row[width:])
-        # pandas leaves its index without a name.
-        and sum(map(bool, row)) + (not row[0]) >= filled
+        # The first cell always counts, because pandas leaves its index without a name.
+        and 1 + sum(map(bool, row[1:])) >= filled
     ]
 
 
@@ -110,8 +107,8 @@ def _candidate(
     first = leading[0]
     if stated is False:
         return first, HeaderGuess.ROW
-    for at in leading if asked else ():
-        if set(map(folded, asked)) <= set(map(folded, rows[at])):
+    for at in leading:
+        if asked and set(map(folded, asked)) <= set(map(folded, rows[at])):
             # The names may have been drafted from this very line.
             in_doubt = not stated and judge(rows[at], rows[at + 1 :]) is HeaderGuess.LIKELY_HEADER
             return at, HeaderGuess.LIKELY_HEADER if in_doubt else HeaderGuess.HEADER
@@ -121,8 +118,9 @@ def _candidate(
         only_numbers = all(map(is_number, rows[first])) and not _counts_up(rows[first])
         return first, HeaderGuess.LIKELY_HEADER if only_numbers else HeaderGuess.HEADER
     # Below lines such as `Exported,2024`, only a row of nothing but headings is a header.
-    is_plain_header = is_all_headings(rows[first][:2]) and len(set(rows[first][:2])) > 1
-    for above, at in () if is_plain_header else pairwise(leading):
+    if is_all_headings(rows[first][:2]) and len(set(rows[first][:2])) > 1:
+        return first, verdict
+    for above, at in pairwise(leading):
         if _recurs(rows[above], rows[at:]) or is_number(rows[above][0]):
             break
         if is_all_headings(rows[at][:2]) and judge(rows[at], rows[at + 1 :]) is HeaderGuess.HEADER:
@@ -146,11 +144,8 @@ def judge(cells: Cells, below: Sequence[Cells]) -> HeaderGuess:
         return HeaderGuess.ROW
     over_numbers = any(_is_name(c) and rest and all(map(is_number, rest)) for c, rest in columns)
     if is_all_headings(cells[:2]) or _is_numbered_names(cells):
-        return (
-            HeaderGuess.LIKELY_HEADER
-            if _recurs(cells, body) and not over_numbers
-            else HeaderGuess.HEADER
-        )
+        in_doubt = _recurs(cells, body) and not over_numbers
+        return HeaderGuess.LIKELY_HEADER if in_doubt else HeaderGuess.HEADER
     if _recurs(cells, body):
         return HeaderGuess.LIKELY_ROW if over_numbers else HeaderGuess.ROW
     if over_numbers or _has_headings(cells):
@@ -164,9 +159,8 @@ def _judge_numbering(cells: Cells, columns: Sequence[tuple[str, Cells]]) -> Head
     if not cells[0].isdecimal():
         if any(rest and _is_like(cells[:1], [rest]) for _, rest in columns[:1]):
             return HeaderGuess.ROW
-        return (
-            HeaderGuess.HEADER if not cells[0] or _has_headings(cells) else HeaderGuess.LIKELY_ROW
-        )
+        is_header = not cells[0] or _has_headings(cells)
+        return HeaderGuess.HEADER if is_header else HeaderGuess.LIKELY_ROW
     if any(not any(map(is_number, rest)) for rest in numbered):
         return HeaderGuess.HEADER
     if any(not any(map(str.isdecimal, rest)) for rest in numbered):
@@ -180,7 +174,7 @@ def _counts_up(cells: Cells) -> bool:
 
 
 def is_all_headings(cells: Cells) -> bool:
-    """As `source`, `node1` and `FromNodeId` are."""
+    """Whether each cell has only words that are common in headers, as `FromNodeId` has."""
     found = [set(tokens(cell)) for cell in cells if cell]
     return bool(found) and all(own and own <= words.HEADINGS for own in found)
 
@@ -192,19 +186,16 @@ def _has_headings(cells: Cells) -> bool:
 
 
 def _is_numbered_names(cells: Cells) -> bool:
-    """As R's `V1,V2` and Spark's `_c0,_c1`."""
+    """Whether the cells are default names, such as R's `V1,V2` and Spark's `_c0,_c1`."""
     named = [cell for cell in cells if cell]
     prefix = named[0][:-1]
     counts = ([f"{prefix}{n + first}" for n in range(len(named))] for first in (0, 1))
-    return (
-        prefix.lower() in ("v", "x", "_c", "col", "column") and len(named) > 1 and named in counts
-    )
+    is_default = prefix.lower() in ("v", "x", "_c", "col", "column")
+    return is_default and len(named) > 1 and named in counts
 
 
 def _is_name(cell: str) -> bool:
-    return re.fullmatch(r"[~:]?[^\W\d][\w ~:.()/%\[\]-]*", cell) is not None and not is_missing(
-        cell
-    )
+    return bool(re.fullmatch(r"[~:]?[^\W\d][\w ~:.()/%\[\]-]*", cell)) and not is_missing(cell)
 
 
 def _is_like(cells: Cells, body: Sequence[Cells]) -> bool:

@@ -27,11 +27,11 @@ def name_words(rows: Rows, column: int) -> list[str]:
 
 
 def id_column(rows: Rows) -> int:
-    """Of a table of nodes."""
+    """The column of a node table that holds the IDs."""
     free = [at for at in range(rows.width) if has_values(rows, at)] or [0]
     for at in free:
         own = name_words(rows, at)
-        # The second is how Neo4j marks it.
+        # Neo4j marks the column with `:ID`.
         if (own and set(own) <= words.IDS) or re.search(r":ID\b", rows.label(at)):
             return at
     index = rows.index_column
@@ -41,9 +41,7 @@ def id_column(rows: Rows) -> int:
         return free[0] if index is None else index
     # An unnamed index holds IDs, unless it only counts rows that have better ones.
     first = cells(rows, free[0])
-    names_nodes = words.ENTITIES.union(("id", "name", "key")).intersection(
-        name_words(rows, free[0])
-    )
+    names_nodes = (words.ENTITIES | {"id", "name", "key"}).intersection(name_words(rows, free[0]))
     is_counter = all(map(str.isdecimal, cells(rows, index)))
     return free[0] if is_counter and names_nodes and len(set(first)) == len(first) else index
 
@@ -63,7 +61,7 @@ def named_ends(rows: Rows, free: Collection[int]) -> tuple[int, int] | None:
 def end_columns(
     rows: Rows, src: int | None, dst: int | None, taken: Collection[int | None]
 ) -> tuple[int, int]:
-    """Those not given are the ones that the header names so, or else the first that are free."""
+    """An end that is not given is the column named like one, or else the first free column."""
     usable = [at for at in range(rows.width) if at not in taken and has_values(rows, at)]
     free = [at for at in usable if at not in (src, dst)]
     if None in (src, dst) and (pair := named_ends(rows, usable)):
@@ -76,17 +74,14 @@ def end_columns(
         if {src, dst} - {None} <= set(pair):
             free = [at for at in pair if at not in (src, dst)]
     if len(free) < (src, dst).count(None):
-        raise InputError(
-            f"edges need a source and a destination, but it is read as {rows.description}",
-            file=rows.name,
-            remedy="If its columns are separated in another way, pass --separator.",
-        )
+        cause = f"edges need a source and a destination, but it is read as {rows.description}"
+        remedy = "If its columns are separated in another way, pass --separator."
+        raise InputError(cause, file=rows.name, remedy=remedy)
     src = free.pop(0) if src is None else src
     dst = free.pop(0) if dst is None else dst
     if src == dst:
-        raise InputError(
-            f"{rows.label(src)} is both the source and the destination", file=rows.name
-        )
+        cause = f"{rows.label(src)} is both the source and the destination"
+        raise InputError(cause, file=rows.name)
     return src, dst
 
 

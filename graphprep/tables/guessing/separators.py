@@ -30,16 +30,17 @@ def first_lines(text: TextIO, path: Path, read_options: ReadOptions) -> list[str
     """Skipped lines and long runs of comments do not count towards the sample's length."""
     lines: list[str] = []
     size, rows = 0, -(read_options.skip_rows or 0)
-    while rows < SAMPLE_ROWS and size < (
-        _LARGEST_SAMPLE if rows < _FEWEST_LINES else _USUAL_SAMPLE
-    ):
+    while rows < SAMPLE_ROWS:
+        if size >= (_LARGEST_SAMPLE if rows < _FEWEST_LINES else _USUAL_SAMPLE):
+            break
         if not (line := read_line(text, path, len(lines) + 1)):
             break
         if not lines and "\0" in line:
             raise not_text(path, "text, or Parquet, .npy or .npz")
         lines.append(line.removeprefix(BYTE_ORDER_MARK))
         size += len(line)
-        rows += rows < 0 or line[0] not in "#%\n"
+        if rows < 0 or line[0] not in "#%\n":
+            rows += 1
     return lines
 
 
@@ -58,7 +59,7 @@ def find_dialect(lines: Sequence[str], read_options: ReadOptions, path: Path) ->
         for given, usual in ((read_options.quote, '"'), (read_options.comment, "#"))
     )
     stated = re.match(r'"?sep=(.)"?$', lines[0])
-    if given := read_options.separator or (stated and stated[1]):
+    if given := read_options.separator or (stated[1] if stated else None):
         separator = (SEPARATORS | {"\\t": "\t", "space": WHITESPACE}).get(given, given)
         if len(separator.encode()) != 1 or separator in (quote, "\n", "\r"):
             cause = f"the separator must be one ASCII character, tab or whitespace, not {given!r}"
@@ -68,7 +69,7 @@ def find_dialect(lines: Sequence[str], read_options: ReadOptions, path: Path) ->
     if all(re.fullmatch(r"#.*|\S+ \S+ \{('.*)?\}|", line.rstrip()) for line in lines[skip:]):
         return Dialect(WHITESPACE, "", comment, has_attributes=True)
     parsed = {
-        separator: [r.cells for r in Dialect(separator, quote, comment).records(lines, skip)]
+        separator: [r.cells for r in Dialect(separator, quote, comment).parse(lines, skip)]
         for separator in SEPARATORS.values()
         if separator == WHITESPACE or any(separator in line for line in lines)
     }
@@ -76,7 +77,7 @@ def find_dialect(lines: Sequence[str], read_options: ReadOptions, path: Path) ->
 
 
 def usual_width(rows: Sequence[Sequence[str]]) -> int:
-    """Among equals the last, because titles come first."""
+    """The most common number of cells. A tie goes to the later rows, because titles come first."""
     return Counter(map(len, reversed(rows))).most_common(1)[0][0] if rows else 0
 
 
@@ -92,11 +93,8 @@ def _best_separator(parsed: dict[str, list[list[str]]], path: Path) -> str:
     most = max(map(len, fitting.values()))
     best, *rivals = (separator for separator, rows in fitting.items() if len(rows) == most)
     if rivals and best != "\t" and not (rivals == [","] and _commas_are_decimal(fitting[best])):
-        raise InputError(
-            f"every row could be split at {best!r} as well as at {rivals[0]!r}",
-            file=path,
-            remedy=f"Say which, as in --separator '{best}'.",
-        )
+        cause = f"every row could be split at {best!r} as well as at {rivals[0]!r}"
+        raise InputError(cause, file=path, remedy=f"Say which, as in --separator '{best}'.")
     first_fields = (row[0].split() for row in fitting[best])
     several_numbers = any(len(f) > 1 and all(map(is_number, f[:2])) for f in first_fields)
     if len(spaced) >= most and (several_numbers or (best == "," and _commas_are_decimal(spaced))):
@@ -112,7 +110,6 @@ def _commas_are_decimal(rows: Sequence[Sequence[str]]) -> bool:
 def find_decimal(rows: Sequence[Sequence[str]]) -> str:
     """A comma only on evidence: 1,234 alone could be a thousand, and is refused when it is read."""
     telling = [c for c in set().union(*rows) if not _MAYBE_THOUSANDS.fullmatch(c)]
-    commas, points = (
-        any(map(mark.fullmatch, telling)) for mark in (_DECIMAL_COMMA, _DECIMAL_POINT)
-    )
+    commas = any(map(_DECIMAL_COMMA.fullmatch, telling))
+    points = any(map(_DECIMAL_POINT.fullmatch, telling))
     return "," if commas and not points else "."

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from graphprep.recipe.table_specs import ReadOptions
@@ -28,7 +29,7 @@ from graphprep.tables.readers.rows import FileFormat, require_width
 from graphprep.tables.readers.shards import open_text
 from graphprep.tables.readers.text import ShardLayout, TextRows
 
-# Of pandas, of `%f` and of `numpy.savetxt`. Each spells a number in one way, so no two IDs merge.
+# How pandas, `%f` and `numpy.savetxt` write whole floats. Each has one way, so no two IDs merge.
 _FLOAT_SPELLINGS = (r"(0|-?[1-9]\d*)\.0", r"(0|-?[1-9]\d*)\.0{6}", r"-?\d\.\d{18}e\+\d\d")
 
 
@@ -41,13 +42,13 @@ class GuessedTextRows(TextRows):
         super().__init__(files)
         self._read_options = read_options
         self._float_spellings: dict[int, str | None] = {}
-        self._first, lines, records = self._first_rows()
-        require_width(usual_width([record.cells for record in records]), self._first)
-        head = find_head(records, read_options, asked, self._first)
+        self._first, lines, parsed = self._first_rows()
+        require_width(usual_width([row.cells for row in parsed]), self._first)
+        head = find_head(parsed, read_options, asked, self._first)
         if head.header is None and read_options.header is not False:
             head = self._with_commented_header(head, lines)
         self._head, self.names = head, head.names
-        body = [record.cells for record in head.body if len(record.cells) == head.width]
+        body = [row.cells for row in head.body if len(row.cells) == head.width]
         body = [cells for cells in body if head.header is None or cells != head.header.cells]
         self.sample = [texts(row[at] for row in body) for at in range(head.width)]
         self.decimal = read_options.decimal or find_decimal(body)
@@ -56,17 +57,17 @@ class GuessedTextRows(TextRows):
         self._hash_is_doubtful = read_options.comment is None and starts_with_words
         self.is_bipartite = lines[0].startswith("% bip")
         if self._dialect.has_attributes and any("{'" in line for line in lines):
-            warn(
-                f"{self._first}: networkx's attributes are left out; "
-                "write those wanted with data=[...]"
-            )
+            remedy = "write those wanted with data=[...]"
+            warn(f"{self._first}: networkx's attributes are left out; {remedy}")
         facts = [
             f"{self._dialect.name} text" if head.width > 1 else "text",
             counted(head.width, "column"),
             f"header on line {head.header.start + 1}" if head.header else "no header",
-            *[f"after a title of {counted(len(head.titles), 'line')}"] * bool(head.titles),
-            *["decimal commas"] * (self.decimal == ","),
         ]
+        if head.titles:
+            facts.append(f"after a title of {counted(len(head.titles), 'line')}")
+        if self.decimal == ",":
+            facts.append("decimal commas")
         self.description = ", ".join(facts)
 
     def float_spelling(self, column: int) -> str | None:
@@ -86,10 +87,9 @@ class GuessedTextRows(TextRows):
         for path in self.files:
             if lines := self._lines(path):
                 self._dialect = find_dialect(lines, self._read_options, path)
-                if records := list(
-                    self._dialect.records(lines, lines_to_skip(lines, self._read_options))
-                ):
-                    return path, lines, records
+                skip = lines_to_skip(lines, self._read_options)
+                if parsed := list(self._dialect.parse(lines, skip)):
+                    return path, lines, parsed
                 if self._read_options.comment is None and any(line[0] == "#" for line in lines):
                     remedy = "If its rows start with #, pass --comment none."
                     if len(self.files) == 1:
@@ -102,15 +102,13 @@ class GuessedTextRows(TextRows):
         if above >= 0 and (cells := self._commented(lines[above])):
             names_only = not any(map(is_number, cells)) and len(cells) == head.width
             if names_only and is_all_headings(cells[:2]):
-                return TableHead(
-                    head.titles, ParsedRow(cells, above, above + 1), head.body, head.width
-                )
+                return replace(head, header=ParsedRow(cells, above, above + 1))
         return head
 
     def _commented(self, line: str) -> list[str]:
         if not self._dialect.comment or not line.startswith(self._dialect.comment):
             return []
-        return next((r.cells for r in self._dialect.records([line.lstrip("#% ")])), [])
+        return next((r.cells for r in self._dialect.parse([line.lstrip("#% ")])), [])
 
     def layout_of(self, path: Path) -> ShardLayout:
         lines, head, same = self._lines(path), self._head, range(self.width)
@@ -123,22 +121,20 @@ class GuessedTextRows(TextRows):
                 return below(head.header, same)
             return ShardLayout(head.body[0].start, None, same)
         skip = lines_to_skip(lines, self._read_options)
-        records = list(self._dialect.records(lines, skip))
+        parsed = list(self._dialect.parse(lines, skip))
         if head.header is not None:
             ours = list(map(folded, head.header.cells))
-            for record in records[: len(head.titles) + 1]:
-                if (theirs := list(map(folded, record.cells))) == ours:
-                    return below(record, same)
+            for row in parsed[: len(head.titles) + 1]:
+                if (theirs := list(map(folded, row.cells))) == ours:
+                    return below(row, same)
                 if sorted(theirs) == sorted(set(ours)) and len(ours) == self.width:
-                    return below(record, list(map(theirs.index, ours)))
-        if not records:
+                    return below(row, list(map(theirs.index, ours)))
+        if not parsed:
             return ShardLayout(skip, None, same)
         # A file that was cut into shards has its header in the first alone.
-        rows = [record.cells for record in records]
-        headed = (
-            self._read_options.header is not False
-            and judge(rows[0], rows[1:]) is HeaderGuess.HEADER
-        )
+        rows = [row.cells for row in parsed]
+        may_have_header = self._read_options.header is not False
+        headed = may_have_header and judge(rows[0], rows[1:]) is HeaderGuess.HEADER
         if headed or usual_width(rows) != self.width:
             raise self.other_columns(path)
         return ShardLayout(skip, None, same)

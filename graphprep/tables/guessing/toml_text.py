@@ -35,8 +35,8 @@ def recipe_text(draft: Draft) -> str:
     recipe = draft.recipe
     top = [_line(key, getattr(recipe, key)) for key in ("recipe_version", "name", "layout")]
     parts = [_INTRODUCTION + "".join(top) + _POLICIES]
-    parts += ["".join(_table(table, draft)) for table in (*recipe.node_tables, *recipe.edge_tables)]
     tables = (*recipe.node_tables, *recipe.edge_tables)
+    parts += ["".join(_table(table, draft)) for table in tables]
     if recipe.splits:
         keys = msgspec.to_builtins(recipe.splits).items()
         parts.append("[splits]\n" + "".join(_line(*item) for item in keys))
@@ -50,18 +50,11 @@ def _table(table: TableSpec, draft: Draft) -> Iterator[str]:
     keys = msgspec.to_builtins(table)
     columns = keys.pop("columns", {})
     yield f"[[{'edge' if is_edges else 'node'}_tables]]\n"
-    for key, value in sorted(
-        keys.items(), key=lambda item: (item[0] != "files", item[0] not in _COLUMN_KEYS)
-    ):
-        is_column = key in _COLUMN_KEYS or key.endswith("_column")
-        note = (
-            rows.description
-            if rows and key == "files"
-            else _examples(rows, value)
-            if is_column
-            else ""
-        )
-        yield _line(key, value, note)
+    for key in sorted(keys, key=lambda key: (key != "files", key not in _COLUMN_KEYS)):
+        note = rows.description if rows and key == "files" else ""
+        if key in _COLUMN_KEYS or key.endswith("_column"):
+            note = _examples(rows, keys[key])
+        yield _line(key, keys[key], note)
     for name, spec in columns.items():
         ref = spec.get("from") if isinstance(spec, dict) else spec
         follows_rows = rows is not None and isinstance(spec, dict) and "file" in spec
@@ -74,7 +67,7 @@ def _examples(rows: Rows | None, ref: Any) -> str:
     if rows is None or ref is None:
         return ""
     first = list(dict.fromkeys(cells(rows, rows.position(ref))))[:3]
-    return ", ".join(cell[:20] + "..." * (len(cell) > 20) for cell in first)
+    return ", ".join(cell if len(cell) <= 20 else f"{cell[:20]}..." for cell in first)
 
 
 def _line(key: str, value: Any, note: str = "") -> str:

@@ -9,7 +9,7 @@ def _set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-# For a source and a destination, the surest first.
+# The names of a source and a destination column, the surest pair first.
 END_PAIRS = (
     *(("src", target) for target in ("dst", "dest", "target", "tgt")),
     *(("source", target) for target in ("target", "destination", "dest")),
@@ -30,10 +30,12 @@ LABELS = _set("label class class_label category target_class")
 # Whole names, as Gremlin, Neo4j and others write them.
 NODE_TYPES = frozenset({"~label", ":label", "node_type", "nodetype", "ntype"})
 RELATION_COLUMNS = RELATIONS | {"~label", ":type", "edge_type", "rel_type", "relationshiptype"}
-# In the names of files.
+# The remaining sets, up to SUFFIXES, hold words of file names.
 EDGE_FILES = _set("edge edges edgelist rel rels relationships link links cites triples adj")
 NODE_FILES = _set("node nodes vertices content label labels feat feats feature features target x y")
 FILE_WORDS = EDGE_FILES | NODE_FILES | set(SPLITS)
+# These words of a file's name never name a node type or a relation.
+GENERIC = FILE_WORDS | _set("part data table latest all raw graph index")
 SUFFIXES = _set("csv tsv txt gz gzip bz xz zst zip parquet snappy npy npz mtx")
 HEADINGS = IDS.union(*END_PAIRS, ENTITIES, RELATIONS, LABELS) | _set("""
     buyer child cited citing code date edge employee entity followee follower friend key left

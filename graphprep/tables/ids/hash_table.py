@@ -47,10 +47,14 @@ class Keys:
         return indices
 
 
+def id_hashes(ids: Values, salt: int = 0) -> Array:
+    return Keys.of(ids, np.full(len(ids), salt), typed=True).hashes.view(np.int64)
+
+
 class HashTable:
     def __init__(self, memory: int, typed: bool) -> None:
         self.count = 0
-        # Once set it stays so: an ID that was turned away must never be let in later.
+        # A full table stays full: an ID that was turned away must never be let in later.
         self._full = False
         self._memory, self._typed, self._used = memory, typed, 1
         # Pages that are never filled are never touched.
@@ -74,7 +78,7 @@ class HashTable:
         room = self._memory // 8 - (self._used + 2 * keys + text_bytes // 8 + 1)
         self._full |= max(needed, len(self._slots)) > room or self.count + keys >= 2**32
         if needed > len(self._slots) and not self._full:
-            # At most the slots' share of the memory, were the entries to go on as they began.
+            # The slots get at most the share of memory that they need if entries keep their size.
             share = self._memory // 8 * needed // (self._memory // 8 - room + needed)
             size = max(needed, min(3 * needed, share))
             del self._slots

@@ -36,7 +36,7 @@ class Interner:
         self._record(self.distinct, keys, new, self.seen + new)
         if numbers.min(initial=0) == MISSED:
             missed = np.flatnonzero(numbers == MISSED)
-            # Mixed again, or a partition's IDs would all want the same few slots of its table.
+            # Hashes are mixed again, or a partition's IDs would all want the same few slots.
             hashes = (keys.hashes[keys.indices(missed)] * _ODD).view(np.int64)
             self._record(self._missed, keys, missed, self.seen + missed, key=hashes)
         self.seen += len(numbers)
@@ -82,6 +82,5 @@ class Interner:
     def _record(spool: Spool, keys: Keys, places: Array, seen: Array, **more: Array) -> None:
         if len(places):
             indices = keys.indices(places)
-            spool.append(
-                id=keys.ids.take(to_arrow(indices)), type=keys.types[indices], seen=seen, **more
-            )
+            ids = keys.ids.take(to_arrow(indices))
+            spool.append(id=ids, type=keys.types[indices], seen=seen, **more)

@@ -25,7 +25,7 @@ _UNKNOWN_TYPE = 2**TYPE_BITS - 1
 
 @dataclass(frozen=True, eq=False)
 class _Unhashed:
-    """IDs whose types are new, and so can be numbered only in turn."""
+    """IDs of node types that have no code yet. Codes are given serially, so hashing must wait."""
 
     ids: Values
     types: Sequence[Any]
@@ -46,11 +46,8 @@ class IdMapping:
         self, rows: Rows, batch: RowBatch, columns: Sequence[int], types: Sequence[Any]
     ) -> Keys | _Unhashed:
         unhashed = _Unhashed(pa.concat_arrays([ids_of(rows, batch, c) for c in columns]), types)
-        words = (
-            w
-            for t in types
-            for w in (t.words if isinstance(t, DictionaryEncoded) else filter(None, [t]))
-        )
+        words = [type for type in types if isinstance(type, str)]
+        words += [word for t in types if isinstance(t, DictionaryEncoded) for word in t.words]
         return self._keys(unhashed) if all(map(self.is_declared, words)) else unhashed
 
     def add(self, prepared: Keys | _Unhashed) -> Array:
@@ -74,12 +71,9 @@ class IdMapping:
     def finish(self, spools: Sequence[Spool]) -> tuple[NumberedNodes, list[Spool]]:
         filled = self._interner.filled(spools)
         has_table = np.arange(len(self._types.numbers)) < self._declared_types
-        limits = np.where(
-            has_table & (not self._add_dangling), self._declared_before, self._nodes_before
-        )
-        rules = NumberingRules(
-            list(self._types.numbers), has_table, np.append(limits, 0), self._declared_before
-        )
+        is_closed = has_table & (not self._add_dangling)
+        limits = np.append(np.where(is_closed, self._declared_before, self._nodes_before), 0)
+        rules = NumberingRules(list(self._types.numbers), has_table, limits, self._declared_before)
         order = Order(self._interner.distinct, rules, self._scratch)
         return order.apply(filled, in_order_seen=not self._interner.spilled)
 

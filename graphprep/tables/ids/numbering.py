@@ -10,9 +10,10 @@ from graphprep.runtime.dtypes import Array
 from graphprep.tables.readers.rows import RowBatch, Rows
 from graphprep.tables.spool import Spool
 
-# In place of a node: the ID names none.
+# This stands in place of a global ID where a row's ID names no node.
 NO_NODE = -1
 EXAMPLES = 5
+DENSE_NOTE = "the IDs 0 to {:,}, which keep their numbers"
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class NumberedNodes:
         return types
 
     def original(self, node: int) -> str:
-        """Of a global ID."""
+        """The ID that the user's tables have for a global ID."""
         type = int(self.types_of(np.array(node)))
         local, ids = node - int(self.offsets[type]), self.originals.get(list(self.counts)[type])
         return ids.at(local) if ids else str(local)
@@ -68,7 +69,7 @@ class Numbering(Protocol):
     def prepare(
         self, rows: Rows, batch: RowBatch, columns: Sequence[int], types: Sequence[Any]
     ) -> Any:
-        """The work that any thread can do. A type is a name, None, or `Coded` names."""
+        """The work that any thread can do. A type is a name, None or `DictionaryEncoded`."""
 
     def add(self, prepared: Any) -> Array:
         """(rows, columns) of provisional numbers."""

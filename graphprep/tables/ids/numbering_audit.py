@@ -10,21 +10,16 @@ import numpy as np
 import pyarrow as pa
 
 from graphprep.runtime.chunks import rows_in, spans
-from graphprep.runtime.dtypes import Array
 from graphprep.runtime.wording import excerpt
 from graphprep.sources.io.table import RowBuffer
 from graphprep.tables.arrow import Values, to_arrow, to_numpy
-from graphprep.tables.ids.hash_table import Keys
+from graphprep.tables.ids.hash_table import id_hashes
 from graphprep.tables.ids.numbering import NumberedNodes
 from graphprep.tables.placing import place_arrays
 from graphprep.tables.spool import Spool, SpoolFolder
 
-# A table's name, its nodes, and as `hash` the hashes of the IDs that they were.
-Evidence = tuple[str, Spool, Spool]
-
-
-def id_hashes(ids: Values, salt: int = 0) -> Array:
-    return Keys.of(ids, np.full(len(ids), salt), typed=True).hashes.view(np.int64)
+# A table's name, its nodes, and a spool whose column `hash` has the hashes of their IDs.
+Evidence = tuple[str, Spool | range, Spool]
 
 
 def numbering_fault(
@@ -44,13 +39,14 @@ def numbering_fault(
     known, window = RowBuffer(by_node.column("hash")), rows_in(scratch.memory, 16)
     for first, stop in spans(0, by_node.rows, window):
         expected = known.take(stop - first)
-        for name, spool, hashes in tables:
-            found = RowBuffer(read.reshape(-1) for read in hashes.column("hash"))
-            for nodes in place_arrays(spool):
+        for name, places, hashes in tables:
+            found = RowBuffer(batch.reshape(-1) for batch in hashes.column("hash"))
+            for nodes in place_arrays(places):
                 inside = (nodes >= first) & (nodes < stop)
                 wrong = expected.take(nodes - first, mode="clip") != found.take(len(nodes))
-                for node in nodes[inside & wrong][:1].tolist():
-                    return f"an ID in {name} became the node of {excerpt(numbered.original(node))}"
+                if len(faulty := nodes[inside & wrong]):
+                    original = excerpt(numbered.original(int(faulty[0])))
+                    return f"an ID in {name} became the node of {original}"
     return None
 
 

@@ -17,13 +17,13 @@ from graphprep.runtime.errors import warn
 from graphprep.runtime.wording import counted, excerpt
 from graphprep.store.id_lookup import INTEGER_ID
 from graphprep.tables.arrow import Records, Values, narrowed, to_arrow, to_numpy
-from graphprep.tables.ids.numbering import EXAMPLES, NO_NODE, NumberedNodes, OriginalIds
+from graphprep.tables.ids.numbering import DENSE_NOTE, EXAMPLES, NO_NODE, NumberedNodes, OriginalIds
 from graphprep.tables.spool import Spool, SpoolFolder
 
 
 @dataclass(frozen=True)
 class NumberingRules:
-    # By the code that `distinct` has for each; the code after the last is for IDs of no known type.
+    # The node types in the order of their codes. The code after the last is for IDs of no type.
     types: Sequence[str]
     has_table: Array
     # By type: an ID is a node if fewer IDs than this were seen before it.
@@ -33,10 +33,10 @@ class NumberingRules:
 
 @dataclass
 class _IdStatistics:
-    """Of one type's IDs."""
+    """What one pass finds out about the IDs of one node type."""
 
     count: int = 0
-    # While all are integers: their bounds.
+    # The least and the greatest ID, or None once an ID is not an integer.
     bounds: list[int] | None = field(default_factory=list)
     digits_only: int = 0
     not_integers: list[str] = field(default_factory=list)
@@ -50,7 +50,7 @@ class _IdStatistics:
             self.not_integers += [word for word in words if not word.removeprefix("-").isdecimal()]
         if self.bounds is not None:
             found = _integer_bounds(ids)
-            self.bounds = found and [min(self.bounds + found), max(self.bounds + found)]
+            self.bounds = [min(self.bounds + found), max(self.bounds + found)] if found else None
 
     @property
     def kind(self) -> str:
@@ -78,22 +78,23 @@ def _integer_bounds(ids: Values) -> list[int] | None:
 class Order:
     def __init__(self, distinct: Spool, rules: NumberingRules, scratch: SpoolFolder) -> None:
         self._distinct, self._rules, self._scratch = distinct, rules, scratch
-        self._facts = [_IdStatistics() for _ in rules.types]
+        self._stats = [_IdStatistics() for _ in rules.types]
         self._declared = self._added = 0
         self._stray_examples: list[tuple[int, str]] = []
         for type, records in self._nodes_by_type(note_strays=True):
-            self._facts[type].add(records["id"])
+            self._stats[type].add(records["id"])
             declared = int(np.count_nonzero(to_numpy(records["seen"]) < rules.declared_before))
             self._declared += declared
-            self._added += (len(records) - declared) * bool(rules.has_table[type])
+            if rules.has_table[type]:
+                self._added += len(records) - declared
         self._by_name = sorted(range(len(rules.types)), key=rules.types.__getitem__)
 
     def apply(
         self, spools: Sequence[Spool], in_order_seen: bool
     ) -> tuple[NumberedNodes, list[Spool]]:
         """`in_order_seen` says that the provisional numbers follow first appearance."""
-        total = sum(facts.count for facts in self._facts)
-        one_type = len(self._facts) == 1 and total == self._distinct.rows
+        total = sum(stats.count for stats in self._stats)
+        one_type = len(self._stats) == 1 and total == self._distinct.rows
         if in_order_seen and one_type and not self._follows_value(0):
             return self._numbered(self._distinct), list(spools)
         originals, new_numbers = self._scratch.spool(), self._scratch.spool()
@@ -112,12 +113,11 @@ class Order:
     def _nodes_by_type(self, note_strays: bool = False) -> Iterator[tuple[int, Records]]:
         first = 0
         for records in self._distinct.read():
-            records = records.append_column(
-                "number", to_arrow(np.arange(first, first + len(records)))
-            )
+            numbers = to_arrow(np.arange(first, first + len(records)))
+            records = records.append_column("number", numbers)
             first += len(records)
             types, seen = to_numpy(records["type"]), to_numpy(records["seen"])
-            types = np.minimum(types, len(self._facts))
+            types = np.minimum(types, len(self._stats))
             is_node = seen < self._rules.admitted_before[types]
             if note_strays and not is_node.all():
                 strays = np.flatnonzero(~is_node)
@@ -129,15 +129,15 @@ class Order:
                 yield type, records if chosen.all() else records.filter(to_arrow(chosen))
 
     def _follows_value(self, type: int) -> bool:
-        facts = self._facts[type]
-        return facts.is_dense or (facts.kind != "str" and not self._rules.has_table[type])
+        stats = self._stats[type]
+        return stats.is_dense or (stats.kind != "str" and not self._rules.has_table[type])
 
     def _in_final_order(self) -> Iterator[Records]:
-        keyed = [self._scratch.spool() for _ in self._facts]
+        keyed = [self._scratch.spool() for _ in self._stats]
         for type, records in self._nodes_by_type():
             key = to_numpy(records["seen"])
             if self._follows_value(type):
-                kind = self._facts[type].kind
+                kind = self._stats[type].kind
                 key = to_numpy(records["id"].cast(kind))
                 key = (key ^ np.uint64(2**63)).view(np.int64) if kind == "uint64" else key
             keyed[type].append(key=key, id=records["id"], number=records["number"])
@@ -147,34 +147,27 @@ class Order:
     def _numbered(self, ids: Spool) -> NumberedNodes:
         counts, originals, notes, start = {}, {}, [], 0
         for type in self._by_name:
-            name, facts = self._rules.types[type], self._facts[type]
-            counts[name] = facts.count
-            if not facts.is_dense:
-                originals[name] = OriginalIds(ids, start, start + facts.count, facts.kind)
-            start += facts.count
+            name, stats = self._rules.types[type], self._stats[type]
+            counts[name] = stats.count
+            if not stats.is_dense:
+                originals[name] = OriginalIds(ids, start, start + stats.count, stats.kind)
+            start += stats.count
             notes.append(f"{name}: {self._describe(type)}")
-            if facts.not_integers and 100 * facts.digits_only >= 99 * facts.count:
-                shown = ", ".join(map(excerpt, facts.not_integers[:EXAMPLES]))
+            if stats.not_integers and 100 * stats.digits_only >= 99 * stats.count:
+                shown = ", ".join(map(excerpt, stats.not_integers[:EXAMPLES]))
                 warn(f"nearly all IDs of {name} are integers, but these are nodes too: {shown}")
-        examples = [id for _, id in self._stray_examples]
-        strays = self._distinct.rows - start
-        return NumberedNodes(
-            counts, originals, notes, self._declared, self._added, strays, examples
-        )
+        shown_ids = [id for _, id in self._stray_examples]
+        strays, added = self._distinct.rows - start, self._added
+        return NumberedNodes(counts, originals, notes, self._declared, added, strays, shown_ids)
 
     def _describe(self, type: int) -> str:
-        facts = self._facts[type]
-        if facts.is_dense:
-            return (
-                f"the IDs 0 to {facts.count - 1:,}, which keep their numbers"
-                if facts.count
-                else "none"
-            )
-        what, order = counted(facts.count, "text ID"), "order of first appearance"
-        if facts.bounds and facts.kind != "str":
-            what = (
-                f"{counted(facts.count, 'integer ID')} from {facts.bounds[0]} to {facts.bounds[1]}"
-            )
+        stats = self._stats[type]
+        if stats.is_dense:
+            return DENSE_NOTE.format(stats.count - 1) if stats.count else "none"
+        what, order = counted(stats.count, "text ID"), "order of first appearance"
+        if stats.bounds and stats.kind != "str":
+            low, high = stats.bounds
+            what = f"{counted(stats.count, 'integer ID')} from {low} to {high}"
             order = "ascending order"
         order = "the node table's order" if self._rules.has_table[type] else order
         return f"{what}, renumbered from 0 in {order}"

@@ -1,7 +1,7 @@
 """Numbering where every type's IDs are known to be 0..N-1: a matrix, or rows with no ID column."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from graphprep.runtime.dtypes import Array
 from graphprep.runtime.errors import InputError
 from graphprep.tables.arrow import to_numpy
-from graphprep.tables.ids.numbering import EXAMPLES, NO_NODE, NumberedNodes
+from graphprep.tables.ids.numbering import DENSE_NOTE, EXAMPLES, NO_NODE, NumberedNodes
 from graphprep.tables.names import type_name
 from graphprep.tables.placing import sorted_marking_firsts
 from graphprep.tables.readers.cells import integers_of
@@ -59,9 +59,7 @@ class Positions:
         pass
 
     def finish(self, spools: Sequence[Spool]) -> tuple[NumberedNodes, list[Spool]]:
-        counts: Mapping[str, int] = {
-            type_name(type): len(nodes) for type, nodes in self._nodes.items()
-        }
+        counts = {type_name(type): len(nodes) for type, nodes in self._nodes.items()}
         strays, examples = 0, list[int]()
         for spool in self._strays.values():
             for records, is_first in sorted_marking_firsts(spool, self._scratch):
@@ -70,10 +68,7 @@ class Positions:
                 examples += ids[: EXAMPLES - len(examples)].tolist()
         numbered = NumberedNodes(
             counts,
-            notes=[
-                f"{type}: the IDs 0 to {count - 1:,}, which keep their numbers"
-                for type, count in counts.items()
-            ],
+            notes=[f"{type}: {DENSE_NOTE.format(count - 1)}" for type, count in counts.items()],
             declared=sum(counts.values()),
             strays=strays,
             stray_examples=list(map(str, examples)),

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphprep.runtime.dtypes import Array
-from graphprep.runtime.errors import LimitError
+from graphprep.runtime.errors import InputError, LimitError
 from graphprep.runtime.sizes import format_size
 from graphprep.runtime.wording import excerpt
 from graphprep.sources.io.table import MAX_ROW_BYTES
@@ -35,6 +35,10 @@ OTHERWISE = 'Leave the column out with --ignore, or give it kind = "text" or a d
 class _BadValue(Exception):
     def __init__(self, index: int, fault: str, remedy: str | None = OTHERWISE) -> None:
         self.index, self.fault, self.remedy = index, fault, remedy
+
+    def error(self, batch: RowBatch, row: int, label: str, value: Values) -> InputError:
+        cause = f"{excerpt(str(value.as_py()))} in {label} {self.fault}"
+        return batch.error(row, cause, self.remedy)
 
 
 def first_failure(values: Values, target: pa.DataType) -> int:
@@ -75,9 +79,8 @@ def ids_of(rows: Rows, batch: RowBatch, column: int, what: str = "ID") -> Values
     lengths = np.diff(text_buffers(values)[0])
     if values.null_count or not lengths.all():
         row = int(((lengths == 0) | to_numpy(values.is_null())).argmax())
-        raise batch.error(
-            row, f"the {what} in {rows.label(column)} is empty", "Mend or remove the row."
-        )
+        cause = f"the {what} in {rows.label(column)} is empty"
+        raise batch.error(row, cause, "Mend or remove the row.")
     if lengths.max(initial=0) > MAX_ID_BYTES:
         cause = f"the {what} is longer than the limit of {format_size(MAX_ID_BYTES)}"
         raise LimitError(cause, file=batch.file, place=batch.place(int(lengths.argmax())))
@@ -89,7 +92,7 @@ def integers_of(rows: Rows, batch: RowBatch, column: int) -> Values:
     if not (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
         values = _id_text(rows, batch, column)
     if pa.types.is_floating(values.type):
-        # Beyond this, neighbouring IDs have been rounded into one.
+        # From this size on, neighbouring IDs have been rounded into one.
         exact = 2.0 ** (np.finfo(to_numpy(values).dtype).nmant + 1)
         if (inexact := (abs(to_numpy(values)) >= exact) & to_numpy(values.is_valid())).any():
             row = int(inexact.argmax())
@@ -137,10 +140,7 @@ def numbers_of(rows: Rows, batch: RowBatch, columns: Sequence[int]) -> Values:
             joined = _joined([_typed(rows, part, at * len(batch)) for at, part in enumerate(parts)])
     except _BadValue as bad:
         at, row = divmod(bad.index, len(batch))
-        shown = excerpt(str(parts[at][row].as_py()))
-        raise batch.error(
-            row, f"{shown} in {rows.label(columns[at])} {bad.fault}", bad.remedy
-        ) from None
+        raise bad.error(batch, row, rows.label(columns[at]), parts[at][row]) from None
     if len(columns) == 1:
         return joined
     by_row = np.arange(len(joined), dtype=np.int32).reshape(len(columns), -1).T
@@ -157,38 +157,31 @@ def refuse_leading_zero(rows: Rows, batch: RowBatch, column: int) -> None:
     codes = to_numpy(pc.ascii_is_decimal(values.take(to_arrow(suspects))))
     if codes.any():
         row = int(suspects[codes.argmax()])
-        cause = (
-            f"{excerpt(values[row].as_py())} in {rows.label(column)} would lose its leading zero"
-        )
-        raise batch.error(row, cause, OTHERWISE)
+        shown = f"{excerpt(values[row].as_py())} in {rows.label(column)}"
+        raise batch.error(row, f"{shown} would lose its leading zero", OTHERWISE)
 
 
 def lists_of(rows: Rows, batch: RowBatch, column: int, width: int) -> Values:
     """As `numbers_of`, from a column of lists that all have `width` numbers."""
-    lists = as_lists(batch.columns[column])
+    lists, label = as_lists(batch.columns[column]), rows.label(column)
     if not is_list(lists):
-        raise batch.error(0, f"{rows.label(column)} holds {lists.type}, not lists")
+        raise batch.error(0, f"{label} holds {lists.type}, not lists")
     present = to_numpy(lists.is_valid())
     lengths = to_numpy(pc.list_value_length(lists))
     if (wrong := present & (lengths != width)).any():
         row = int(wrong.argmax())
-        cause = (
-            f"the list in {rows.label(column)} has {lengths[row]} values, and the first had {width}"
-        )
+        cause = f"the list in {label} has {lengths[row]} values, and the first had {width}"
         raise batch.error(row, cause)
     flat = lists.flatten()
     try:
         values = _typed(rows, flat, 0, decimal=".")
     except _BadValue as bad:
         row = int(np.flatnonzero(present)[bad.index // width])
-        shown = excerpt(str(flat[bad.index].as_py()))
-        raise batch.error(row, f"{shown} in {rows.label(column)} {bad.fault}", bad.remedy) from None
+        raise bad.error(batch, row, label, flat[bad.index]) from None
     if present.all():
         return values
-    places = to_arrow(np.cumsum(present.repeat(width)) - 1)
-    return values.take(
-        pc.if_else(to_arrow(present.repeat(width)), places, pa.nulls(1, pa.int64())[0])
-    )
+    has_value, null = present.repeat(width), pa.nulls(1, pa.int64())[0]
+    return values.take(pc.if_else(to_arrow(has_value), to_arrow(np.cumsum(has_value) - 1), null))
 
 
 def as_lists(values: Values) -> Values:
@@ -201,7 +194,7 @@ def as_lists(values: Values) -> Values:
 
 
 def list_width(values: Values) -> int | None:
-    """Of the first list among `values`."""
+    """The length of the first list among `values`."""
     lists = as_lists(values).drop_null()
     width = len(lists[0]) if is_list(lists) and len(lists) else None
     if width and 8 * width > MAX_ROW_BYTES:
@@ -211,9 +204,8 @@ def list_width(values: Values) -> int | None:
 
 def _joined(parts: Sequence[Values]) -> Values:
     common = pa.from_numpy_dtype(np.result_type(*(to_numpy(part).dtype for part in parts)))
-    return pa.concat_arrays(
-        [_cast(p, common, f"does not fit in {common}", at * len(p)) for at, p in enumerate(parts)]
-    )
+    fault = f"does not fit in {common}"
+    return pa.concat_arrays([_cast(p, common, fault, at * len(p)) for at, p in enumerate(parts)])
 
 
 def _cast(values: Values, target: pa.DataType, fault: str, first: int = 0) -> Values:
@@ -242,11 +234,8 @@ def _numbers(rows: Rows, values: Values, decimal: str | None = None) -> Values:
     others = _beside_digits(values)
     if others - set(b".,eE") or not np.diff(text_buffers(values)[0]).all():
         lower = pc.ascii_lower(values)
-        values = pc.if_else(
-            pc.is_in(lower, _MISSING),
-            _NULL,
-            pc.replace_substring_regex(lower, r"^\+", "") if b"+"[0] in others else lower,
-        )
+        unsigned = pc.replace_substring_regex(lower, r"^\+", "") if ord("+") in others else lower
+        values = pc.if_else(pc.is_in(lower, _MISSING), _NULL, unsigned)
         present = values.drop_null()
         if len(present) and pc.all(pc.is_in(present, _BOOLEANS)).as_py():
             return values.cast(pa.bool_())
@@ -269,7 +258,7 @@ def _floats(values: Values) -> Values:
     if (abs(to_numpy(floats)) >= 2.0**63).any():
         is_integer = pc.match_substring_regex(values, r"^-?\d+$")
         _cast(pc.if_else(is_integer, values, _NULL), pa.int64(), _TOO_LONG)
-    return pc.add(floats, _ZERO)  # -0 is 0
+    return pc.add(floats, _ZERO)  # This turns -0 into 0.
 
 
 def _beside_digits(values: Values) -> set[int]:

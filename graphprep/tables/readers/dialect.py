@@ -22,7 +22,7 @@ ATTRIBUTES = r"(?m) \{.*\}$"
 
 @dataclass(frozen=True)
 class ParsedRow:
-    """A row that is not blank, and the lines before its start and up to its end."""
+    """A row that is not blank. It spans the lines `start` to `end`, counted from 0."""
 
     cells: list[str]
     start: int
@@ -32,7 +32,7 @@ class ParsedRow:
 @dataclass(frozen=True)
 class Dialect:
     separator: str
-    # Empty where there is none.
+    # The quote and the comment character are empty if the file has none.
     quote: str
     comment: str
     # Lines end in networkx's dictionary of attributes, which is no field.
@@ -43,7 +43,7 @@ class Dialect:
         names = {character: name for name, character in SEPARATORS.items()}
         return f"{names.get(self.separator, repr(self.separator))}-separated"
 
-    def records(self, lines: Sequence[str], skip: int = 0) -> Iterator[ParsedRow]:
+    def parse(self, lines: Sequence[str], skip: int = 0) -> Iterator[ParsedRow]:
         def kept() -> Iterator[str]:
             for line in lines[skip:]:
                 if self.comment and line.lstrip(" \t").startswith(self.comment):

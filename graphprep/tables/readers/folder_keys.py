@@ -20,7 +20,7 @@ from graphprep.tables.readers.rows import RowBatch, Rows
 FolderKeys = Mapping[str, Sequence[str]]
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
-# A short row of a file, beside which a key's copy in every row may be large.
+# The bytes assumed for a short row. Keys are copied into every row, so long keys shrink a batch.
 _ROW_BYTES = 8
 
 
@@ -30,7 +30,7 @@ def table_folder(file: Path) -> Path:
 
 
 def folder_keys(files: Sequence[Path]) -> FolderKeys:
-    """Only below the folder that all files share, so that it is no matter where a table lies."""
+    """Only folders below the one that all files share count, so a table can be moved."""
     shared = len(Path(os.path.commonpath([path.parent for path in files])).parts)
     keys: dict[str, list[str]] = {}
     for number, path in enumerate(files):
@@ -48,10 +48,8 @@ def _unescaped(name: str) -> str:
 
 def with_keys(rows: Rows, keys: FolderKeys) -> Rows:
     if keys and not rows.names:
-        warn(
-            f"{rows.name}: the folders' keys ({', '.join(keys)}) are left out, "
-            "because its columns have no names"
-        )
+        left_out = f"the folders' keys ({', '.join(keys)}) are left out"
+        warn(f"{rows.name}: {left_out}, because its columns have no names")
         return rows
     own = set(map(folded, rows.names or ()))
     absent = {key: values for key, values in keys.items() if folded(key) not in own}
@@ -85,9 +83,8 @@ class _KeyedRows(Rows):
     def _decode(self, read: Callable[[], RowBatch], keys: Sequence[int]) -> RowBatch:
         batch = read()
         file = to_arrow(np.full(len(batch), self._numbers[batch.file], np.int32))
-        return replace(
-            batch, columns={**batch.columns, **{at: self._keys[at].take(file) for at in keys}}
-        )
+        added = {at: self._keys[at].take(file) for at in keys}
+        return replace(batch, columns={**batch.columns, **added})
 
 
 def _typed(values: Sequence[str]) -> Values:

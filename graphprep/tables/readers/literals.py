@@ -2,7 +2,7 @@
 
 import re
 
-# In a column of numbers, in any letter case. Anywhere else these are words.
+# These are missing values in a column of numbers, in any letter case. Elsewhere they are words.
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "\\n")
 _NUMBER = re.compile(
     r"[+-]?((\d+([.,]\d{3})*([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|inf|infinity)", re.IGNORECASE | re.ASCII
@@ -11,9 +11,8 @@ _NUMBER = re.compile(
 
 def folded(name: str) -> str:
     """A column's name without its case, spacing and the type that `dist:int` declares."""
-    untyped = re.sub(
-        r"(?i)(?<=.):(string|int|long|short|byte|float|double|bool(ean)?|date)$", "", name.strip()
-    )
+    declared_type = r"(?i)(?<=.):(string|int|long|short|byte|float|double|bool(ean)?|date)$"
+    untyped = re.sub(declared_type, "", name.strip())
     return re.sub(r"[\s_-]+", "_", untyped.casefold())
 
 

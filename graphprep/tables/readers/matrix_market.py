@@ -53,15 +53,12 @@ class MatrixMarketRows(Rows):
                 self._types = [pa.int64(), pa.int64(), *filter(None, [_VALUE_TYPES[field]])]
                 self._mirror = _MIRRORS[symmetry]
             case _:
-                cause = (
-                    "expected a coordinate matrix that is not complex, "
-                    f"not {excerpt(' '.join(banner))}"
-                )
+                shown = excerpt(" ".join(banner))
+                cause = f"expected a coordinate matrix that is not complex, not {shown}"
                 raise InputError(cause, file=path, place="line 1")
         if len(sizes := line.split()) != 3 or not all(s.isdecimal() and len(s) < 19 for s in sizes):
-            cause = (
-                f"expected the numbers of rows, columns and entries, not {excerpt(line.strip())}"
-            )
+            shown = excerpt(line.strip())
+            cause = f"expected the numbers of rows, columns and entries, not {shown}"
             raise InputError(cause, file=path, place=f"line {self._skip}")
         self.shape, self._entries = (int(sizes[0]), int(sizes[1])), int(sizes[2])
         if self._mirror and self.shape[0] != self.shape[1]:
@@ -87,9 +84,8 @@ class MatrixMarketRows(Rows):
 
     def _decode(self, parser: TextParser, block: TextBlock, done: int) -> RowBatch:
         fields, skipped = parser.columns(block, range(self.width))
-        stored = RowBatch(
-            dict(enumerate(fields)), self.files[0], partial(parser.place, block), done
-        )
+        place = partial(parser.place, block)
+        stored = RowBatch(dict(enumerate(fields)), self.files[0], place, done)
         self._counts.append(len(stored))
         columns = []
         for field, type in zip(fields, self._types, strict=True):
@@ -97,28 +93,23 @@ class MatrixMarketRows(Rows):
                 columns.append(to_numpy(pc.ascii_ltrim(field, "+").cast(type)))
             except pa.ArrowInvalid:
                 row = first_failure(pc.ascii_ltrim(field, "+"), type)
-                raise stored.error(
-                    row, f"{excerpt(field[row].as_py())} is not a valid {type}"
-                ) from None
+                cause = f"{excerpt(field[row].as_py())} is not a valid {type}"
+                raise stored.error(row, cause) from None
         for axis, size in enumerate(self.shape):
             if (outside := (columns[axis] < 1) | (columns[axis] > size)).any():
                 row = int(outside.argmax())
-                cause = (
-                    f"the {MATRIX_NAMES[axis]} {columns[axis][row]} is not between 1 and {size:,}"
-                )
-                raise stored.error(row, cause)
+                index = f"the {MATRIX_NAMES[axis]} {columns[axis][row]}"
+                raise stored.error(row, f"{index} is not between 1 and {size:,}")
             columns[axis] = columns[axis] - 1
         origins = np.arange(len(stored))
         if self._mirror:
-            origins = origins.repeat(1 + (columns[0] != columns[1]))
+            origins = origins.repeat(np.where(columns[0] == columns[1], 1, 2))
             mirrored = np.diff(origins, prepend=-1) == 0
             images = [columns[1], columns[0], *(values * self._mirror for values in columns[2:])]
-            columns = [
-                np.where(mirrored, b[origins], a[origins])
-                for a, b in zip(columns, images, strict=True)
-            ]
+            pairs = zip(columns, images, strict=True)
+            columns = [np.where(mirrored, image[origins], own[origins]) for own, image in pairs]
         arrays = dict(enumerate(map(to_arrow, columns)))
-        return RowBatch(arrays, stored.file, lambda row: stored.place(origins[row]), done, skipped)
+        return RowBatch(arrays, stored.file, lambda row: place(origins[row]), done, skipped)
 
 
 def _has_banner(path: Path, options: ReadOptions) -> bool:

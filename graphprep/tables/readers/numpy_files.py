@@ -43,9 +43,9 @@ class ArrayRows(Rows):
         self._is_mask = tables[0].dtype == bool and not tables[0].row_shape
         rows = first.decode()[:SAMPLE_ROWS]
         self.sample = [to_arrow(column) for column in rows.reshape(len(rows), -1).T]
-        along = "column" if self._transposed else "row"
         self.description = f"{tables[0].dtype} array of shape {shapes[0]}"
-        self.description += f", read by {along}" * bool(tables[0].row_shape)
+        if tables[0].row_shape:
+            self.description += ", read by column" if self._transposed else ", read by row"
 
     def batches(self, wanted: Sequence[int], chunk_bytes: int) -> Iterator[Callable[[], RowBatch]]:
         for path, array in zip(self.files, self._arrays, strict=True):
@@ -64,11 +64,8 @@ def _edge_array(path: Path) -> File:
     members = zip_members(path)
     if len(members) == 1:
         return next(iter(members.values()))
-    raise InputError(
-        f"it is no scipy sparse matrix, and holds several arrays: {', '.join(members)}",
-        file=path,
-        remedy="Unzip it, and name the .npy of the edges.",
-    )
+    cause = f"it is no scipy sparse matrix, and holds several arrays: {', '.join(members)}"
+    raise InputError(cause, file=path, remedy="Unzip it, and name the .npy of the edges.")
 
 
 def _batch(
@@ -87,11 +84,9 @@ class SparseRows(Rows):
             self._format = arrays["format"].astype(str).item()
             shape = arrays["shape"].tolist()
         if self._format not in ("csr", "csc", "coo") or len(shape) != 2:
-            raise InputError(
-                f"it holds a {self._format} matrix of shape {shape}",
-                file=path,
-                remedy="Save it with two dimensions as CSR, CSC or COO.",
-            )
+            cause = f"it holds a {self._format} matrix of shape {shape}"
+            remedy = "Save it with two dimensions as CSR, CSC or COO."
+            raise InputError(cause, file=path, remedy=remedy)
         self.shape, self.names = (shape[0], shape[1]), MATRIX_NAMES
         if (first := next(self._entries(2**13), None)) is None:
             raise InputError("it has no entries", file=path)
@@ -111,18 +106,18 @@ class SparseRows(Rows):
         return NpyTable(self._members[f"{name}.npy"])
 
     def _entries(self, chunk_bytes: int) -> Iterator[Sequence[Array]]:
-        how, data = ChunkOptions(chunk_bytes // 2), self._table("data")
+        options, data = ChunkOptions(chunk_bytes // 2), self._table("data")
         is_coo = self._format == "coo"
         minor = self._table("col" if is_coo else "indices")
         minor.expect_rows(data.rows or 0, data.name)
-        beside = [Cursor(minor, how), Cursor(data, how)]
+        beside = [Cursor(minor, options), Cursor(data, options)]
         majors: Iterator[Array]
         if is_coo:
             (rows := self._table("row")).expect_rows(data.rows or 0, data.name)
-            majors = (chunk.decode() for chunk in rows.chunks(how))
+            majors = (chunk.decode() for chunk in rows.chunks(options))
         else:
-            step = rows_in(how.chunk_bytes, 8)
-            runs = indptr_runs(self._table("indptr"), data.rows or 0, how, step)
+            step = rows_in(options.chunk_bytes, 8)
+            runs = indptr_runs(self._table("indptr"), data.rows or 0, options, step)
             majors = (run.destinations() for run in runs)
         for major in majors:
             others, values = (cursor.take(len(major)) for cursor in beside)

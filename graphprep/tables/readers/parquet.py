@@ -46,9 +46,9 @@ class ParquetRows(Rows):
         self.sample = [_plain(column) for column in first.columns]
         self._sampled_row_bytes = sum(column.nbytes for column in self.sample) // len(first)
         index = (schema.pandas_metadata or {}).get("index_columns", ())
-        self.index_column = next(
-            (at for at, name in enumerate(self.names) if [name] == index), None
-        )
+        for at, name in enumerate(self.names):
+            if [name] == index:
+                self.index_column = at
         self.description = f"Parquet, {counted(self.width, 'column')}"
 
     def batches(self, wanted: Sequence[int], chunk_bytes: int) -> Iterator[Callable[[], RowBatch]]:
@@ -71,11 +71,10 @@ class ParquetRows(Rows):
         columns = {position: _plain(records[name]) for position, name in names.items()}
         for position, values in columns.items():
             # Times become bare integers, so all shards must count in one unit.
-            if pa.types.is_temporal(values.type) and values.type != self.sample[position].type:
-                cause = (
-                    f"{self.label(position)} is {values.type}, and "
-                    f"{self.sample[position].type} in {self.files[0]}"
-                )
+            expected = self.sample[position].type
+            if pa.types.is_temporal(values.type) and values.type != expected:
+                label = self.label(position)
+                cause = f"{label} is {values.type}, and {expected} in {self.files[0]}"
                 raise InputError(cause, file=path)
         return RowBatch(columns, path, numbered_from(first), done)
 

@@ -21,12 +21,12 @@ _NAMES_SHOWN = 12
 class RowBatch:
     """Some rows of one file. Text formats give strings, trimmed and never null."""
 
-    # By position; only those that were asked for.
+    # The columns that were asked for, by position.
     columns: Mapping[int, Values]
     file: Path
-    # From a row of the batch to its place in the file.
+    # Says where a row of the batch is in the file, for messages.
     place: Callable[[int], str]
-    # Of the file, as it lies on disk.
+    # How much of the file has been read, in bytes on disk.
     bytes_read: int
     # Lines that are not rows, by what they are.
     skipped: Counter[str] = field(default_factory=Counter)
@@ -46,13 +46,13 @@ class Rows(ABC):
     # The first rows, by column.
     sample: Sequence[Values]
     names: Sequence[str] | None = None
-    # Set where numbers are text too: their decimal mark.
+    # The decimal mark, in a format that writes numbers as text.
     decimal: str | None = None
     # The decimal mark was stated, so the other mark groups thousands.
     grouped = False
-    # Of an adjacency matrix, whose entries are the rows.
+    # The shape of an adjacency matrix. Each of its entries is one row of the table.
     shape: tuple[int, int] | None = None
-    # What the file says of itself.
+    # Some files name pandas' index column, or say that the graph is bipartite.
     index_column: int | None = None
     is_bipartite = False
 
@@ -81,8 +81,9 @@ class Rows(ABC):
 
     def position(self, ref: Ref) -> int:
         names = self.names or ()
-        for spell in (str, folded) if isinstance(ref, str) else ():
-            found = [at for at, name in enumerate(names) if spell(name) == spell(str(ref))]
+        if isinstance(ref, str):
+            found = [at for at, name in enumerate(names) if name == ref]
+            found = found or [at for at, name in enumerate(names) if folded(name) == folded(ref)]
             if len(found) > 1:
                 cause = f"the columns {found[0]} and {found[1]} are both named {ref!r}"
                 raise InputError(cause, file=self.name, remedy="Give the position instead.")
@@ -92,12 +93,11 @@ class Rows(ABC):
             return int(ref)
         remedy = f"Positions count from 0 to {self.width - 1}."
         if names:
-            shown = ", ".join(names[:_NAMES_SHOWN]) + ", ..." * (len(names) > _NAMES_SHOWN)
-            close = difflib.get_close_matches(str(ref), names, n=1)
-            remedy = f"{f'Did you mean {close[0]}? ' if close else ''}It has: {shown}. {remedy}"
-        raise InputError(
-            f"it has no column {ref!r} ({self.description})", file=self.name, remedy=remedy
-        )
+            remedy = f"It has: {first_few(names, _NAMES_SHOWN)}. {remedy}"
+            if close := difflib.get_close_matches(str(ref), names, n=1):
+                remedy = f"Did you mean {close[0]}? {remedy}"
+        cause = f"it has no column {ref!r} ({self.description})"
+        raise InputError(cause, file=self.name, remedy=remedy)
 
     def other_columns(self, file: Path) -> InputError:
         return InputError(
@@ -110,11 +110,13 @@ class Rows(ABC):
 
 def require_width(width: int, file: Path) -> None:
     if width > MAX_COLUMNS:
-        raise LimitError(
-            f"it has {width:,} columns, and the limit is {MAX_COLUMNS:,}",
-            file=file,
-            remedy="Keep wide features in a list column or a .npy file.",
-        )
+        cause = f"it has {width:,} columns, and the limit is {MAX_COLUMNS:,}"
+        remedy = "Keep wide features in a list column or a .npy file."
+        raise LimitError(cause, file=file, remedy=remedy)
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    return ", ".join(names if len(names) <= most else [*names[:most], "..."])
 
 
 def numbered_from(first_row: int) -> Callable[[int], str]:

@@ -20,7 +20,7 @@ from graphprep.runtime.archive_root import is_litter
 from graphprep.runtime.errors import InputError
 from graphprep.store.provenance import PROVENANCE_NAME
 
-# Beside the shards that Spark, Hadoop and people write, and no part of the table.
+# Spark, Hadoop and people write these files beside the shards. They are no part of the table.
 # A folder such as `license=MIT` is part of it.
 _NOT_A_SHARD = re.compile(
     r"\..*|(?!.+=)(_.*|(readme|licen[cs]e)\b.*|.*\.(md|toml|crc))", re.IGNORECASE
@@ -52,8 +52,9 @@ def expand(base: Path, patterns: Iterable[str]) -> list[Path]:
 def _shards(path: Path) -> Iterator[Path]:
     if path.is_dir():
         # An output may lie among the shards.
-        is_output = path.suffix == ".partial" or (path / PROVENANCE_NAME).exists()
-        for child in () if is_output else path.iterdir():
+        if path.suffix == ".partial" or (path / PROVENANCE_NAME).exists():
+            return
+        for child in path.iterdir():
             if not _NOT_A_SHARD.fullmatch(child.name):
                 yield from _shards(child)
     elif path.is_file():
@@ -120,9 +121,8 @@ def open_text(path: Path, encoding: str | None) -> Iterator[tuple[TextIO, Binary
         ):
             yield text, file
     except UnicodeError as error:
-        raise not_text(
-            path, f"{encoding or 'UTF-8'} text ({getattr(error, 'reason', error)})"
-        ) from error
+        reason = getattr(error, "reason", error)
+        raise not_text(path, f"{encoding or 'UTF-8'} text ({reason})") from error
 
 
 def not_text(path: Path, expected: str) -> InputError:

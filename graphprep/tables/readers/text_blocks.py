@@ -45,7 +45,7 @@ class TextParser:
     ) -> None:
         """With `hash_is_doubtful`, a line like `#a,b` could be a row as well as a comment."""
         self._path, self._dialect, self._width = path, dialect, width
-        self._header, self._hash_is_doubtful = header and header.encode(), hash_is_doubtful
+        self._header, self._hash_is_doubtful = (header or "").encode(), hash_is_doubtful
         self._quote, self._comment = dialect.quote.encode(), dialect.comment.encode()
         self._spaced = dialect.separator == WHITESPACE
         self._names = [str(position) for position in range(width)]
@@ -59,11 +59,9 @@ class TextParser:
         self._open_row = re.compile(
             f"(?:{field}[{between}])*{pad}{quote}(?:[^{quote}]|{quote}{quote})*+".encode()
         )
-        blank = (
-            rf"(?:[{between} \t]|{quote}{quote}(?!{quote}))+"
-            if dialect.quote
-            else rf"[{between} \t]+"
-        )
+        blank = rf"[{between} \t]+"
+        if dialect.quote:
+            blank = rf"(?:[{between} \t]|{quote}{quote}(?!{quote}))+"
         repeated = f"|(?P<header>{re.escape(header)})" if header else ""
         self._not_a_row = rf"\n(?:(?P<comment>{comment})|{blank}{repeated})(?=\n)"
         self._quoted_field = rf"(?<=[{between}\n]){pad}(?P<quoted>{quoted})"
@@ -106,24 +104,18 @@ class TextParser:
         return columns, skipped
 
     def place(self, block: TextBlock, row: int) -> str:
-        found = next(islice(self._records(block), row, None), None)
-        return (
-            f"line {block.first_line + found.start:,}"
-            if found
-            else f"after line {block.first_line:,}"
-        )
+        if found := next(islice(self._parsed_rows(block), row, None), None):
+            return f"line {block.first_line + found.start:,}"
+        return f"after line {block.first_line:,}"
 
     def refuse_if_row(self, line: str, number: int) -> None:
         """`line` starts like a comment."""
         if self._hash_is_doubtful and re.match(r"\s*#[^\s#]", line):
             uncommented = Dialect(self._dialect.separator, self._dialect.quote, "")
-            if [len(row.cells) for row in uncommented.records([line])] == [self._width]:
-                raise InputError(
-                    f"{excerpt(line.strip())} could be a comment or a row",
-                    file=self._path,
-                    place=f"line {number:,}",
-                    remedy="Pass --comment '#' to skip such lines, or --comment none to read them.",
-                )
+            if [len(row.cells) for row in uncommented.parse([line])] == [self._width]:
+                cause = f"{excerpt(line.strip())} could be a comment or a row"
+                remedy = "Pass --comment '#' to skip such lines, or --comment none to read them."
+                raise InputError(cause, file=self._path, place=f"line {number:,}", remedy=remedy)
 
     def _require_short_lines(self, data: bytes, first_line: int) -> None:
         """A line beyond the limit covers one of these places, wherever the block began."""
@@ -143,23 +135,24 @@ class TextParser:
         """Lines that are no rows are emptied, so that the others keep their numbers."""
 
         def replacement(match: re.Match[bytes]) -> bytes:
-            if match.lastgroup in ("quoted", "spaces"):
-                return match["quoted"] or b" " * (match.lastgroup == "spaces" and _inside(match))
-            if (
-                match.lastgroup == "comment"
-                and self._hash_is_doubtful
-                and match["comment"][1:2] != b" "
-            ):
+            if match.lastgroup == "quoted":
+                return match["quoted"]
+            if match.lastgroup == "spaces":
+                return b" " if _inside(match) else b""
+            is_comment = match.lastgroup == "comment"
+            if is_comment and self._hash_is_doubtful and match["comment"][1:2] != b" ":
                 number = block.first_line + match.string.count(b"\n", 0, match.start())
                 self.refuse_if_row(match["comment"].decode(), number)
             if match.lastgroup:
-                skipped["comment" if match.lastgroup == "comment" else "repeated header"] += 1
+                skipped["comment" if is_comment else "repeated header"] += 1
             return b"\n"
 
         has_quotes = bool(self._quote) and self._quote in block.data
         patterns = [self._not_a_row]
         if has_quotes:
-            patterns += [self._quoted_field, *["(?P<spaces> +)"] * self._spaced]
+            patterns.append(self._quoted_field)
+            if self._spaced:
+                patterns.append("(?P<spaces> +)")
         data = re.sub("|".join(patterns).encode(), replacement, b"\n" + block.data)
         if self._spaced and not has_quotes:
             while b"  " in data:
@@ -169,21 +162,14 @@ class TextParser:
 
     def _parse(self, data: bytes, wanted: Sequence[int]) -> list[Values] | None:
         names = [self._names[position] for position in wanted]
+        dialect, types = self._dialect, dict.fromkeys(names, pa.string())
+        read = csv.ReadOptions(
+            use_threads=False, block_size=len(data) + 2, column_names=self._names
+        )
+        parse = csv.ParseOptions(delimiter=dialect.separator, quote_char=dialect.quote or False)
+        convert = csv.ConvertOptions(check_utf8=False, column_types=types, include_columns=names)
         try:
-            table = csv.read_csv(
-                pa.BufferReader(data or b"\n"),
-                csv.ReadOptions(
-                    use_threads=False, block_size=len(data) + 2, column_names=self._names
-                ),
-                csv.ParseOptions(
-                    delimiter=self._dialect.separator, quote_char=self._dialect.quote or False
-                ),
-                csv.ConvertOptions(
-                    check_utf8=False,
-                    column_types=dict.fromkeys(names, pa.string()),
-                    include_columns=names,
-                ),
-            )
+            table = csv.read_csv(pa.BufferReader(data or b"\n"), read, parse, convert)
         except pa.ArrowInvalid:
             return None
         columns = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
@@ -192,14 +178,14 @@ class TextParser:
             return [pc.ascii_trim(column, " \t") for column in columns]
         return columns
 
-    def _records(self, block: TextBlock) -> Iterator[ParsedRow]:
+    def _parsed_rows(self, block: TextBlock) -> Iterator[ParsedRow]:
         tidy = self._tidied(block, Counter()).decode()
-        return self._dialect.records(io.StringIO(tidy).readlines())
+        return self._dialect.parse(io.StringIO(tidy).readlines())
 
     def _wrong_width(self, block: TextBlock) -> InputError:
         expected = f"expected {self._width} {self._dialect.name} fields"
         remedy = "Mend the line, or check --separator, --quote and --skip-rows."
-        for row in self._records(block):
+        for row in self._parsed_rows(block):
             if len(row.cells) != self._width:
                 line = block.data.split(b"\n", row.start + 1)[row.start].decode()
                 cause = f"{expected}, not {len(row.cells)}: {excerpt(line)}"
@@ -220,7 +206,7 @@ class TextParser:
 
 
 def _matches(data: bytes, pattern: str) -> bool:
-    """By pyarrow's RE2, which runs in linear time and without the GIL."""
+    """This uses pyarrow's RE2, which runs in linear time and without the GIL."""
     bounds = pa.py_buffer(np.array([0, len(data)], np.int64))
     whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, bounds, pa.py_buffer(data)])
     return bool(pc.match_substring_regex(whole, pattern)[0].as_py())

@@ -1,8 +1,5 @@
 """Peak resident memory of real processes, each with a cold JIT, at the least budget."""
 
-import json
-import os
-import subprocess
 import sys
 
 import numpy as np
@@ -13,32 +10,11 @@ import torch
 from pyarrow import parquet
 
 import graphprep
-from graphprep.runtime.budget import available_memory, plan_budget
-from graphprep.runtime.sizes import GIB, MIB, parse_size
+from graphprep.runtime.sizes import MIB
+from tests.memory import peak_bytes
 from tests.raw_data import save_npy
 
 HUB_EDGES, PAPERS = 30_000_000, 4_000_000
-
-# Sampling is left out, because the budget does not cover the pages that it maps.
-MEASURED = """
-import json, re, sys, graphprep
-from graphprep.validation import run, sampling_run
-run.sampling_run = lambda *_, **__: sampling_run.SamplingRun(device="none")
-command, arguments, options = json.loads(sys.argv[1])
-result = getattr(graphprep, command)(*arguments, memory="512MiB", **options)
-assert getattr(result, "ok", True), result
-print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
-"""
-
-
-def peak_bytes(cache, command, *arguments, **options):
-    call = json.dumps([command, arguments, options], default=str)
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(cache)}
-    done = subprocess.run(
-        [sys.executable, "-c", MEASURED, call], capture_output=True, text=True, env=environment
-    )
-    assert done.returncode == 0, done.stderr
-    return int(done.stdout) * 1024
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -71,37 +47,6 @@ def test_a_hub_of_30_million_edges_fits_in_512_mib(tmp_path, mag240m, out, optio
     np.testing.assert_array_equal(
         np.bincount(hub), expected > 0 if "dedup" in options else expected
     )
-
-
-@pytest.mark.parametrize(
-    ("text", "size"),
-    [("512MiB", 2**29), ("2g", 2**31), ("1.5 GiB", 3 * 2**29), ("2GB", 2 * 10**9), ("4096", 4096)],
-)
-def test_sizes(text, size):
-    assert parse_size(text) == size
-
-
-@pytest.mark.parametrize(
-    ("membership", "file"),
-    [
-        ("0::/jobs/mine", "jobs/memory.max"),
-        ("4:memory:/jobs/mine", "memory/jobs/mine/memory.limit_in_bytes"),
-    ],
-)
-def test_a_cgroup_limit_is_found(tmp_path, membership, file):
-    for path, text in {
-        "proc/self/cgroup": membership,
-        f"sys/fs/cgroup/{file}": str(GIB),
-        "sys/fs/cgroup/memory.max": "max",
-    }.items():
-        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / path).write_text(text + "\n")
-    assert available_memory(tmp_path) == GIB
-
-
-def test_the_default_is_half_of_what_is_available(monkeypatch):
-    monkeypatch.setattr("graphprep.runtime.budget.available_memory", lambda: 6 * GIB)
-    assert plan_budget(None, 2) == plan_budget("3GiB", 2)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

@@ -8,7 +8,7 @@ import pytest
 import graphprep
 from graphprep.runtime.budget import Budget
 from graphprep.runtime.sizes import GIB
-from tests.cli.test_cli import document, run
+from tests.cli.helpers import document, run
 
 
 def bytes_in(folder):

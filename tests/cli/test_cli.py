@@ -12,22 +12,11 @@ from importlib.util import find_spec
 
 import pytest
 from rich.console import Console
-from typer.testing import CliRunner
 
-from graphprep.cli.app import app
 from graphprep.cli.bars import Bars
 from graphprep.runtime.progress import Progress
+from tests.cli.helpers import document, run
 from tests.raw_data import write_csv, write_recipe, zip_folder
-
-
-def run(*arguments, status=0):
-    result = CliRunner().invoke(app, list(map(str, arguments)))
-    assert result.exit_code == status, result.output
-    return result
-
-
-def document(*arguments, status=0):
-    return json.loads(run(*arguments, "--json", status=status).stdout)
 
 
 def test_list():

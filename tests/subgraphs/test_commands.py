@@ -14,8 +14,8 @@ from graphprep.runtime.budget import Budget, plan_budget
 from graphprep.runtime.errors import LimitError
 from graphprep.runtime.sizes import MIB
 from graphprep.subgraphs.cutting import require_memory
-from tests.api.test_memory import peak_bytes
 from tests.exporting.trainer_data import Datasets
+from tests.memory import peak_bytes
 from tests.raw_data import files_of
 from tests.sampling.datasets import write_plain
 from tests.subgraphs.parents import random_parent, use_budget, with_users_columns

@@ -15,10 +15,10 @@ from graphprep.subgraphs.methods.assign import assign
 from graphprep.subgraphs.methods.coarsening import contract, sorting, undirected
 from graphprep.subgraphs.methods.loads import stored_level
 from graphprep.subgraphs.methods.request import PartitionRequest
+from tests.memory import allocating_under
 from tests.raw_data import real
 from tests.sampling.datasets import write_library, write_plain
 from tests.subgraphs.test_methods import assert_balanced, communities, run
-from tests.validation.test_parent import allocating_under
 
 # The sort splits its buckets, so that repeats of one edge span several slices.
 SPILLING = Budget(threads=1, chunk_bytes=2**12, resident_bytes=2**14, sort_bytes=2**14)

@@ -12,8 +12,7 @@ from tests.sampling.datasets import write_dataset
 from tests.subgraphs.test_commands import run
 from tests.subgraphs.test_selectors import chosen
 from tests.tables.helpers import convert, originals, recipe, write
-from tests.validation.test_faults import Victim
-from tests.validation.test_parent import skip_sampling
+from tests.validation.helpers import Victim, skip_sampling
 
 AIRPORTS = """id,code,region,label,feat
 a,AUS,US,0,0.1

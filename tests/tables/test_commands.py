@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import graphprep
-from tests.cli.test_cli import document, run
+from tests.cli.helpers import document, run
 from tests.raw_data import real
 from tests.tables.helpers import by_id, convert, edges_of, write
 

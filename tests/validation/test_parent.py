@@ -3,9 +3,6 @@
 import json
 import subprocess
 import sys
-import tracemalloc
-from contextlib import contextmanager
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -14,13 +11,12 @@ import graphprep
 from graphprep.runtime.budget import Budget
 from graphprep.runtime.errors import LimitError
 from graphprep.runtime.sizes import KIB, MIB
-from graphprep.validation.sampling_run import SamplingRun
 from tests.exporting.trainer_data import Datasets
+from tests.memory import allocating_under
 from tests.sampling.datasets import EDGE, NODE, write_plain
 from tests.subgraphs.parents import RECIPE, random_parent, with_users_columns
+from tests.validation.helpers import TINY, skip_sampling, use_budget
 
-# Batches of 16 edges, and room for about a hundred rows of `_parent_row` at a time.
-TINY = Budget(threads=3, chunk_bytes=256, resident_bytes=400, sort_bytes=400)
 AGAINST_PARENT = ["parent", "parent-ids", "parent-edges", "parent-columns", "parent-splits"]
 OPTIONS = [
     {},
@@ -30,33 +26,11 @@ OPTIONS = [
 ]
 
 
-def skip_sampling(monkeypatch):
-    """It takes most of the time on small datasets, and maps pages outside the budget."""
-    nothing = SamplingRun(device="none")
-    monkeypatch.setattr("graphprep.validation.run.sampling_run", lambda *_, **__: nothing)
-
-
-@contextmanager
-def allocating_under(limit):
-    # pathlib interns names, and now and then that copies the interpreter's whole table of them.
-    with mock.patch("sys.intern", str):
-        tracemalloc.start()
-        try:
-            yield
-            assert tracemalloc.get_traced_memory()[1] < limit
-        finally:
-            tracemalloc.stop()
-
-
 def passed(path, **options):
     report = graphprep.validate(path, device="cpu", **options)
     assert report.ok, report.failures
     assert not [check for check in report.checks if check.status == "skipped"]
     return {check.name for check in report.checks if check.status == "passed"}
-
-
-def use_budget(monkeypatch, budget):
-    monkeypatch.setattr("graphprep.api.validating.plan_budget", lambda *_: budget)
 
 
 @pytest.mark.parametrize(("halo", "options"), list(enumerate(OPTIONS)))

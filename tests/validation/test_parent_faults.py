@@ -11,8 +11,16 @@ import graphprep
 from graphprep.store.arrays import npy_header
 from tests.exporting.trainer_data import Datasets
 from tests.subgraphs.parents import random_parent, with_users_columns
-from tests.validation.test_faults import INDICES, INDPTR, ROWS, TYPES, Victim
-from tests.validation.test_parent import TINY, skip_sampling, use_budget
+from tests.validation.helpers import (
+    INDICES,
+    INDPTR,
+    ROWS,
+    TINY,
+    TYPES,
+    Victim,
+    skip_sampling,
+    use_budget,
+)
 
 IDS, OWNERS, FEATURES = (f"nodes/paper/{name}.npy" for name in ("_parent_id", "_owner", "feat"))
 TEXTS, TEXT_OFFSETS = "nodes/paper/_original_id.npy", "nodes/paper/_original_id.offsets.npy"

@@ -13,7 +13,10 @@ import pytest
 import graphprep
 from graphprep.build.journal import Journal
 from graphprep.runtime.budget import Budget
+from tests.expected_warnings import unlike_published_counts, unlike_published_scale
 from tests.raw_data import files_of, write_csv
+
+pytestmark = unlike_published_counts
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -58,11 +61,13 @@ def test_only_the_damaged_task_is_repeated_even_under_another_budget(arxiv, out,
 
 def test_work_from_other_data_is_not_used(arxiv, out, interrupted):
     write_csv(arxiv / "raw/node_year.csv.gz", range(6))
-    assert graphprep.convert(arxiv, out).dataset.node_data["node"]["year"].max() == 5
+    with pytest.warns(graphprep.GraphprepWarning, match="starting afresh"):
+        assert graphprep.convert(arxiv, out).dataset.node_data["node"]["year"].max() == 5
 
 
 def test_work_with_other_options_is_not_used(arxiv, out, interrupted):
-    assert graphprep.convert(arxiv, out, reverse_edges=True).dataset.graph.num_edges == 10
+    with pytest.warns(graphprep.GraphprepWarning, match="starting afresh"):
+        assert graphprep.convert(arxiv, out, reverse_edges=True).dataset.graph.num_edges == 10
 
 
 @pytest.mark.parametrize(
@@ -75,6 +80,7 @@ def test_a_mistyped_rerun_loses_no_work(arxiv, out, interrupted, slip):
     assert interrupted == []
 
 
+@unlike_published_scale
 def test_a_thousand_buckets_spill_with_256_open_files(tmp_path, out, monkeypatch):
     archive = graphprep.synth("ogbn-arxiv", tmp_path / "raw.zip", scale=0.012).path
     monkeypatch.setattr(

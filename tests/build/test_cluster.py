@@ -16,6 +16,12 @@ from graphprep.build.cluster import _on_worker, _Terms
 from graphprep.build.journal import Journal, Outcome
 from graphprep.build.runner import BuildTask
 from graphprep.runtime.leases import granted
+from tests.expected_warnings import (
+    convert_synthetic,
+    may_warn,
+    unlike_published_counts,
+    unlike_published_scale,
+)
 from tests.raw_data import files_of, save_npy, write_csv
 
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
@@ -47,13 +53,14 @@ def extracted(tmp_path_factory):
     folder = tmp_path_factory.mktemp("raw")
     with zipfile.ZipFile(graphprep.synth("mag240m", folder / "raw.zip", scale=2e-4).path) as file:
         file.extractall(folder)
-    graphprep.convert("mag240m", folder / "local", raw=folder, **OPTIONS)
+    convert_synthetic("mag240m", folder / "local", folder, **OPTIONS)
     return folder
 
 
 OPTIONS = {"reverse_edges": True, "edge_ids": True, "self_loops": "add", "memory": "512MiB"}
 
 
+@unlike_published_scale
 def test_seekable_files_are_split_and_a_killed_worker_does_no_harm(
     cluster, extracted, out, recorded
 ):
@@ -78,6 +85,7 @@ def test_seekable_files_are_split_and_a_killed_worker_does_no_harm(
         assert sum(name.startswith(kind) for name in recorded) >= 3, recorded
 
 
+@unlike_published_scale
 def test_an_interrupted_run_resumes_on_the_cluster(cluster, extracted, out, recorded):
     def stop_while_sorting(_):
         if any(name.startswith("sort") for name in recorded):
@@ -108,6 +116,8 @@ def make_next_sort_linger(started, ended):
 
 
 @pytest.mark.parametrize("failure", [KeyboardInterrupt(), graphprep.InputError("bad")], ids=repr)
+@unlike_published_counts
+@may_warn(".* is from another source or other options")  # The rerun has no scheduler.
 def test_the_work_folder_is_left_alone_until_its_tasks_have_ended(
     cluster, arxiv, tmp_path, out, failure
 ):
@@ -140,6 +150,7 @@ def test_the_work_folder_is_left_alone_until_its_tasks_have_ended(
         ("ogbg-code2", 1e-4, {}),
     ],
 )
+@unlike_published_scale
 def test_archives_give_the_bytes_of_a_local_run(cluster, tmp_path, out, name, scale, options):
     archive = graphprep.synth(name, tmp_path / "raw.zip", scale=scale).path
     graphprep.convert(name, out, raw=archive, scheduler=cluster.scheduler_address, **options)
@@ -189,6 +200,7 @@ def test_a_task_does_not_start_after_its_run_or_without_its_folders(tmp_path):
         _on_worker(task, "a", _Terms(None, 1, tmp_path, tmp_path, lease))
 
 
+@unlike_published_counts
 def test_a_rerun_stops_a_killed_runs_task_and_refuses_while_it_hangs(arxiv, out, monkeypatch):
     monkeypatch.setattr("graphprep.runtime.leases.WAIT_SECONDS", 0.1)
     work = out.with_name("out.partial")

@@ -28,6 +28,7 @@ from graphprep.store.manifest import ArrayKey, EdgeType, Loss, Manifest, NodeTyp
 from graphprep.validation.derived import check_derived
 from graphprep.validation.report import CheckFailure
 from graphprep.validation.subject import Subject
+from tests.expected_warnings import unlike_published_counts
 
 ROOMY = Budget(threads=2, chunk_bytes=2**20, resident_bytes=2**24, sort_bytes=2**24)
 TIGHT = Budget(threads=2, chunk_bytes=2000, resident_bytes=2000, sort_bytes=2000)
@@ -289,6 +290,7 @@ def test_the_check_refuses_a_manifest_that_makes_no_sense(tmp_path):
     [{}, {"reverse_edges": True, "feature_dtype": "int8"}, {"feature_dtype": "bfloat16"}],
     ids=["plain", "int8", "bfloat16"],
 )
+@unlike_published_counts
 def test_mag240m_gets_authors_from_papers_then_institutions(mag240m, out, options):
     dataset = graphprep.convert(
         "mag240m", out, raw=mag240m, derive_features=True, **options

@@ -9,6 +9,7 @@ import graphprep
 from graphprep.runtime.budget import Budget
 from graphprep.runtime.sizes import GIB
 from tests.cli.helpers import document, run
+from tests.expected_warnings import may_warn, unlike_published_scale
 
 
 def bytes_in(folder):
@@ -29,6 +30,7 @@ def bytes_in(folder):
         ("ogbl-citation2", 0.003, {}),
     ],
 )
+@unlike_published_scale
 def test_within_a_tenth_of_the_real_run(tmp_path, out, monkeypatch, name, scale, options):
     archive = graphprep.synth(name, tmp_path / "raw.zip", scale=scale).path
     monkeypatch.setattr(
@@ -49,6 +51,7 @@ def test_within_a_tenth_of_the_real_run(tmp_path, out, monkeypatch, name, scale,
     }
 
 
+@unlike_published_scale
 def test_dedup_gives_an_upper_bound_and_derived_features_are_counted(tmp_path, out):
     archive = graphprep.synth("ogbn-mag", tmp_path / "raw.zip", scale=0.002).path
     options = {"raw": archive, "dedup": True, "derive_features": True}
@@ -80,6 +83,7 @@ def test_from_a_recipes_counts_before_any_download(tmp_path, out):
     assert list(tmp_path.iterdir()) == []
 
 
+@may_warn("its pickled splits need at least --memory")
 def test_a_recipes_negatives_count_and_a_recipe_without_counts_says_so(tmp_path):
     assert graphprep.estimate("ogbl-wikikg2", root=tmp_path).output_bytes > 3.8 * GIB
     with pytest.raises(graphprep.InputError, match="an estimate needs the data"):

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import graphprep
+from tests.expected_warnings import unlike_published_counts, unlike_published_scale
 from tests.raw_data import files_of, save_npy, write_csv
 
 TARGETS = ["float16", "bfloat16", "int8"]
@@ -21,6 +22,7 @@ def features(mag240m):
 
 
 @pytest.mark.parametrize("target", TARGETS)
+@unlike_published_counts
 def test_values_and_the_stated_loss(mag240m, features, out, tmp_path, monkeypatch, target):
     ds = graphprep.convert(mag240m, out, feature_dtype=target).dataset
     decoded = ds.gather("paper", "feat", range(9))
@@ -45,6 +47,7 @@ def test_values_and_the_stated_loss(mag240m, features, out, tmp_path, monkeypatc
 
 
 @pytest.mark.parametrize("target", TARGETS)
+@unlike_published_scale
 def test_text_features_added_loops_and_float_labels(tmp_path, out, target):
     archive = graphprep.synth("ogbg-molesol", tmp_path / "raw.zip", scale=0.05).path
     ds = graphprep.convert("ogbg-molesol", out, raw=archive, feature_dtype=target).dataset
@@ -73,6 +76,7 @@ def test_what_does_not_fit_is_an_error(arxiv, out, target, value, message):
 
 
 @pytest.mark.parametrize("target", TARGETS[:2])
+@unlike_published_counts
 def test_nan_and_infinity_survive(mag240m, out, target):
     values = np.array([0x7F800001, 0xFFFFFFFF, 0x7F800000, 0xFF800000, *[0] * 5], "u4").view("f4")
     save_npy(mag240m / "processed/paper/node_feat.npy", values)
@@ -85,6 +89,7 @@ def test_nan_and_infinity_survive(mag240m, out, target):
 
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("stated", [0.5, 1e9])
+@unlike_published_counts
 def test_raw_holds_values_to_the_stated_loss_and_to_the_encodings_own(
     mag240m, features, out, target, stated
 ):
@@ -97,6 +102,7 @@ def test_raw_holds_values_to_the_stated_loss_and_to_the_encodings_own(
     assert "raw-columns" in [check.name for check in graphprep.validate(out, raw=mag240m).failures]
 
 
+@unlike_published_scale
 def test_derived_features_of_ogbn_mag(tmp_path, out):
     archive = graphprep.synth("ogbn-mag", tmp_path / "raw.zip", scale=2e-4).path
     ds = graphprep.convert("ogbn-mag", out, raw=archive, derive_features=True).dataset

@@ -15,10 +15,12 @@ from torch.nn import functional as F
 
 import graphprep
 from examples import sage_graphbolt
+from tests.expected_warnings import text_left_out_of_tensors
 from tests.exporting.trainer_data import edges_by_type, mapped_file, run_example, tensor_columns
 from tests.raw_data import files_of
 from tests.sampling.datasets import DTYPES, write_library
 
+WITH_TEXT = [pytest.param(name, marks=text_left_out_of_tensors) for name in ("tables", "part")]
 GRAPHS = [
     "arxiv",
     "int8",
@@ -28,8 +30,7 @@ GRAPHS = [
     "bipartite",
     "mag240m",
     "biokg",
-    "tables",
-    "part",
+    *WITH_TEXT,
 ]
 
 
@@ -125,9 +126,7 @@ def test_wide_dtypes(tmp_path, opened, dtypes):
         assert next(iter(pipe)).seeds["paper"].dtype == getattr(torch, dtypes[1])
 
 
-@pytest.mark.parametrize(
-    "name", ["int8", "proteins", "collab", "library", "mag240m", "tables", "part"]
-)
+@pytest.mark.parametrize("name", ["int8", "proteins", "collab", "library", "mag240m", *WITH_TEXT])
 def test_every_fetched_row_belongs_to_its_node_or_edge(datasets, opened, name):
     ds = datasets[name]
     node_type = "paper" if "paper" in ds.node_types else "node"

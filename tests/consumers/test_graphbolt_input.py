@@ -9,6 +9,7 @@ from dgl import graphbolt as gb
 
 import graphprep
 from graphprep.runtime.errors import GraphprepWarning
+from tests.expected_warnings import graphbolt_repairs
 from tests.sources.graphbolt.graphbolt_data import WRITES, edges_of, preprocess, typed, untyped
 
 EDGE, EDGE_ID = "node:to:node", "_ORIGINAL_EDGE_ID"
@@ -42,6 +43,7 @@ def dgl_edges(graph, *columns):
 @pytest.mark.parametrize("narrow", [True, False])
 @pytest.mark.parametrize("form", ["raw", "preprocessed", "zip"])
 @pytest.mark.parametrize("write", [untyped, typed])
+@graphbolt_repairs
 def test_the_result_equals_what_dgl_loads(write, form, narrow, tmp_path, out):
     folder = write(tmp_path / "in/set", 300, 2000)
     if form == "raw":

@@ -15,6 +15,7 @@ from torch_geometric.nn import GraphSAGE, SAGEConv
 
 import graphprep
 from examples import classify_molecules, sage_pyg
+from tests.expected_warnings import text_left_out_of_tensors
 from tests.exporting.trainer_data import (
     edges_by_type,
     mapped_file,
@@ -85,8 +86,7 @@ def checked_edges(ds, batch):
         "bipartite",
         "mag240m",
         "biokg",
-        "tables",
-        "part",
+        *(pytest.param(name, marks=text_left_out_of_tensors) for name in ("tables", "part")),
     ],
 )
 def test_a_batch_has_every_edge_of_its_seeds_and_the_right_rows(datasets, opened, name):

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import graphprep
+from tests.expected_warnings import convert_synthetic
 from tests.sampling.datasets import write_dataset, write_library
 from tests.tables import helpers as tables
 
@@ -56,7 +57,7 @@ class Datasets(dict):
             recipe, scale, options = SYNTHETIC[name]
             graphprep.synth(recipe, self.folder / f"{name}.zip", scale=scale, feature_width=8)
             raw = self.folder / f"{name}.zip"
-            self[name] = graphprep.convert(recipe, out, raw=raw, **options).dataset
+            self[name] = convert_synthetic(recipe, out, raw, **options)
         return self[name]
 
     def ogb_root(self, name, root):

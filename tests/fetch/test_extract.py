@@ -6,6 +6,7 @@ import zipfile
 import pytest
 
 from graphprep.runtime.errors import GraphprepWarning, InputError, ResourceError
+from tests.expected_warnings import download_from_another_url
 from tests.fetch.archives import ARCHIVE, OTHER_ARCHIVE, checksum_of, dataset, flipped, zipped
 
 
@@ -96,6 +97,7 @@ def test_a_missing_file_is_restored_and_a_killed_run_cleared(toy):
     assert besides_the_archive(toy) == {"toy"}
 
 
+@download_from_another_url
 def test_a_new_archive_replaces_the_folder_only_when_whole(toy, mirror):
     def interrupt(event):
         if event.step == "extract":
@@ -113,6 +115,7 @@ def test_a_new_archive_replaces_the_folder_only_when_whole(toy, mirror):
 
 @pytest.mark.parametrize("name", ["raw/notes.txt", "RELEASE_v1.txt"])
 @pytest.mark.parametrize("step", ["download", "extract"])
+@download_from_another_url
 def test_the_users_work_is_never_destroyed(toy, mirror, name, step):
     def edit(event):
         if event.step == step:

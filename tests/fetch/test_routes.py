@@ -32,7 +32,8 @@ def test_a_mirror_takes_over(toy, server, mirror, fault):
 def test_the_next_run_goes_on_with_the_mirror_that_got_furthest(toy, server, mirror):
     toy.describe([server.url, mirror.url])
     server.fault, mirror.fault = not_found, nothing_past(50_000)
-    message = str(toy.fails("404"))
+    with pytest.warns(GraphprepWarning, match="404.*trying the next mirror"):
+        message = str(toy.fails("404"))
     assert server.url in message and mirror.url in message
     server.heal()
     mirror.heal()

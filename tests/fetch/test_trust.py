@@ -3,7 +3,6 @@
 import io
 import os
 import time
-import warnings
 import zipfile
 
 import pytest
@@ -11,6 +10,7 @@ import pytest
 from graphprep.fetch.download import recorded_sha256
 from graphprep.fetch.verify import verify
 from graphprep.runtime.errors import GraphprepWarning, InputError, ResourceError
+from tests.expected_warnings import download_from_another_url
 from tests.fetch.archives import ARCHIVE, OTHER_ARCHIVE, checksum_of, dataset, flipped, zipped
 from tests.fetch.server import web_page
 
@@ -30,8 +30,7 @@ def test_a_flipped_byte_is_never_trusted(toy, server, checksum, place):
     toy.fails("damaged")
     toy.fails("md5" if checksum == "official" else "'toy/")
     server.content = ARCHIVE
-    with warnings.catch_warnings(action="error"):
-        toy.gets(ARCHIVE)
+    toy.gets(ARCHIVE)
 
 
 class Unseekable(io.BytesIO):
@@ -85,7 +84,8 @@ def test_a_new_checksum_in_the_recipe_applies_to_the_old_download(toy, server, a
     toy.gets(ARCHIVE)
     toy.describe(checksum=checksum_of(OTHER_ARCHIVE, algorithm))
     server.content = OTHER_ARCHIVE
-    assert not toy.gets(OTHER_ARCHIVE).reused
+    with pytest.warns(GraphprepWarning, match=f"its {algorithm} is .* official checksum is"):
+        assert not toy.gets(OTHER_ARCHIVE).reused
 
 
 @pytest.mark.parametrize("checksum", CHECKSUMS)
@@ -139,9 +139,17 @@ def test_a_sound_file_put_there_by_hand_is_used(toy, server):
 def test_files_put_there_by_hand_are_never_deleted(toy, server):
     toy.place(OTHER_ARCHIVE)
     toy.gets(OTHER_ARCHIVE)
-    assert not toy.gets(ARCHIVE, url=server.url).reused
+    with (
+        pytest.warns(GraphprepWarning, match="was put there by hand"),
+        pytest.warns(GraphprepWarning, match=r"is now .*\.kept-1"),
+    ):
+        assert not toy.gets(ARCHIVE, url=server.url).reused
     toy.place(b"notes")
-    toy.gets(ARCHIVE)
+    with (
+        pytest.warns(GraphprepWarning, match="not a whole zip archive"),
+        pytest.warns(GraphprepWarning, match=r"is now .*\.kept-2"),
+    ):
+        toy.gets(ARCHIVE)
     assert [path.read_bytes() for path in sorted(toy.root.glob("*.kept-*"))] == [
         OTHER_ARCHIVE,
         b"notes",
@@ -151,12 +159,13 @@ def test_files_put_there_by_hand_are_never_deleted(toy, server):
 def test_a_bad_file_stays_untrusted_when_the_download_fails(toy, server):
     toy.place(ARCHIVE[:-9])
     server.fault = web_page
-    with pytest.raises(ResourceError):
+    with pytest.warns(GraphprepWarning, match="not a whole zip"), pytest.raises(ResourceError):
         toy.download()
     assert toy.archive.read_bytes() == ARCHIVE[:-9]
     assert recorded_sha256(toy.archive) is None
 
 
+@download_from_another_url
 def test_another_url_is_downloaded_and_replaces_the_old_only_when_whole(toy, server, mirror):
     toy.gets(ARCHIVE)
     mirror.content, mirror.fault = OTHER_ARCHIVE, web_page

@@ -11,7 +11,10 @@ import pytest
 
 import graphprep
 from graphprep.store.arrays import ArrayWriter
+from tests.expected_warnings import unlike_published_counts
 from tests.raw_data import files_of, write_csv, write_recipe, zip_folder
+
+pytestmark = unlike_published_counts
 
 
 @pytest.fixture

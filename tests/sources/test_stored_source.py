@@ -5,7 +5,10 @@ import pytest
 
 import graphprep
 from graphprep.runtime.budget import Budget
+from tests.expected_warnings import unlike_published_counts, unlike_published_scale
 from tests.raw_data import files_of
+
+pytestmark = unlike_published_counts
 
 
 def arrays_of(folder):
@@ -31,6 +34,7 @@ def arrays_of(folder):
         ("wikikg90mv2", 1e-6, {"edge_ids": True}, {"reverse_edges": True, "feature_dtype": "int8"}),
     ],
 )
+@unlike_published_scale
 def test_two_steps_give_the_arrays_of_one(tmp_path, out, name, scale, first, second):
     archive = graphprep.synth(name, tmp_path / "raw.zip", scale=scale).path
     parent = graphprep.convert(name, tmp_path / "parent", raw=archive, **first).dataset.path

@@ -12,6 +12,7 @@ import xxhash
 import graphprep
 from graphprep.store import arrays
 from graphprep.store.manifest import ArrayKey
+from tests.expected_warnings import unlike_published_counts
 
 # Written by the release that introduced each version. Never regenerate these.
 FORMAT_1 = Path(__file__).parents[1] / "stored" / "format-1"
@@ -112,6 +113,7 @@ def test_arrays_are_read_only_and_ids_never_wrap():
         ds.gather("paper", "title", [0])
 
 
+@unlike_published_counts
 def test_the_manifest_holds_nothing_of_the_machine(arxiv, out):
     graphprep.convert(arxiv, out)
     assert str(out.parent) not in (out / "manifest.json").read_text()

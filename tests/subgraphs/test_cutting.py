@@ -5,6 +5,11 @@ import pytest
 
 import graphprep
 from graphprep.runtime.errors import GraphprepWarning
+from tests.expected_warnings import (
+    halo_too_thin_for_links,
+    negatives_left_out,
+    unlike_published_scale,
+)
 from tests.exporting.trainer_data import Datasets
 from tests.raw_data import files_of
 from tests.subgraphs.parents import TINY, random_parent, use_budget, with_users_columns
@@ -62,7 +67,16 @@ def synthetic(tmp_path_factory):
     return Datasets(tmp_path_factory.mktemp("synthetic"))
 
 
-@pytest.mark.parametrize("name", ["proteins", "collab", "ddi", "citation2", "biokg"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "proteins",
+        pytest.param("collab", marks=halo_too_thin_for_links),
+        pytest.param("ddi", marks=halo_too_thin_for_links),
+        pytest.param("citation2", marks=[halo_too_thin_for_links, negatives_left_out]),
+        pytest.param("biokg", marks=[halo_too_thin_for_links, negatives_left_out]),
+    ],
+)
 def test_every_kind_of_task_is_cut(synthetic, tmp_path, out, name):
     parent = synthetic[name]
     piece = graphprep.subset(parent.path, out, fraction=0.6)
@@ -77,9 +91,10 @@ def test_every_kind_of_task_is_cut(synthetic, tmp_path, out, name):
     ("name", "scale", "options"),
     [
         ("mag240m", 2e-6, {"derive_features": True, "feature_dtype": "int8"}),
-        ("wikikg90mv2", 1e-6, {"feature_dtype": "int8"}),
+        pytest.param("wikikg90mv2", 1e-6, {"feature_dtype": "int8"}, marks=halo_too_thin_for_links),
     ],
 )
+@unlike_published_scale
 def test_derived_and_relation_features_stay_the_parents(tmp_path, out, name, scale, options):
     raw = graphprep.synth(name, tmp_path / "raw.zip", scale=scale, feature_width=4).path
     parent = graphprep.convert(name, tmp_path / "p", raw=raw, reverse_edges=True, **options).dataset
@@ -103,6 +118,7 @@ def test_negatives_of_single_links_are_left_out_with_a_warning(synthetic, out):
     assert len(valid["source_node"]) == len(parent.splits["valid"]["node:to:node"]["source_node"])
 
 
+@negatives_left_out
 def test_a_knowledge_graph_keeps_chosen_relations_with_their_twins(synthetic, out):
     parent = synthetic["biokg"]
     relation = max(parent.manifest.edge_types[:51], key=lambda entry: entry.count).name

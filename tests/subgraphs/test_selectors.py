@@ -20,6 +20,7 @@ from graphprep.subgraphs.id_set import IdSet
 from graphprep.subgraphs.labelling import select
 from graphprep.subgraphs.parent import ParentReader
 from graphprep.subgraphs.protocol import SelectorEdges
+from tests.expected_warnings import may_warn
 from tests.sampling.datasets import write_plain
 from tests.subgraphs.parents import SUBJECTS, TINY, random_parent, with_users_columns
 from tests.subgraphs.reference import assert_valid, check_subset, edges_of, parent_ids, subgraphs
@@ -117,6 +118,7 @@ class TestConformance:
         among = np.flatnonzero(np.arange(parent.num_nodes()) % 7 != 3)
         assert set(chosen(parent, among=among, **SELECTORS[name])) <= set(among.tolist())
 
+    @may_warn("--where .* leaves no node of the type venue")
     def test_its_subset_holds_its_subgraphs(self, parent, name, out):
         options = SELECTORS[name]
         piece = graphprep.subset(parent.path, out, label=True, **options)

@@ -1,7 +1,5 @@
 """Datasets read back in the IDs of their files, and tables written with no help from graphprep."""
 
-import warnings
-
 import numpy as np
 
 import graphprep
@@ -25,11 +23,6 @@ def recipe(folder, text, **files):
 
 def convert(source, out, **options):
     return graphprep.convert(source, out, force=True, **options).dataset
-
-
-def convert_quietly(source, out, **options):
-    with warnings.catch_warnings(action="error", category=graphprep.GraphprepWarning):
-        return convert(source, out, **options)
 
 
 def assert_valid(dataset, raw):

@@ -7,6 +7,7 @@ import pytest
 
 import graphprep
 from tests.cli.helpers import document, run
+from tests.expected_warnings import splits_leak
 from tests.raw_data import real
 from tests.tables.helpers import by_id, convert, edges_of, write
 
@@ -65,7 +66,7 @@ def drafted(tmp_path, out, *files):
         ("cora_parquet", 2708, 5429, None),
         ("email_eu_core", 1005, 25571, "multiclass"),
         ("wikipedia_squirrel", 5201, 217073, None),
-        ("umls", 135, 5216, "completion"),
+        pytest.param("umls", 135, 5216, "completion", marks=splits_leak),
         ("air_routes", 3749, 57645, None),
         ("ldbc_sample", 903, 6626, None),
     ],

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 import graphprep
 from graphprep.cli.app import app
-from tests.tables.helpers import assert_valid, by_id, convert, convert_quietly, edges_of, write
+from tests.tables.helpers import assert_valid, by_id, convert, edges_of, write
 
 EDGES = {
     "src": ["ann", "bob", "cy", "ann", "cy"],
@@ -31,7 +31,7 @@ def save(folder, columns, keys, format="parquet"):
 @pytest.mark.parametrize("keys", [["relation", "year"], ["license"], ["src"]], ids="-".join)
 def test_keys_are_columns(tmp_path, out, format, keys):
     folder = save(tmp_path / "seed=1" / "edges", EDGES, keys, format)
-    dataset = convert_quietly(folder, out, relation="relation")
+    dataset = convert(folder, out, relation="relation")
     assert edges_of(dataset, "year", "license") == sorted(
         (src, dst, f"node:{relation}:node", year, license or "")
         for src, dst, relation, year, license in zip(*EDGES.values(), strict=True)
@@ -58,7 +58,7 @@ def test_a_drafted_recipe_takes_a_partitioned_folder_for_one_table(tmp_path, out
 def test_a_key_that_the_files_hold_too_is_read_from_them(tmp_path, out):
     shards = {f"e/n={n}/part_csv": f"src,dst,n\n1,{n},{n}.5\n" for n in (2, 3)}
     write(tmp_path, **shards)
-    assert edges_of(convert_quietly(tmp_path / "e", out), "n") == [("1", "2", 2.5), ("1", "3", 3.5)]
+    assert edges_of(convert(tmp_path / "e", out), "n") == [("1", "2", 2.5), ("1", "3", 3.5)]
 
 
 @pytest.mark.parametrize(

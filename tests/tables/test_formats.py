@@ -14,13 +14,13 @@ from pyarrow import parquet
 
 import graphprep
 from graphprep import InputError
+from tests.expected_warnings import unlike_published_counts
 from tests.raw_data import tiny_arxiv, zip_folder
 from tests.tables.helpers import (
     arrays_of,
     assert_valid,
     by_id,
     convert,
-    convert_quietly,
     edges_of,
     use_budget,
     write,
@@ -39,7 +39,7 @@ def test_arrays(tmp_path, out, array):
     np.save(tmp_path / "e.npy", array)
     np.savez_compressed(tmp_path / "e.npz", edge_index=array)
     for name in ("e.npy", "e.npz"):
-        assert edges_of(convert_quietly(tmp_path / name, out)) == EXPECTED
+        assert edges_of(convert(tmp_path / name, out)) == EXPECTED
 
 
 def test_an_array_of_two_by_two_is_ambiguous(tmp_path, out):
@@ -79,7 +79,7 @@ def test_features_in_an_array_keep_nodes_without_edges(tmp_path, out):
     features = np.random.default_rng(0).random((41, 3)).astype(np.float16)
     np.save(tmp_path / "e.npy", PAIRS.T)
     np.save(tmp_path / "x.npy", features)
-    dataset = convert_quietly(tmp_path / "e.npy", out, nodes=tmp_path / "x.npy")
+    dataset = convert(tmp_path / "e.npy", out, nodes=tmp_path / "x.npy")
     assert edges_of(dataset) == EXPECTED
     assert dataset.node_data["node"]["feat"].tobytes() == features.tobytes()
     assert_valid(dataset, tmp_path / "e.npy")
@@ -105,7 +105,7 @@ def test_sparse_matrices(tmp_path, out, monkeypatch, format, shape):
         scipy.io.mmwrite(path, scipy.sparse.coo_array(dense))
     else:
         scipy.sparse.save_npz(path, scipy.sparse.coo_array(dense).asformat(format))
-    dataset = convert_quietly(path, out)
+    dataset = convert(path, out)
     square = shape[0] == shape[1]
     assert dataset.edge_types == ["node:to:node" if square else "row:to:column"]
     assert np.allclose(weighted(dataset)[0 if square else 30 :, :30], dense, rtol=1e-15, atol=0)
@@ -176,7 +176,8 @@ def test_parquet_columns_of_every_kind(tmp_path, out):
         "price": [1.25] * 3,
         "note": ["é", "", "NA"],
     }
-    assert_valid(dataset, tmp_path)
+    with pytest.warns(graphprep.GraphprepWarning, match="missing values?, stored as NaN"):
+        assert_valid(dataset, tmp_path)
 
 
 def test_a_null_id_and_a_damaged_parquet_file(tmp_path, out):
@@ -204,7 +205,7 @@ def test_shards_are_one_table(tmp_path, out):
     )
     files = [shards / f"part{n}.csv" for n in (0, 1, 2, 3, 10)]
     for source in (files, shards / "part*.csv", shards):
-        dataset = convert_quietly(source, shards / "out")
+        dataset = convert(source, shards / "out")
         assert arrays_of(dataset) == expected
         assert_valid(dataset, shards)
     write(shards, part4_csv="src,dst,age\n1,2,3\n")
@@ -217,13 +218,13 @@ def test_parquet_shards_may_differ_in_width_of_type(tmp_path, out):
     for name, type, rows in (("a", pa.int64(), 0), ("b", pa.int32(), 2), ("c", pa.string(), 3)):
         ends = [pa.array(column).cast(type) for column in PAIRS[rows // 3 * 2 :][:rows].T]
         parquet.write_table(pa.table(ends, ["src", "dst"]), folder / f"part-{name}.parquet")
-    assert edges_of(convert_quietly(folder, out)) == EXPECTED
+    assert edges_of(convert(folder, out)) == EXPECTED
 
 
 def test_lists_in_text(tmp_path, out):
     nodes = 'id,x,y\na,"[1, 2.5]",1;2;3\nb,"[3,4e0]",4;5;6\n'
     edges = write(tmp_path, e_csv="src,dst\na,b\n", n_csv=nodes)
-    dataset = convert_quietly(edges, out, nodes=tmp_path / "n.csv")
+    dataset = convert(edges, out, nodes=tmp_path / "n.csv")
     assert by_id(dataset, "x") == {"a": [1, 2.5], "b": [3, 4]}
     assert by_id(dataset, "y") == {"a": [1, 2, 3], "b": [4, 5, 6]}
 
@@ -258,6 +259,7 @@ def test_shards_that_count_time_in_different_units_are_refused(tmp_path, out):
         convert(tmp_path / "e-*", out)
 
 
+@unlike_published_counts
 def test_ogbs_folders_and_archives_are_not_taken_for_tables(tmp_path, out):
     nested = tiny_arxiv(tmp_path / "ogbn_arxiv" / "a" / "b")
     archive = zip_folder(tiny_arxiv(tmp_path / "x")).rename(tmp_path / "arxiv")

@@ -13,6 +13,7 @@ from graphprep.tables.arrow import texts, to_numpy
 from graphprep.tables.ids.hash_table import HashTable, Keys
 from graphprep.tables.ids.interning import Interner
 from graphprep.tables.spool import SpoolFolder
+from tests.expected_warnings import may_warn
 from tests.raw_data import files_of
 from tests.tables.helpers import (
     assert_valid,
@@ -97,9 +98,11 @@ def test_dropped_edges_take_their_values_with_them(tmp_path, out):
         InputError, match="2 dangling IDs in 2 rows, missing from the node table: 'x', 'y'"
     ):
         convert(edges, out, nodes=tmp_path / "n.csv")
-    dataset = convert(edges, out, nodes=tmp_path / "n.csv", dangling="drop")
+    with pytest.warns(graphprep.GraphprepWarning, match="those rows were dropped"):
+        dataset = convert(edges, out, nodes=tmp_path / "n.csv", dangling="drop")
     assert edges_of(dataset, "w") == [("a", "b", 2), ("b", "a", 4)]
-    assert_valid(dataset, edges)
+    with pytest.warns(graphprep.GraphprepWarning, match="those rows were dropped"):
+        assert_valid(dataset, edges)
 
 
 def test_a_count_keeps_the_numbers_of_ids_with_gaps(tmp_path, out):
@@ -108,15 +111,20 @@ def test_a_count_keeps_the_numbers_of_ids_with_gaps(tmp_path, out):
     assert originals(convert(edges, out, num_nodes=6)) == list("012345")
     with pytest.raises(InputError, match=r"1 dangling ID in 2 rows.*: '4'"):
         convert(edges, out, num_nodes=4)
-    assert originals(convert(edges, out, num_nodes=2, dangling="add")) == list("0142")
+    with pytest.warns(graphprep.GraphprepWarning, match="2 nodes .* were added"):
+        assert originals(convert(edges, out, num_nodes=2, dangling="add")) == list("0142")
 
 
 def test_a_word_among_integers_gets_a_warning(tmp_path, out):
     rows = "".join(f"{n},{n + 1}\n" for n in range(200))
-    with pytest.warns(graphprep.GraphprepWarning, match="nearly all IDs .* 'Total'"):
+    with (
+        pytest.warns(graphprep.GraphprepWarning, match="nearly all IDs .* 'Total'"),
+        pytest.warns(graphprep.GraphprepWarning, match="ends in a row 'Total'"),
+    ):
         convert(write(tmp_path, e_csv=f"{rows}Total,200\n"), out)
 
 
+NODES_ADDED = [may_warn("100 nodes that no node table has"), may_warn("n of node has no value")]
 SPELL = {
     "text": lambda n: f"user-{n}" + "x" * (n % 19),
     "dense": str,
@@ -124,7 +132,7 @@ SPELL = {
 }
 
 
-@pytest.mark.parametrize("with_table", [False, True])
+@pytest.mark.parametrize("with_table", [False, pytest.param(True, marks=NODES_ADDED)])
 @pytest.mark.parametrize("kind", SPELL)
 def test_spilling_changes_no_byte(tmp_path, monkeypatch, kind, with_table):
     rng, spell = np.random.default_rng(0), np.vectorize(SPELL[kind], [object])
@@ -227,7 +235,10 @@ def test_the_ids_are_found_where_programs_write_them(tmp_path, out, name):
 
 def test_a_node_table_without_rows_declares_no_nodes(tmp_path, out):
     edges = write(tmp_path, e_csv="1,0\n", n_csv="id,age\n")
-    with pytest.raises(InputError, match=r"2 dangling IDs(.|\n)*--node-id"):
+    with (
+        pytest.warns(graphprep.GraphprepWarning, match=r"n\.csv has no rows"),
+        pytest.raises(InputError, match=r"2 dangling IDs(.|\n)*--node-id"),
+    ):
         convert(edges, out, nodes=tmp_path / "n.csv")
 
 

@@ -8,8 +8,9 @@ import pytest
 import scipy.io
 
 import graphprep
+from tests.expected_warnings import may_warn
 from tests.raw_data import real
-from tests.tables.helpers import assert_valid, by_id, convert, convert_quietly, edges_of, originals
+from tests.tables.helpers import assert_valid, by_id, convert, edges_of, originals
 
 RECIPES = Path(__file__).parents[2] / "examples" / "recipes"
 
@@ -51,7 +52,7 @@ BARE = {"header": None, "sep": r"\s+", "comment": "#"}
 )  # fmt: skip
 def test_edge_lists(out, folder, edges, nodes, reading, counts):
     folder = real(folder)
-    dataset = convert_quietly(folder / edges, out, nodes=nodes and folder / nodes)
+    dataset = convert(folder / edges, out, nodes=nodes and folder / nodes)
     assert counts_of(dataset) == counts
     assert edges_of(dataset) == sorted(map(tuple, read(folder / edges, **reading).values[:, :2]))
     assert_valid(dataset, folder / edges)
@@ -67,7 +68,7 @@ def test_departments_are_labels_and_ids_keep_their_numbers(out):
 
 
 def test_cora_by_its_recipe(out):
-    dataset = convert_quietly(RECIPES / "cora.toml", out, raw=real("cora"))
+    dataset = convert(RECIPES / "cora.toml", out, raw=real("cora"))
     content = read(real("cora") / "cora.content.gz", **BARE)
     feat, words = dataset.node_data["node"]["feat"], dataset.vocabulary("node")
     assert (feat.shape, feat.dtype, feat.sum(), len(words)) == ((2708, 1433), "float32", 49216, 7)
@@ -82,7 +83,7 @@ def test_cora_by_its_recipe(out):
 def test_cora_as_parquet(out):
     folder = real("cora_parquet")
     nodes = folder / "cora_nodes.parquet.gzip"
-    dataset = convert_quietly(folder / "cora_rels.parquet.gzip", out, nodes=nodes)
+    dataset = convert(folder / "cora_rels.parquet.gzip", out, nodes=nodes)
     assert counts_of(dataset) == (2708, 5429, 0, 5278)
     expected = pd.read_parquet(nodes)
     assert np.array_equal(dataset.original_ids(), expected["nodeId"])
@@ -90,6 +91,8 @@ def test_cora_as_parquet(out):
     assert_valid(dataset, folder)
 
 
+@may_warn("15 nodes that no node table has were added")
+@may_warn("feat of node has no value for 15 rows")
 def test_citeseer_has_15_dangling_ids(out):
     edges, nodes = real("citeseer") / "citeseer.cites", real("citeseer") / "citeseer.content.gz"
     with pytest.raises(graphprep.InputError, match="15 dangling IDs in 17 rows") as error:
@@ -121,7 +124,7 @@ def test_citeseer_has_15_dangling_ids(out):
 )
 def test_matrix_market(out, name, nodes, edges):
     path = real("matrix_market") / f"{name}.mtx"
-    dataset, matrix = convert_quietly(path, out), scipy.io.mmread(path)
+    dataset, matrix = convert(path, out), scipy.io.mmread(path)
     assert counts_of(dataset)[:2] == (nodes, edges)
     weighted = name in ("netscience", "west0067")
     columns = (map(str, matrix.row), map(str, matrix.col), *[matrix.data] * weighted)
@@ -145,11 +148,12 @@ def test_knowledge_graphs(out, name, entities, relations, sizes):
         triples = np.c_[ids[stored["head"]], names[stored["relation"]], ids[stored["tail"]]]
         assert len(triples) == size
         assert np.array_equal(triples, read(real(name) / f"{split}.txt", **BARE).values)
-    assert_valid(dataset, real(name))
+    with pytest.warns(graphprep.GraphprepWarning, match="stated splits leak"):
+        assert_valid(dataset, real(name))
 
 
 def test_air_routes(out):
-    dataset = convert_quietly(RECIPES / "air-routes.toml", out, raw=real("air_routes"))
+    dataset = convert(RECIPES / "air-routes.toml", out, raw=real("air_routes"))
     manifest = dataset.manifest
     assert {t.name: t.count for t in (*manifest.node_types, *manifest.edge_types)} == {
         "airport": 3504, "continent": 7, "country": 237, "version": 1,

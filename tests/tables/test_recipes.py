@@ -8,12 +8,12 @@ import pytest
 
 import graphprep
 from graphprep import InputError
+from tests.expected_warnings import may_warn
 from tests.raw_data import files_of
 from tests.tables.helpers import (
     assert_valid,
     by_id,
     convert,
-    convert_quietly,
     edges_of,
     originals,
     recipe,
@@ -66,7 +66,7 @@ SHOP_FILES = {
 
 def test_types_by_file_and_by_column(tmp_path, out):
     path = recipe(tmp_path, SHOP, **SHOP_FILES)
-    dataset = convert_quietly(path, out)
+    dataset = convert(path, out)
     assert originals(dataset, "user") == ["7", "5", "9"] and originals(dataset, "item") == [
         "5",
         "7",
@@ -161,7 +161,13 @@ def one_column(tmp_path, out, cells, spec='"c"', name="c", task=""):
         (["1", "0.5"], '"c"', "float32", [1, 0.5]),
         (["1700000000.25", "1"], '"c"', "float64", [1700000000.25, 1]),
         (["1e-300", "inf"], '"c"', "float64", [1e-300, np.inf]),
-        (["16777217", "NA"], '"c"', "float64", [16777217, np.nan]),
+        pytest.param(
+            ["16777217", "NA"],
+            '"c"',
+            "float64",
+            [16777217, np.nan],
+            marks=may_warn("c of node has 1 missing value"),
+        ),
         (["TRUE", "false"], '"c"', "bool", [True, False]),
         (["1.0", "2"], '{ from = "c", dtype = "uint8" }', "uint8", [1, 2]),
         (["1", "2"], '{ from = ["c"] }', "int32", [[1], [2]]),

@@ -9,7 +9,6 @@ from tests.raw_data import files_of
 from tests.tables.helpers import (
     assert_valid,
     convert,
-    convert_quietly,
     edges_of,
     originals,
     recipe,
@@ -33,7 +32,7 @@ def test_fractions_keep_a_pair_together(tmp_path, out, monkeypatch, relations):
     table = "src,dst,rel,row\n" + "".join(f"{','.join(row)},{at}\n" for at, row in enumerate(rows))
     text = f'[[edge_tables]]\nfiles = "e.csv"\ncolumns.row = 3\n{relations}{FRACTIONS}'
     path = recipe(tmp_path, text, e_csv=table)
-    dataset = convert_quietly(path, out, reverse_edges=True)
+    dataset = convert(path, out, reverse_edges=True)
     assert dataset.manifest.task.kind == ("completion" if relations else "prediction")
 
     splits = {name: listed(dataset, name) for name in ("train", "valid", "test")}
@@ -77,7 +76,7 @@ def test_triples_of_several_node_types(tmp_path, out):
         "dst_type_column = 3\ndst = 4\nsplit_column = 5\nheader = false"
     )
     path = recipe(tmp_path, text, e_csv="drug,x,treats,ill,x,train\nill,y,like,ill,x,test\n")
-    dataset = convert_quietly(path, out)
+    dataset = convert(path, out)
     assert dataset.edge_types == ["drug:treats:ill", "ill:like:ill"]
     stored = {name: array.tolist() for name, array in dataset.splits["test"]["_triples"].items()}
     assert stored == {"head": [1], "tail": [0], "relation": [1], "head_type": [1], "tail_type": [1]}
@@ -96,7 +95,7 @@ FILES = {
 
 def test_fractions_divide_the_labelled_nodes_exactly(tmp_path, out):
     path = recipe(tmp_path, NODES + FRACTIONS.replace("0.7", "0.5"), **FILES)
-    dataset = convert_quietly(path, out)
+    dataset = convert(path, out)
     seeds = [split["node"]["seeds"].tolist() for split in dataset.splits.values()]
     assert list(map(len, seeds)) == [50, 10, 20] and min(map(min, seeds)) >= 20
     # A seed must give the same split in every release.
@@ -109,7 +108,7 @@ def test_node_splits_from_files(tmp_path, out):
     path = recipe(
         tmp_path, NODES + splits, train_txt="n50\nn21\n", val_csv="node_id\nn30\n", **FILES
     )
-    dataset = convert_quietly(path, out)
+    dataset = convert(path, out)
     assert {s: t["node"]["seeds"].tolist() for s, t in dataset.splits.items()} == {
         "train": [50, 21],
         "valid": [30],

@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 
 import graphprep
 from graphprep import InputError
+from tests.expected_warnings import may_warn
 from tests.tables.helpers import (
     arrays_of,
     convert,
-    convert_quietly,
     edges_of,
     originals,
     recipe,
@@ -76,7 +76,7 @@ SPELLINGS = {
 @pytest.fixture(scope="module")
 def clean(tmp_path_factory):
     folder = tmp_path_factory.mktemp("clean")
-    dataset = convert_quietly(write(folder, edges_csv=CLEAN), folder / "out")
+    dataset = convert(write(folder, edges_csv=CLEAN), folder / "out")
     assert edges_of(dataset, "weight") == EDGES
     return arrays_of(dataset), dataset.manifest.source_hash
 
@@ -85,7 +85,7 @@ def clean(tmp_path_factory):
 @pytest.mark.parametrize("name", SPELLINGS)
 def test_a_spelling_gives_the_clean_dataset(tmp_path, out, monkeypatch, clean, name, chunk_bytes):
     use_budget(monkeypatch, 2**22, chunk_bytes)
-    dataset = convert_quietly(write(tmp_path, edges_csv=SPELLINGS[name]), out)
+    dataset = convert(write(tmp_path, edges_csv=SPELLINGS[name]), out)
     assert (arrays_of(dataset), dataset.manifest.source_hash) == clean
 
 
@@ -145,7 +145,7 @@ def test_compressed_text(tmp_path, out, clean, suffix):
     ],
 )
 def test_headers_and_values_are_told_apart(tmp_path, out, text, edges):
-    assert edges_of(convert_quietly(write(tmp_path, edges_txt=text), out)) == edges
+    assert edges_of(convert(write(tmp_path, edges_txt=text), out)) == edges
 
 
 @pytest.mark.parametrize(
@@ -242,14 +242,15 @@ def test_a_doubt_is_never_silent(tmp_path, out, text, warning, edges):
 
 def test_options_for_what_cannot_be_guessed(tmp_path, out):
     path = write(tmp_path, edges_csv="\ufeffuserId,movieId,Rating\n1,1,2\n")
-    dataset = convert_quietly(
-        path, out, src_type="u", dst_type="m", ignore=["Rating"], encoding="utf-8"
-    )
+    dataset = convert(path, out, src_type="u", dst_type="m", ignore=["Rating"], encoding="utf-8")
     assert (dataset.num_nodes(), dataset.edge_data) == (2, {"u:to:m": {}})
-    with pytest.raises(InputError, match="no column 'x' to ignore; there are: rating"):
+    with (
+        pytest.warns(graphprep.GraphprepWarning, match="seems to join two kinds of node"),
+        pytest.raises(InputError, match="no column 'x' to ignore; there are: rating"),
+    ):
         convert(path, out, ignore=["x"])
     path = write(tmp_path, edges_csv="a,b\nadmin,root\nu1,u2\n")
-    assert len(edges_of(convert_quietly(path, out, header=True))) == 2
+    assert len(edges_of(convert(path, out, header=True))) == 2
     for matrix in ("1 0 2 3 4\n1 2 3 4 0\n", "0,1,1,0,0,0,0,0,1\n" * 9):
         with pytest.raises(InputError, match=r"like a matrix.*\n.*--src 0 --dst 1"):
             convert(write(tmp_path, edges_csv=matrix), out)
@@ -284,9 +285,9 @@ def test_a_first_row_that_could_be_a_header_is_kept_with_a_warning(tmp_path, out
     path = write(tmp_path, edges_csv="hunter,prey\nfox,hen\n")
     with pytest.warns(graphprep.GraphprepWarning, match="--header or --no-header"):
         assert len(edges_of(convert(path, out))) == 2
-    assert len(edges_of(convert_quietly(path, out, header=False))) == 2
-    assert edges_of(convert_quietly(path, out, header=True)) == [("fox", "hen")]
-    assert edges_of(convert_quietly(path, out, src="Prey")) == [("hen", "fox")]
+    assert len(edges_of(convert(path, out, header=False))) == 2
+    assert edges_of(convert(path, out, header=True)) == [("fox", "hen")]
+    assert edges_of(convert(path, out, src="Prey")) == [("hen", "fox")]
 
 
 @pytest.mark.parametrize("chunk_bytes", [7, 2**16])
@@ -313,7 +314,7 @@ def test_an_error_names_its_line(tmp_path, out, monkeypatch, chunk_bytes, row, m
     ("text", "message"),
     [
         ("", "no rows"),
-        ("src,dst\n", "no edges"),
+        pytest.param("src,dst\n", "no edges", marks=may_warn(r".*edges\.csv has no rows")),
         ("1,2\n" + "x" * 2**20, "longer than the limit of 512"),
         ("1," * 70_000 + "1\n", "the limit is 65,536"),
         ("1,2\n" + "x" * 70_000 + ",1\n", "ID is longer than the limit of 64"),

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import graphprep
+from tests.expected_warnings import convert_synthetic
 from tests.validation.helpers import INDICES, INDPTR, ROWS, TYPES, Victim
 
 DATASETS = {
@@ -30,7 +31,7 @@ def originals(tmp_path_factory):
     folder = tmp_path_factory.mktemp("originals")
     for key, (name, scale, options) in DATASETS.items():
         graphprep.synth(name, folder / f"{key}.zip", scale=scale)
-        graphprep.convert(name, folder / key, raw=folder / f"{key}.zip", **options)
+        convert_synthetic(name, folder / key, folder / f"{key}.zip", **options)
     return folder
 
 

@@ -11,6 +11,11 @@ import graphprep
 from graphprep.runtime.budget import Budget
 from graphprep.runtime.errors import LimitError
 from graphprep.runtime.sizes import KIB, MIB
+from tests.expected_warnings import (
+    halo_too_thin_for_links,
+    negatives_left_out,
+    unlike_published_scale,
+)
 from tests.exporting.trainer_data import Datasets
 from tests.memory import allocating_under
 from tests.sampling.datasets import EDGE, NODE, write_plain
@@ -47,7 +52,16 @@ def test_pieces_of_every_transform_pass_in_a_tiny_budget(tmp_path, out, monkeypa
     assert passed(tmp_path / "subset", parent=parent) > set(AGAINST_PARENT)
 
 
-@pytest.mark.parametrize("name", ["collab", "citation2", "biokg", "wikikg90m"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "collab",
+        pytest.param("citation2", marks=negatives_left_out),
+        pytest.param("biokg", marks=negatives_left_out),
+        "wikikg90m",
+    ],
+)
+@halo_too_thin_for_links
 def test_pieces_of_link_tasks_pass(tmp_path, monkeypatch, name):
     skip_sampling(monkeypatch)
     parent = Datasets(tmp_path)[name]
@@ -60,6 +74,8 @@ def test_pieces_of_link_tasks_pass(tmp_path, monkeypatch, name):
     assert "parent-splits" in passed(tmp_path / "subset", parent=parent.path)
 
 
+@unlike_published_scale
+@halo_too_thin_for_links
 def test_relation_features_of_reversed_relations_pass(tmp_path, out):
     raw = graphprep.synth("wikikg90mv2", tmp_path / "raw.zip", scale=1e-6, feature_width=4).path
     parent = tmp_path / "parent"

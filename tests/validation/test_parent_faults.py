@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -53,9 +54,11 @@ def originals(tmp_path_factory):
         **{name: Datasets(folder)[name] for name in ("collab", "wikikg90m")},
     }
     for name, (parent, options) in PARTITIONS.items():
-        graphprep.partition(
-            parents[parent].path, folder / name, parts=2, method="random", **options
-        )
+        thin_halo = pytest.warns(graphprep.GraphprepWarning, match="a link task needs a --halo")
+        with thin_halo if name in ("links", "triples") else nullcontext():
+            graphprep.partition(
+                parents[parent].path, folder / name, parts=2, method="random", **options
+            )
     graphprep.subset(parents["bare"].path, folder / "subset", fraction=0.7)
     cuts = {name: parent for name, (parent, _) in PARTITIONS.items()} | {"subset": "bare"}
     return {name: (folder / name, parents[parent].path) for name, parent in cuts.items()}

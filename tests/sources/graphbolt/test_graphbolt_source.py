@@ -21,6 +21,7 @@ from graphprep.sources.graphbolt.saved_tensors import open_saved
 from graphprep.sources.io.table import ChunkOptions
 from graphprep.sources.io.tree import folder_tree, zip_members
 from graphprep.sources.protocol import Request
+from tests.expected_warnings import graphbolt_repairs, unlike_published_scale
 from tests.sources.graphbolt.graphbolt_data import (
     CITES,
     FIXTURES,
@@ -109,6 +110,7 @@ def test_an_untyped_dataset_whose_graph_lost_its_edge_ids_is_read_raw(out):
         assert lists(dataset.splits[split][EDGE]) == ranking
 
 
+@graphbolt_repairs
 def test_a_wide_typed_dataset_is_repaired_and_equals_its_raw_form(typed, out, tmp_path):
     before = contents(typed)
     with pytest.warns(GraphprepWarning) as caught:
@@ -138,6 +140,7 @@ def test_a_wide_typed_dataset_is_repaired_and_equals_its_raw_form(typed, out, tm
 @pytest.mark.parametrize(
     ("lead", "compression"), [("", zipfile.ZIP_STORED), ("a/b/typed/", zipfile.ZIP_DEFLATED)]
 )
+@graphbolt_repairs
 def test_a_zip_gives_the_bytes_of_its_folder(typed, out, tmp_path, lead, compression):
     archive = zipped(typed, tmp_path / "any.zip", lead, compression)
     shutil.unpack_archive(archive, tmp_path / "unpacked")
@@ -148,6 +151,7 @@ def test_a_zip_gives_the_bytes_of_its_folder(typed, out, tmp_path, lead, compres
 
 
 @pytest.mark.parametrize("name", ["untyped", "typed"])
+@graphbolt_repairs
 def test_tables_cross_processes_and_depend_on_no_chunk_size(name, tmp_path):
     archive = zipped(FIXTURES / name, tmp_path / "any.zip")
 
@@ -179,6 +183,7 @@ def test_attributes_that_the_preprocessor_did_not_write_are_in_csc_order(typed, 
     np.testing.assert_array_equal(found[np.argsort(destinations, kind="stable")], in_raw_order)
 
 
+@graphbolt_repairs
 def test_edges_that_share_and_skip_rows_keep_their_features(untyped, out, tmp_path):
     first = graphprep.convert(untyped, tmp_path / "first", reverse_edges=True, dedup=True).dataset
     graphprep.export(first.path, tmp_path / "exported", to="graphbolt")
@@ -211,6 +216,8 @@ def test_views_of_tensors_stream(tmp_path, container):
         np.testing.assert_array_equal(found, view.numpy(), strict=True)
 
 
+@graphbolt_repairs
+@unlike_published_scale
 def test_an_export_with_hidden_labels_converts_back(tmp_path, out):
     archive = graphprep.synth("mag240m", tmp_path / "raw.zip", scale=2e-5).path
     first = graphprep.convert("mag240m", tmp_path / "first", raw=archive).dataset
@@ -231,6 +238,7 @@ def test_an_export_with_hidden_labels_converts_back(tmp_path, out):
         ([[True, False], [False, True]], {}, "binary", [[0, 0], [-1, -1], [1, 0], [0, 1]]),
     ],
 )
+@graphbolt_repairs
 def test_kinds_of_labels(untyped, out, labels, task, kind, column):
     sets = {
         "train_set": item_set(untyped, "a", seeds=[0], labels=np.zeros_like(labels[:1])),
@@ -249,6 +257,7 @@ def test_kinds_of_labels(untyped, out, labels, task, kind, column):
     ("name", "values"),
     [("indexes", [0, 1, 0, 1, 0, 1]), ("seeds", [[0, 1], [2, 3], [0, 4], [1, 5], [2, 6], [2, 7]])],
 )
+@graphbolt_repairs
 def test_a_link_set_that_is_no_ranking_keeps_its_arrays(untyped, out, name, values):
     save(untyped, f"l2_{name}.npy", np.array(values))
     given = {n: np.load(untyped / f"l2_{n}.npy") for n in ("seeds", "labels", "indexes")}
@@ -304,6 +313,7 @@ def test_bad_metadata(untyped, out, old, new, message):
         ("feat.pt", torch.ones(3).expand(8, 3), r"feat\.pt: its rows overlap"),
     ],
 )
+@graphbolt_repairs
 def test_bad_arrays(untyped, out, file, values, message):
     save(untyped, file, values)
     with pytest.raises(InputError, match=message):
@@ -329,6 +339,7 @@ def test_bad_topology(typed, out, old, new, message):
         graphprep.convert(typed, out)
 
 
+@graphbolt_repairs
 def test_a_damaged_or_foreign_graph_file_is_refused(typed, out):
     content = (typed / GRAPH).read_bytes()
     weight = np.load(typed / "weight1.npy").tobytes()

@@ -12,6 +12,12 @@ from graphprep.runtime.progress import silent
 from graphprep.sources.io.npy_table import NpyTable
 from graphprep.sources.io.table import ChunkOptions
 from graphprep.sources.ogb.folders import open_tree
+from tests.expected_warnings import (
+    may_warn,
+    unlike_published_counts,
+    unlike_published_scale,
+    unnamed_split_left_out,
+)
 from tests.raw_data import (
     files_of,
     save_npy,
@@ -21,6 +27,8 @@ from tests.raw_data import (
     write_recipe,
     zip_folder,
 )
+
+pytestmark = unlike_published_counts
 
 
 def test_the_stored_arrays_of_a_tiny_graph(arxiv, out):
@@ -72,6 +80,7 @@ def test_a_folder_is_found_under_either_name(tmp_path, arxiv, name):
     assert graphprep.convert(folder, tmp_path / "b").dataset.manifest == by_parent.manifest
 
 
+@unlike_published_scale
 def test_species_is_read_before_and_after_ogb_renames_it(tmp_path, out):
     archive = graphprep.synth("ogbn-proteins", tmp_path / "p.zip", scale=1e-4).path
     with zipfile.ZipFile(archive) as file:
@@ -84,7 +93,12 @@ def test_species_is_read_before_and_after_ogb_renames_it(tmp_path, out):
 
 @pytest.mark.parametrize(
     ("last", "dtype", "value"),
-    [("7", "i4", 7), (str(2**31), "i8", 2**31), ("0.5", "f4", 0.5), ("", "f4", np.nan)],
+    [
+        ("7", "i4", 7),
+        (str(2**31), "i8", 2**31),
+        ("0.5", "f4", 0.5),
+        pytest.param("", "f4", np.nan, marks=may_warn(".* has 1 empty or NaN fields")),
+    ],
 )
 def test_the_last_field_of_a_file_can_settle_its_dtype(arxiv, out, monkeypatch, last, dtype, value):
     monkeypatch.setattr("graphprep.runtime.budget._MAX_CHUNK", 4)
@@ -122,6 +136,7 @@ def test_ids_written_as_whole_floats(arxiv, out):
     assert ds.splits["train"]["node"]["seeds"].tolist() == [3, 0]
 
 
+@unnamed_split_left_out
 def test_a_recipe_may_name_a_narrower_type(tmp_path, arxiv, out):
     def convert(store_as):
         columns = f'[nodes.node]\ncolumns.year = {{ dtype = "int64", store_as = "{store_as}" }}'
@@ -202,5 +217,6 @@ def test_data_that_cannot_train_gets_a_warning(arxiv, out, file, rows, words):
 def test_extra_keys_of_a_split_dict(mag240m, out):
     extras = {"seed": 42, "train_small": np.array([1])}
     torch.save(torch.load(mag240m / "split_dict.pt") | extras, mag240m / "split_dict.pt")
-    assert "train_small" in graphprep.convert(mag240m, out).dataset.splits
-    assert graphprep.validate(out, raw=mag240m, device="cpu").ok
+    with pytest.warns(graphprep.GraphprepWarning, match="'seed' is not a list of IDs"):
+        assert "train_small" in graphprep.convert(mag240m, out).dataset.splits
+        assert graphprep.validate(out, raw=mag240m, device="cpu").ok

@@ -1,7 +1,6 @@
 """Real and synthetic datasets against `ogb`'s own loaders."""
 
 import shutil
-import warnings
 import zipfile
 
 import numpy as np
@@ -10,6 +9,7 @@ from ogb.graphproppred import GraphPropPredDataset
 from ogb.io import DatasetSaver
 
 import graphprep
+from tests.expected_warnings import may_warn, unlike_published_scale
 from tests.raw_data import files_of, real, write_recipe
 
 SCALES = {
@@ -32,6 +32,7 @@ SCALES = {
     "ogbl-wikikg2": 0.0002,
     "wikikg90mv2": 0.000005,
 }
+MARKS = {"ogbn-mag": may_warn("added loops have 0 in .*/reltype")}
 
 
 def assert_valid(out, raw):
@@ -52,8 +53,7 @@ def assert_valid(out, raw):
 )
 def test_real_molecules(out, name, edges, feature_sum):
     folder = real(f"ogbg_{name}")
-    with warnings.catch_warnings(action="error"):
-        ds = graphprep.convert(f"ogbg-{name}", out, raw=folder).dataset
+    ds = graphprep.convert(f"ogbg-{name}", out, raw=folder).dataset
     assert (ds.graph.num_edges, ds.node_data["node"]["feat"].sum()) == (edges, feature_sum)
     assert_valid(out, folder)
 
@@ -87,7 +87,8 @@ def test_each_real_molecule_without_going_through_validate(tmp_path, out):
         np.testing.assert_array_equal(ds.splits[name]["_graphs"]["seeds"], seeds)
 
 
-@pytest.mark.parametrize("name", SCALES)
+@pytest.mark.parametrize("name", [pytest.param(name, marks=MARKS.get(name, ())) for name in SCALES])
+@unlike_published_scale
 def test_synthetic_copies(tmp_path, out, name):
     archive = graphprep.synth(name, tmp_path / "raw.zip", scale=SCALES[name]).path
     with pytest.warns(graphprep.GraphprepWarning, match="synthetic data differs"):

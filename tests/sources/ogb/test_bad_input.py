@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import graphprep
+from tests.expected_warnings import unnamed_split_left_out
 from tests.raw_data import (
     ARXIV_EDGES,
     real,
@@ -220,6 +221,7 @@ def test_a_mask_is_not_taken_for_ids(mag240m, out):
     assert "not a mask" in refusal("mag240m", mag240m, out)
 
 
+@unnamed_split_left_out
 def test_a_binary_task_has_two_classes(tmp_path, arxiv, out):
     recipe = write_recipe(tmp_path / "toy.toml", task='level = "node"\nkind = "binary"')
     assert "row 3: the class label 2 is not" in refusal(recipe, arxiv, out)

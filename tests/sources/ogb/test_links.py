@@ -10,12 +10,13 @@ from ogb import graphproppred, linkproppred, nodeproppred
 from ogb.lsc import MAG240MEvaluator, WikiKG90Mv2Evaluator
 
 import graphprep
+from tests.expected_warnings import convert_synthetic, unlike_published_counts
 from tests.raw_data import real, write_csv, write_gz
 
 
 def converted(tmp_path, name, scale, **options):
     archive = graphprep.synth(name, tmp_path / "raw.zip", scale=scale).path
-    return graphprep.convert(name, tmp_path / "out", raw=archive, **options).dataset
+    return convert_synthetic(name, tmp_path / "out", archive, **options)
 
 
 def write_knowledge_graph(folder, triples, nodes=3):
@@ -32,6 +33,7 @@ def write_knowledge_graph(folder, triples, nodes=3):
     return folder
 
 
+@unlike_published_counts
 def test_the_real_ddi_converts_without_its_training_split(out):
     folder = real("ogbl_ddi")
     with pytest.warns(graphprep.GraphprepWarning, match=r"train\.pt is missing"):
@@ -44,13 +46,15 @@ def test_the_real_ddi_converts_without_its_training_split(out):
     }
     table = "nodeidx2drugid.csv.gz"
     assert ds.mapping[table].read_bytes() == (folder / "mapping" / table).read_bytes()
-    assert graphprep.validate(out, raw=folder, ogb=True, device="cpu").ok
+    with pytest.warns(graphprep.GraphprepWarning, match=r"train\.pt is missing"):
+        assert graphprep.validate(out, raw=folder, ogb=True, device="cpu").ok
 
 
 @pytest.mark.parametrize(
     ("count", "reverse", "dtype"),
     [(256, False, "u1"), (257, False, "i2"), (128, True, "u1"), (129, True, "i2")],
 )
+@unlike_published_counts
 def test_relation_ids_are_the_edge_types(tmp_path, out, count, reverse, dtype):
     folder = write_knowledge_graph(tmp_path / "kg", [(0, id, 1) for id in reversed(range(count))])
     ds = graphprep.convert("ogbl-wikikg2", out, raw=folder, reverse_edges=reverse).dataset
@@ -61,6 +65,7 @@ def test_relation_ids_are_the_edge_types(tmp_path, out, count, reverse, dtype):
     assert graphprep.validate(out, raw=folder, device="cpu").ok
 
 
+@unlike_published_counts
 def test_edge_ids_count_within_a_relation(tmp_path, out):
     folder = write_knowledge_graph(tmp_path / "kg", [(2, 1, 0), (1, 0, 0), (1, 1, 0), (2, 0, 0)])
     graph = graphprep.convert("ogbl-wikikg2", out, raw=folder, edge_ids=True).dataset.graph
@@ -80,6 +85,7 @@ def test_a_negative_out_of_range_is_refused(tmp_path, out):
         graphprep.convert("ogbl-wikikg2", out, raw=folder)
 
 
+@unlike_published_counts
 def test_a_pickle_beyond_the_budget_is_refused_with_a_budget_that_works(tmp_path, out):
     folder = write_knowledge_graph(tmp_path / "kg", [(0, 0, 1)])
     torch.save({"head_neg": np.zeros((12_000, 500), int)}, folder / "split/time/test.pt")
@@ -155,6 +161,7 @@ def test_ogbs_evaluator_accepts_the_stored_labels(tmp_path, name, scale):
     assert list(evaluator.eval({"y_true": labels, "y_pred": np.nan_to_num(labels)}).values()) == [1]
 
 
+@unlike_published_counts
 def test_the_lsc_evaluators_accept_what_is_stored(tmp_path, mag240m):
     ds = graphprep.convert(mag240m, tmp_path / "mag").dataset
     labels = ds.gather("paper", "label", ds.splits["train"]["paper"]["seeds"])
@@ -178,6 +185,7 @@ def test_text_labels_stay_text(tmp_path):
     )
 
 
+@unlike_published_counts
 def test_a_damaged_mapping_table_is_noticed(arxiv, out):
     write_gz(arxiv / "mapping/nodeidx2paperid.csv.gz", "node idx,paper id\n0,9657784\n")
     table = graphprep.convert(arxiv, out).dataset.mapping["nodeidx2paperid.csv.gz"]

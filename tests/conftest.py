@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import sys
@@ -21,6 +22,20 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    # Otherwise each full collection walks every object of torch, pandas and numba again.
+    gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def short_bias_check(monkeypatch):
+    """On a tiny dataset, this check of the sampler takes two thirds of `validate`'s time.
+
+    It still runs, with the rounds that a large graph gets. tests/sampling has it at full length.
+    """
+    monkeypatch.setattr("graphprep.validation.sampling_run.UNIFORMITY_BATCHES", 32)
 
 
 @pytest.fixture

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 
@@ -72,6 +71,8 @@ def tiny_arxiv(folder):
 
 def tiny_mag240m(folder, order="C"):
     """Nine papers, three authors and two institutions."""
+    import torch  # Here, because processes that only compare files would pay seconds for it.
+
     papers = folder / "processed/paper"
     save_npy(papers / "node_feat.npy", np.arange(27, dtype="f2").reshape(9, 3).copy(order))
     save_npy(papers / "node_label.npy", np.array([0, 1, 2, np.nan, -1, -1, -1, -1, -1]))

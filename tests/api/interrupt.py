@@ -4,6 +4,7 @@ It is a process of its own so that it can fork, warm, for every run. Usage: FOLD
 """
 
 import errno
+import gc
 import itertools
 import json
 import os
@@ -102,9 +103,12 @@ def main(folder, count):
         for target, extra in (("old", []), ("new", flags.split())):
             app([*plain, str(folder / target), "--force", *extra], standalone_mode=False)
         old, new = files_of(folder / "old"), files_of(folder / "new")
+        gc.freeze()  # A child's collections would copy every page that holds an object.
         for trial in range(count // len(JOBS)):
             force = trial % 2 == 1
             command = [*plain, str(out), *flags.split(), *["--force"] * force]
+            # Drawing the closing table takes a third of a run, so few of them do.
+            command += ["--json"] * (trial % 7 != 0)
 
             def reset(force=force):
                 shutil.rmtree(out, ignore_errors=True)

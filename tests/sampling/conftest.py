@@ -12,6 +12,11 @@ CUDA_BACKENDS = ["emulated", pytest.param("gpu", marks=pytest.mark.gpu)]
 
 
 @pytest.fixture
+def short_bias_check():
+    """Overrides the suite's, because here the sampler is what is tested."""
+
+
+@pytest.fixture
 def emulated(monkeypatch):
     """Makes the device "cuda" run on the g++ emulation."""
     if not shutil.which("g++"):

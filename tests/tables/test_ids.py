@@ -158,6 +158,8 @@ def test_spilling_changes_no_byte(tmp_path, monkeypatch, kind, with_table):
     )
     for memory, chunk_bytes, threads in ((5000, 20_000, 1), (40_000, 3000, 3))[with_table:]:
         use_budget(monkeypatch, memory, chunk_bytes, threads)
+        # Sorting still splits over several levels, but not into pieces of a few rows.
+        monkeypatch.setattr(SpoolFolder, "_piece_bytes", max(memory // 5, 4000))
         tight = convert(tmp_path / "e.csv", tmp_path / "tight", relation="rel", **options)
         assert files_of(tight.path) == files_of(roomy.path)
     assert len(late) == 2 - with_table

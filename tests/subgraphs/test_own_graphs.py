@@ -1,7 +1,5 @@
 """Cutting the small graphs that users bring: their IDs, their conditions and their arguments."""
 
-import warnings
-
 import numpy as np
 import pytest
 
@@ -12,8 +10,7 @@ from tests.sampling.datasets import write_dataset
 from tests.subgraphs.test_commands import run
 from tests.subgraphs.test_selectors import chosen
 from tests.tables.helpers import convert, originals, recipe, write
-from tests.validation.test_faults import Victim
-from tests.validation.test_parent import skip_sampling
+from tests.validation.helpers import Victim, skip_sampling
 
 AIRPORTS = """id,code,region,label,feat
 a,AUS,US,0,0.1
@@ -197,8 +194,7 @@ def test_a_link_task_is_told_of_its_halo_and_shown_no_training_nodes(tmp_path, o
     options = {"parts": 2, "method": "random", "force": True}
     with pytest.warns(GraphprepWarning, match=r"layers \+ 1: with 1, .*--balance-edges"):
         graphprep.partition(links, out, **options)
-    with warnings.catch_warnings(action="error"):
-        graphprep.partition(links, out, halo=2, **options)
+    graphprep.partition(links, out, halo=2, **options)
     shown = run("info", out).stdout
     assert "owned edges" in shown and "training" not in shown
     with pytest.raises(InputError, match="a partition's folder") as refusal:

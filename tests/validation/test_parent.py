@@ -3,9 +3,6 @@
 import json
 import subprocess
 import sys
-import tracemalloc
-from contextlib import contextmanager
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -14,13 +11,17 @@ import graphprep
 from graphprep.runtime.budget import Budget
 from graphprep.runtime.errors import LimitError
 from graphprep.runtime.sizes import KIB, MIB
-from graphprep.validation.sampling_run import SamplingRun
+from tests.expected_warnings import (
+    halo_too_thin_for_links,
+    negatives_left_out,
+    unlike_published_scale,
+)
 from tests.exporting.trainer_data import Datasets
+from tests.memory import allocating_under
 from tests.sampling.datasets import EDGE, NODE, write_plain
 from tests.subgraphs.parents import RECIPE, random_parent, with_users_columns
+from tests.validation.helpers import TINY, skip_sampling, use_budget
 
-# Batches of 16 edges, and room for about a hundred rows of `_parent_row` at a time.
-TINY = Budget(threads=3, chunk_bytes=256, resident_bytes=400, sort_bytes=400)
 AGAINST_PARENT = ["parent", "parent-ids", "parent-edges", "parent-columns", "parent-splits"]
 OPTIONS = [
     {},
@@ -30,33 +31,11 @@ OPTIONS = [
 ]
 
 
-def skip_sampling(monkeypatch):
-    """It takes most of the time on small datasets, and maps pages outside the budget."""
-    nothing = SamplingRun(device="none")
-    monkeypatch.setattr("graphprep.validation.run.sampling_run", lambda *_, **__: nothing)
-
-
-@contextmanager
-def allocating_under(limit):
-    # pathlib interns names, and now and then that copies the interpreter's whole table of them.
-    with mock.patch("sys.intern", str):
-        tracemalloc.start()
-        try:
-            yield
-            assert tracemalloc.get_traced_memory()[1] < limit
-        finally:
-            tracemalloc.stop()
-
-
 def passed(path, **options):
     report = graphprep.validate(path, device="cpu", **options)
     assert report.ok, report.failures
     assert not [check for check in report.checks if check.status == "skipped"]
     return {check.name for check in report.checks if check.status == "passed"}
-
-
-def use_budget(monkeypatch, budget):
-    monkeypatch.setattr("graphprep.api.validating.plan_budget", lambda *_: budget)
 
 
 @pytest.mark.parametrize(("halo", "options"), list(enumerate(OPTIONS)))
@@ -73,7 +52,16 @@ def test_pieces_of_every_transform_pass_in_a_tiny_budget(tmp_path, out, monkeypa
     assert passed(tmp_path / "subset", parent=parent) > set(AGAINST_PARENT)
 
 
-@pytest.mark.parametrize("name", ["collab", "citation2", "biokg", "wikikg90m"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "collab",
+        pytest.param("citation2", marks=negatives_left_out),
+        pytest.param("biokg", marks=negatives_left_out),
+        "wikikg90m",
+    ],
+)
+@halo_too_thin_for_links
 def test_pieces_of_link_tasks_pass(tmp_path, monkeypatch, name):
     skip_sampling(monkeypatch)
     parent = Datasets(tmp_path)[name]
@@ -86,6 +74,8 @@ def test_pieces_of_link_tasks_pass(tmp_path, monkeypatch, name):
     assert "parent-splits" in passed(tmp_path / "subset", parent=parent.path)
 
 
+@unlike_published_scale
+@halo_too_thin_for_links
 def test_relation_features_of_reversed_relations_pass(tmp_path, out):
     raw = graphprep.synth("wikikg90mv2", tmp_path / "raw.zip", scale=1e-6, feature_width=4).path
     parent = tmp_path / "parent"

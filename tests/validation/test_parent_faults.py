@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -11,8 +12,16 @@ import graphprep
 from graphprep.store.arrays import npy_header
 from tests.exporting.trainer_data import Datasets
 from tests.subgraphs.parents import random_parent, with_users_columns
-from tests.validation.test_faults import INDICES, INDPTR, ROWS, TYPES, Victim
-from tests.validation.test_parent import TINY, skip_sampling, use_budget
+from tests.validation.helpers import (
+    INDICES,
+    INDPTR,
+    ROWS,
+    TINY,
+    TYPES,
+    Victim,
+    skip_sampling,
+    use_budget,
+)
 
 IDS, OWNERS, FEATURES = (f"nodes/paper/{name}.npy" for name in ("_parent_id", "_owner", "feat"))
 TEXTS, TEXT_OFFSETS = "nodes/paper/_original_id.npy", "nodes/paper/_original_id.offsets.npy"
@@ -45,9 +54,11 @@ def originals(tmp_path_factory):
         **{name: Datasets(folder)[name] for name in ("collab", "wikikg90m")},
     }
     for name, (parent, options) in PARTITIONS.items():
-        graphprep.partition(
-            parents[parent].path, folder / name, parts=2, method="random", **options
-        )
+        thin_halo = pytest.warns(graphprep.GraphprepWarning, match="a link task needs a --halo")
+        with thin_halo if name in ("links", "triples") else nullcontext():
+            graphprep.partition(
+                parents[parent].path, folder / name, parts=2, method="random", **options
+            )
     graphprep.subset(parents["bare"].path, folder / "subset", fraction=0.7)
     cuts = {name: parent for name, (parent, _) in PARTITIONS.items()} | {"subset": "bare"}
     return {name: (folder / name, parents[parent].path) for name, parent in cuts.items()}

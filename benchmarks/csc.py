@@ -28,8 +28,8 @@ class Pairs(Table):
     def __init__(self, pairs: np.ndarray) -> None:
         self.name, self.pairs, self.rows = "pairs", pairs, len(pairs)
 
-    def _chunks(self, reading: ChunkOptions) -> Iterator[Chunk]:
-        step = reading.chunk_bytes // 16
+    def _chunks(self, options: ChunkOptions) -> Iterator[Chunk]:
+        step = options.chunk_bytes // 16
         return (Chunk.of(at, self.pairs[at : at + step]) for at in range(0, self.rows, step))
 
 

@@ -18,7 +18,7 @@ from graphprep.sources.io.table import Chunk, ChunkOptions, Table
 from graphprep.sources.io.tree import Tree, folder_tree
 from graphprep.sources.protocol import Origin, Request, SourceFormat
 from graphprep.sources.source import Column, EdgeList, Relation, Source
-from graphprep.store.array_reader import DAMAGE_REMEDY, ArrayReader
+from graphprep.store.array_reader import DAMAGE_REMEDY, ArrayReader, verifying_reader
 from graphprep.store.arrays import locate
 from graphprep.store.dataset import open_dataset
 from graphprep.store.manifest import (
@@ -93,7 +93,7 @@ def _open(request: Request) -> Source:
     root = Path(request.tree.root)
     manifest = open_dataset(root).manifest
     warn_of_unknown_arrays(manifest)
-    reader, types = ArrayReader(root, manifest.hash_block_size), TypeIndex(manifest)
+    reader, types = verifying_reader(root, manifest), TypeIndex(manifest)
     forward = {entry.name: entry for entry in manifest.edge_types if not entry.reverse_of}
 
     tables: dict[ArrayKey, Table] = {}

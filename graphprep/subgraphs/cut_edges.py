@@ -53,9 +53,9 @@ class PieceEdges(Table):
         # The number of rows in each edge type's data, which is 0 without edge IDs.
         self.data_rows = np.diff(bounds)[rule.row_owners]
 
-    def _chunks(self, reading: ChunkOptions) -> Iterator[Chunk]:
+    def _chunks(self, options: ChunkOptions) -> Iterator[Chunk]:
         staged = self._piece.staged
-        for start, stop in spans(0, staged.rows, rows_in(reading.chunk_bytes, 16)):
+        for start, stop in spans(0, staged.rows, rows_in(options.chunk_bytes, 16)):
             yield Chunk(start, stop - start, partial(self._renumber, staged.read(start, stop)))
 
     def _renumber(self, records: Array) -> Array:

@@ -8,7 +8,7 @@ import graphprep
 from graphprep.recipe.schema import Recipe
 from graphprep.sources import registry
 from graphprep.sources.checked_ids import Ids
-from graphprep.sources.io.table import StagedTable
+from graphprep.sources.io.table import SpilledTable
 from graphprep.sources.io.tree import folder_tree
 from graphprep.sources.protocol import Origin, SourceFormat
 from graphprep.sources.source import EdgeList, Relation, Source
@@ -31,7 +31,7 @@ def test_a_format_of_datasets(tmp_path, out, monkeypatch):
         with file.open() as stream:
             pairs = np.array(json.load(stream))
         nodes, type = {"node": int(pairs.max()) + 1}, "node:to:node"
-        table = Ids(StagedTable(file.name, pairs, request.scratch), end_ranges(type, nodes))
+        table = Ids(SpilledTable(file.name, pairs, request.scratch), end_ranges(type, nodes))
         return Source(nodes, {type: Relation(len(pairs))}, [EdgeList((type,), table)])
 
     def tree(path, recipe):
@@ -59,7 +59,7 @@ def test_a_format_of_tables(tmp_path, out, monkeypatch):
             yield lambda: RowBatch(columns, self.files[0], numbered_from(0), 0)
 
     rows = FileFormat("JSON", lambda path, _: path.suffix == ".json", JsonRows, has_shards=False)
-    monkeypatch.setattr(file_formats, "_BINARY_FORMATS", (rows, *file_formats._BINARY_FORMATS))
+    monkeypatch.setattr(file_formats, "FILE_FORMATS", (rows, *file_formats.FILE_FORMATS))
     source = write(tmp_path, toy_json=json.dumps(PAIRS))
     dataset = graphprep.convert(source, out).dataset
     assert edges_of(dataset) == sorted((str(u), str(v)) for u, v in PAIRS)

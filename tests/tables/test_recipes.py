@@ -10,15 +10,7 @@ import graphprep
 from graphprep import InputError
 from tests.expected_warnings import may_warn
 from tests.raw_data import files_of
-from tests.tables.helpers import (
-    assert_valid,
-    by_id,
-    convert,
-    edges_of,
-    originals,
-    recipe,
-    write,
-)
+from tests.tables.helpers import assert_valid, by_id, convert, edges_of, originals, recipe, write
 
 SHOP = """
 [[node_tables]]

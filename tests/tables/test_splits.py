@@ -6,14 +6,7 @@ import pytest
 import graphprep
 from graphprep import InputError
 from tests.raw_data import files_of
-from tests.tables.helpers import (
-    assert_valid,
-    convert,
-    edges_of,
-    originals,
-    recipe,
-    use_budget,
-)
+from tests.tables.helpers import assert_valid, convert, edges_of, originals, recipe, use_budget
 
 FRACTIONS = "[splits]\nfractions = { train = 0.7, valid = 0.1, test = 0.2 }\n"
 

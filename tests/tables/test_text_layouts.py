@@ -15,15 +15,7 @@ from hypothesis import strategies as st
 import graphprep
 from graphprep import InputError
 from tests.expected_warnings import may_warn
-from tests.tables.helpers import (
-    arrays_of,
-    convert,
-    edges_of,
-    originals,
-    recipe,
-    use_budget,
-    write,
-)
+from tests.tables.helpers import arrays_of, convert, edges_of, originals, recipe, use_budget, write
 
 CLEAN = "src,dst,weight\nann,bob,0.5\nbob,007,1.25\n7,NA,-3\nNA,ann,2\n"
 EDGES = [("7", "NA", -3), ("NA", "ann", 2), ("ann", "bob", 0.5), ("bob", "007", 1.25)]

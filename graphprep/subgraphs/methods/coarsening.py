@@ -43,9 +43,9 @@ class _LevelEdges(Table):
     def __init__(self, level: Level, rewrite: Callable[[Array, Array, Array], Array]) -> None:
         self.name, self.rows, self._level, self._rewrite = "edges", level.num_edges, level, rewrite
 
-    def _chunks(self, reading: ChunkOptions) -> Iterator[Chunk]:
+    def _chunks(self, options: ChunkOptions) -> Iterator[Chunk]:
         first = 0
-        for edges in self._level.edges(rows_in(reading.chunk_bytes, 32)):
+        for edges in self._level.edges(rows_in(options.chunk_bytes, 32)):
             yield Chunk(first, len(edges[0]), partial(self._rewrite, *edges))
             first += len(edges[0])
 

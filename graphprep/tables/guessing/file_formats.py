@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from graphprep.recipe.table_specs import ReadOptions
@@ -12,10 +13,6 @@ from graphprep.tables.readers.folder_keys import folder_keys, table_folder, with
 from graphprep.tables.readers.literals import folded
 from graphprep.tables.readers.rows import FileFormat, Rows
 
-# Each is asked in turn. These know a file by its name or its first bytes.
-_BINARY_FORMATS = (parquet.FORMAT, numpy_files.SPARSE_FORMAT, array_axis.FORMAT)
-# These decode the file, so they are asked only if it is none of the above, nor in `_UNREAD`.
-_TEXT_FORMATS = (matrix_market.FORMAT, text_layout.FORMAT)
 _UNREAD = {
     **dict.fromkeys((".xlsx", ".xls", ".ods"), "a spreadsheet"),
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), "JSON"),
@@ -25,15 +22,28 @@ _UNREAD = {
 }
 
 
-def format_of(path: Path, options: ReadOptions) -> FileFormat:
-    for format in _BINARY_FORMATS:
-        if format.recognises(path, options):
-            return format
+def _refuse_unread(path: Path, _: ReadOptions) -> bool:
     inner = Path(path.stem) if path.suffix in (".gz", ".bz2", ".xz") else path
     if what := _UNREAD.get(inner.suffix.lower()):
         remedy = "graphprep reads CSV and other text, Parquet, .npy, .npz and Matrix Market."
         raise InputError(f"it is {what}", file=path, remedy=remedy)
-    return next(format for format in _TEXT_FORMATS if format.recognises(path, options))
+    return False
+
+
+# The first that recognises a file reads it. The last two decode it as text, so the others come
+# first, and what is known to be no table is refused before then.
+FILE_FORMATS = (
+    parquet.FORMAT,
+    numpy_files.SPARSE_FORMAT,
+    array_axis.FORMAT,
+    replace(text_layout.FORMAT, recognises=_refuse_unread),
+    matrix_market.FORMAT,
+    text_layout.FORMAT,
+)
+
+
+def format_of(path: Path, options: ReadOptions) -> FileFormat:
+    return next(format for format in FILE_FORMATS if format.recognises(path, options))
 
 
 def open_rows(files: Sequence[Path], read_options: ReadOptions, asked: Sequence[str] = ()) -> Rows:

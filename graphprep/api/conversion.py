@@ -32,6 +32,7 @@ from graphprep.recipe.table_options import TableOptions
 from graphprep.runtime.budget import Budget, memory_to_spare, plan_budget
 from graphprep.runtime.context import Context
 from graphprep.runtime.disk import PathLike, bytes_in, os_errors_as_resource_errors
+from graphprep.runtime.doubts import Doubts, collecting, repeat_doubts
 from graphprep.runtime.errors import InputError, LimitError, ResourceError, warn
 from graphprep.runtime.leases import end_leases
 from graphprep.runtime.progress import OnNote, OnProgress, silent
@@ -75,6 +76,7 @@ def convert(
     derive_features: bool = False,
     scratch: PathLike | None = None,
     scheduler: str | None = None,
+    strict: bool = False,
     force: bool = False,
     progress: OnProgress = silent,
     note: OnNote = silent,
@@ -86,16 +88,19 @@ def convert(
     GraphBolt or graphprep dataset, or an edge table: a file, folder, pattern or list of shards.
     `tables` are the command's options for those, and `note` is told how they were read.
     `memory` is bytes, or text such as "2GiB". After an interruption, the same call resumes.
+    With `strict`, a guess about the source that is in doubt is an error, and not a warning.
     """
-    budget = plan_budget(memory, threads)
-    origin, target = identify(source, raw, tables), Path(output).resolve()
+    budget, target = plan_budget(memory, threads), Path(output).resolve()
     asked = Transforms(
         reverse_edges=reverse_edges, dedup=dedup, self_loops=self_loops,
         derive_features=derive_features, feature_dtype=feature_dtype,
     )  # fmt: skip
+    with collecting(Doubts(strict)) as doubts:
+        origin = identify(source, raw, tables)
     recipe, options = origin.recipe, resolve_options(origin, asked, edge_ids)
     _refuse_output_in_input(origin, target)
     with (
+        collecting(doubts),
         os_errors_as_resource_errors(output),
         open_workspace(target, scratch, resumable=True) as workspace,
         Workers(_WAITING_JOBS if scheduler else budget.threads) as workers,
@@ -121,6 +126,7 @@ def convert(
         request = Request(tree, recipe, budget, workspace.run_folder, progress, note)
         if existing:
             require_same_source(existing, target, request, context)
+            repeat_doubts(existing.doubts)
             return Conversion(load(target), up_to_date=True)
 
         provenance = Provenance(
@@ -141,6 +147,7 @@ def convert(
                 runners = cluster_runner(scheduler, context, journal, memory, threads, workspace)
             with runners as runner:
                 manifest = _build(request, options, runner, workspace, signature)
+            manifest = msgspec.structs.replace(manifest, doubts=doubts.texts())
             _publish(manifest, request, workspace, provenance, force)
     return Conversion(load(target), up_to_date=False)
 
@@ -159,6 +166,7 @@ def estimate(
     derive_features: bool = False,
     scratch: PathLike | None = None,
     on_cluster: bool = False,
+    strict: bool = False,
     progress: OnProgress = silent,
     note: OnNote = silent,
     **tables: Unpack[TableOptions],
@@ -167,7 +175,9 @@ def estimate(
 
     Pickled splits and users' tables are read into `scratch`, or the system's temporary folder.
     """
-    budget, origin = plan_budget(memory, None), identify(source, raw, tables)
+    budget = plan_budget(memory, None)
+    with collecting(Doubts(strict)) as doubts:
+        origin = identify(source, raw, tables)
     asked = Transforms(
         reverse_edges=reverse_edges, dedup=dedup, self_loops=self_loops,
         derive_features=derive_features, feature_dtype=feature_dtype,
@@ -178,7 +188,7 @@ def estimate(
         if (needed := least_pickle_memory(recipe)) > budget.spare_bytes:
             warn(f"its pickled splits need at least --memory {memory_to_spare(needed)}")
         return _estimate_from_recipe(recipe, options, budget, on_cluster)
-    with os_errors_as_resource_errors(data):
+    with collecting(doubts), os_errors_as_resource_errors(data):
         if scratch is not None:
             Path(scratch).mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix="graphprep-", dir=scratch) as folder:

@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -13,6 +14,7 @@ from graphprep.recipe.schema import OGB_LAYOUTS
 from graphprep.runtime.budget import Budget, plan_budget
 from graphprep.runtime.context import Context
 from graphprep.runtime.disk import PathLike, os_errors_as_resource_errors
+from graphprep.runtime.doubts import Doubts, collecting
 from graphprep.runtime.errors import InputError
 from graphprep.runtime.progress import OnProgress, silent
 from graphprep.runtime.sizes import Size
@@ -64,7 +66,10 @@ def validate(
     if ogb and manifest.recipe.get("layout") not in OGB_LAYOUTS:
         cause = "it was not converted from OGB's files, so --ogb cannot check it"
         raise InputError(cause, file=folder)
-    with _working(folder, budget, scratch, progress) as context:
+    with (
+        _working(folder, budget, scratch, progress) as context,
+        collecting(Doubts(quiet=True)) as met,
+    ):
         subject = Subject(folder, manifest, context)
         checks = DatasetChecks(subject, _subject(parent, context))
         request = _request(subject, raw) if raw is not None or ogb else None
@@ -75,7 +80,9 @@ def validate(
         if request and source and ogb:
             checks.check_against_ogb(request, source)
         checks.check_against_parent()
-    return checks.report_with_sampling(resolved)
+    # Reading the source again may raise a doubt that an earlier release did not record.
+    met.found.update(manifest.doubts)
+    return replace(checks.report_with_sampling(resolved), doubts=met.texts())
 
 
 @contextmanager

@@ -84,11 +84,13 @@ def convert(
     dry_run: Annotated[bool, switch("--dry-run", "Only show what would be written.")] = False,
     columns: ColumnFlags,
     reading: ReadFlags,
+    strict: Annotated[bool, switch("--strict", "Make any doubtful guess an error.")] = False,
     force: Force = False,
 ) -> None:
     """Convert raw data to CSC, aligned features and a manifest."""
     options = vars(resources) | vars(transforms) | vars(columns) | vars(reading)
     options |= {"raw": raw, "root": root, "progress": output.progress, "note": output.note}
+    options["strict"] = strict
     if dry_run:
         del options["threads"]
         options["scratch"] = resources.scratch or next(filter(Path.is_dir, out.absolute().parents))

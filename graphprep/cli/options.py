@@ -52,6 +52,7 @@ class ResourceFlags:
 class ReadFlags:
     """How users' tables are written. Each is worked out from the file unless it is given."""
 
+    format: Annotated[str | None, option("NAME", "The files' format, if they do not tell.")] = None
     separator: Annotated[
         str | None, option("CHAR", "What separates fields: one character, `tab` or `whitespace`.")
     ] = None

@@ -15,6 +15,7 @@ from graphprep.cli.literal import literal
 from graphprep.recipe.schema import Recipe
 from graphprep.runtime.sizes import format_size
 from graphprep.runtime.structs import item_size
+from graphprep.runtime.wording import counted
 from graphprep.store.manifest import ArrayInfo, Manifest, manifest_document
 from graphprep.store.partition import PartitionReport, part_name
 from graphprep.validation.report import Report
@@ -132,7 +133,7 @@ def dataset_summary(manifest: Manifest) -> list[RenderableType]:
     types += [("edge", i, t.name, f"{t.count:,}") for i, t in enumerate(manifest.edge_types)]
     if len(types) > _MOST_TYPES:
         types[_MOST_TYPES:] = [("", "", f"and {len(types) - _MOST_TYPES:,} more; see --json", "")]
-    shown: list[RenderableType] = [*lines]
+    shown: list[RenderableType] = [*lines, *_doubts(manifest.doubts)]
     if len(types) > 2:
         shown += ["", _table(("type", "ID", "name", "count"), types, (1, 3))]
     shown += ["", _arrays_table(manifest)]
@@ -232,4 +233,10 @@ def report_summary(report: Report) -> list[RenderableType]:
     ]
     failed = ", ".join(dict.fromkeys(check.name for check in report.failures))
     verdict = Text("Valid.", "bold green") if report.ok else Text(f"Invalid: {failed}.", "bold red")
-    return [_table(("check", "result", "detail"), rows), "", verdict]
+    if report.ok and report.doubts:
+        verdict = Text(f"Valid, with {counted(len(report.doubts), 'doubt')}.", "bold yellow")
+    return [_table(("check", "result", "detail"), rows), "", verdict, *_doubts(report.doubts)]
+
+
+def _doubts(doubts: Sequence[str]) -> list[Text]:
+    return [literal(f"doubt: {text}", "yellow") for text in doubts]

@@ -38,6 +38,7 @@ class TableOptions(TypedDict, total=False):
     num_nodes: int | None
     dangling: Dangling | None
     duplicate_nodes: DuplicateNodes | None
+    format: str | None
     separator: str | None
     header: bool | None
     skip_rows: int | None

@@ -21,6 +21,8 @@ LABEL = "label"
 class ReadOptions(Strict, frozen=True, kw_only=True):
     """How a file is written. Whatever is None is worked out from its first lines."""
 
+    # The name of a file format, for a file whose name and content do not tell.
+    format: Name | None = None
     separator: Name | None = None
     header: bool | None = None
     skip_rows: Count | None = None

@@ -4,6 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, as_completed
+from contextvars import copy_context
 from typing import Self, TypeVar
 
 T = TypeVar("T")
@@ -30,7 +31,7 @@ class Workers:
         """Start jobs in order. The first failure, or Ctrl-C, stops the rest at their next chunk."""
         with ThreadPoolExecutor(self._threads, "graphprep-job") as streams:
             try:
-                futures = [streams.submit(self._job, job) for job in jobs]
+                futures = [streams.submit(copy_context().run, self._job, job) for job in jobs]
                 for future in as_completed(futures):
                     future.result()
             except BaseException:
@@ -43,7 +44,7 @@ class Workers:
         pending: deque[Future[R]] = deque()
         for item in items:
             self.stop_if_asked()
-            pending.append(self._pool.submit(self._on_a_core, function, item))
+            pending.append(self._pool.submit(copy_context().run, self._on_a_core, function, item))
             # Results wait until the queue is full; yielding each at once would idle the pool.
             while len(pending) >= max(self._share(), 1):
                 yield self._wait(pending.popleft())

@@ -8,6 +8,7 @@ import xxhash
 
 from graphprep.recipe.lookup import stored_recipe
 from graphprep.recipe.schema import Recipe
+from graphprep.runtime.doubts import repeat_doubts
 from graphprep.runtime.errors import InputError
 from graphprep.runtime.structs import item_size
 from graphprep.sources.checked_ids import GraphOffsets
@@ -93,6 +94,7 @@ def _open(request: Request) -> Source:
     root = Path(request.tree.root)
     manifest = open_dataset(root).manifest
     warn_of_unknown_arrays(manifest)
+    repeat_doubts(manifest.doubts)
     reader, types = verifying_reader(root, manifest), TypeIndex(manifest)
     forward = {entry.name: entry for entry in manifest.edge_types if not entry.reverse_of}
 

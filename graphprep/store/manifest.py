@@ -17,7 +17,7 @@ FORMAT_VERSION = 1
 MANIFEST_NAME = "manifest.json"
 # A partition's folder has this file in place of a manifest.
 PARTITION_NAME = "partition.json"
-_ADDED_KEYS = ("unknown_arrays",)
+_ADDED_KEYS = ("doubts", "unknown_arrays")
 HASH_ALGORITHM = "xxh3_128"
 HASH_BLOCK_SIZE = 16 * 2**20
 # Each encoding, and the parts that accompany an array in it.
@@ -203,6 +203,8 @@ class Manifest(Frozen, frozen=True, kw_only=True):
     files: tuple[FileInfo, ...] = ()
     # Set on a subset or a part.
     parent: Parent | None = None
+    # The guesses about the source's files that may be wrong.
+    doubts: tuple[str, ...] = ()
     # `read_manifest` takes these out of `arrays`.
     unknown_arrays: tuple[UnknownArray, ...] = ()
 

@@ -43,6 +43,7 @@ def with_claims(built: Manifest, rule: CutRule, record: Parent) -> Manifest:
         edge_types=tuple(map(edge_type, built.edge_types, rule.parent.edge_types)),
         transforms=transforms,
         parent=record,
+        doubts=rule.parent.doubts,
     )
 
 

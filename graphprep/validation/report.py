@@ -20,6 +20,8 @@ class Report:
     # Where sampling ran; None if an earlier fault kept it from running.
     device: str | None = None
     sampled_edges_per_second: float | None = None
+    # Guesses about the source's files that may be wrong. No check can settle them.
+    doubts: tuple[str, ...] = ()
 
     @property
     def failures(self) -> tuple[Check, ...]:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from graphprep.recipe.schema import RECIPE_VERSION, TABLES_LAYOUT, Recipe
 from graphprep.recipe.table_options import TableOptions, read_options_of, with_options
 from graphprep.recipe.table_specs import ColumnSpec, EdgeTable, NodeTable, ReadOptions, Ref
+from graphprep.runtime.doubts import Doubts, collecting
 from graphprep.runtime.errors import GraphprepWarning, InputError, warn
 from graphprep.tables.guessing import words
 from graphprep.tables.guessing.column_roles import (
@@ -118,7 +119,10 @@ def peek(
 ) -> Rows:
     """Open a table without warnings. The conversion opens it again, and gives them then."""
     asked = [ref for ref in refs if isinstance(ref, str) and not ref.isdecimal() and ref != "none"]
-    with warnings.catch_warnings(action="ignore", category=GraphprepWarning):
+    with (
+        warnings.catch_warnings(action="ignore", category=GraphprepWarning),
+        collecting(Doubts(quiet=True)),
+    ):
         return open_rows(expand(folder, patterns), options, asked)
 
 

@@ -69,7 +69,8 @@ def validate_partition(
     family = Family(context, pieces, parent, (str(folder / ASSIGNMENT_NAME), dtype))
     check_family(checklist, family, screen, after="parts")
     checklist.run("report", partial(records.check_report, family, report), "owners")
-    return Report((*findings, *checklist.checks.values()), device)
+    doubts = pieces[0].manifest.doubts if pieces else ()
+    return Report((*findings, *checklist.checks.values()), device, doubts=doubts)
 
 
 def check_family(checklist: Checklist, family: Family, screen: Examine, after: str) -> None:

@@ -1,6 +1,7 @@
 """What every reader of a table offers."""
 
 import difflib
+import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -8,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from graphprep.recipe.table_specs import ReadOptions, Ref
-from graphprep.runtime.errors import InputError, LimitError
+from graphprep.runtime.errors import InputError, LimitError, warn
 from graphprep.tables.arrow import Values
 from graphprep.tables.readers.literals import folded
 
@@ -55,11 +56,17 @@ class Rows(ABC):
     # Some files name pandas' index column, or say that the graph is bipartite.
     index_column: int | None = None
     is_bipartite = False
+    # The file says that each row is an edge in both directions, and lists it once.
+    is_undirected = False
+    # The IDs that the file says there are, with or without an edge: for the sources, and for the
+    # destinations. The two are one set of nodes unless the graph is bipartite.
+    stated_ids: tuple[range, range] | None = None
 
     def __init__(self, files: Sequence[Path]) -> None:
         self.files = files
         more = f" and {len(files) - 1:,} more" if len(files) > 1 else ""
         self.name = f"{files[0]}{more}"
+        self._left_out: set[str] = set()
 
     @abstractmethod
     def batches(self, wanted: Sequence[int], chunk_bytes: int) -> Iterator[Callable[[], RowBatch]]:
@@ -98,6 +105,29 @@ class Rows(ABC):
                 remedy = f"Did you mean {close[0]}? {remedy}"
         cause = f"it has no column {ref!r} ({self.description})"
         raise InputError(cause, file=self.name, remedy=remedy)
+
+    def positions_in(
+        self, shard: Path, names: Sequence[str], wanted: Sequence[int]
+    ) -> dict[int, int]:
+        """Where the wanted columns are in a shard that has these names."""
+        ours, theirs = list(map(folded, self.names or ())), list(map(folded, names))
+        if list(names) == list(self.names or ()) or ours == theirs:
+            return {at: at for at in wanted}
+        for at in wanted:
+            if ours.count(ours[at]) == theirs.count(ours[at]) == 1:
+                continue
+            # A file that lacks the leading columns is another table.
+            if at in sorted(wanted)[:2] or ours[at] in theirs or not ours[at]:
+                raise self.other_columns(shard)
+            cause = f"it has no column {self.label(at)}, which {self.files[0].name} has"
+            name = re.sub(r"[\W_]+", "_", ours[at]).strip("_")
+            remedy = f"Leave the column out with --ignore {name}, or add it to every file."
+            raise InputError(cause, file=shard, remedy=remedy)
+        if extra := [n for n in names if n and folded(n) not in {*ours, *self._left_out}]:
+            self._left_out.update(map(folded, extra))
+            shown = first_few(list(map(repr, extra)), _NAMES_SHOWN)
+            warn(f"{shard}: columns that {self.files[0].name} lacks are left out: {shown}")
+        return {at: theirs.index(ours[at]) for at in wanted}
 
     def other_columns(self, file: Path) -> InputError:
         return InputError(

@@ -1,5 +1,6 @@
 """The cells of a batch as IDs, words or numbers. Each error names the line and the value."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -39,6 +40,12 @@ class _BadValue(Exception):
     def error(self, batch: RowBatch, row: int, label: str, value: Values) -> InputError:
         cause = f"{excerpt(str(value.as_py()))} in {label} {self.fault}"
         return batch.error(row, cause, self.remedy)
+
+
+def ignoring(rows: Rows, column: int) -> str:
+    """The option that leaves the column out."""
+    name = rows.names[column] if rows.names else ""
+    return f"--ignore {shlex.quote(name) if name else column}"
 
 
 def first_failure(values: Values, target: pa.DataType) -> int:

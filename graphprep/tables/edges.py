@@ -140,8 +140,11 @@ class StagedEdges:
         keys = sorted(counts)
         kinds = list(map(EdgeKind.unpacked, keys))
         if not any(kind.split == self._train for kind in kinds):
-            cause = "none of its edges is in the train split" if kinds else "it has no edges"
-            raise InputError(cause, file=self._name)
+            if not kinds:
+                raise InputError("it has no edges", file=self._name)
+            remedy = "The graph is made of those. For all edges, leave the splits' columns out."
+            cause = "none of its edges is in the train split"
+            raise InputError(cause, file=self._name, remedy=remedy)
         self._labels = list(self._tables.relations.numbers)
         self._split_names = list(self._tables.splits.numbers)
         edge_types = list(map(self._edge_type, kinds))

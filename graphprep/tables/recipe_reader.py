@@ -1,9 +1,11 @@
 """Every table of a recipe, read once, in the order that numbering needs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from graphprep.recipe.table_specs import EdgeTable, NodeTable
+from graphprep.recipe.table_specs import EdgeTable, NodeTable, TableSpec
 from graphprep.recipe.type_names import DEFAULT_NODE_TYPE
+from graphprep.runtime.doubts import doubt
 from graphprep.runtime.errors import InputError, warn
 from graphprep.runtime.wording import counted
 from graphprep.sources.protocol import Request
@@ -14,8 +16,10 @@ from graphprep.tables.ids.mapping import IdMapping
 from graphprep.tables.ids.numbering import NumberedNodes, Numbering
 from graphprep.tables.ids.positions import Positions
 from graphprep.tables.locate import TableFiles
-from graphprep.tables.names import Vocabulary, split_name, type_name
+from graphprep.tables.masks import mask_field, write_splits
+from graphprep.tables.names import NO_NAME, Vocabulary, split_name, type_name
 from graphprep.tables.opened import OpenedTable, open_table
+from graphprep.tables.readers.id_range import IdRange
 from graphprep.tables.spool import Spool, SpoolFolder
 from graphprep.tables.staging import IdColumn, NameColumn, StagedRows, Stager, TableColumns
 
@@ -53,7 +57,7 @@ class RecipeReader:
         self._edges = [open_table(spec, self._files) for spec in recipe.edge_tables]
         self._nodes = [open_table(spec, self._files) for spec in recipe.node_tables]
         self._only_type = _only_type(recipe.node_tables, recipe.edge_tables)
-        self._nodes += self._matrix_nodes()
+        self._nodes += self._matrix_nodes() or self._stated_nodes()
         self._tables = StagedTables(scratch, self._is_typed())
         numbering: Numbering = IdMapping(scratch, self._tables.typed, recipe.dangling == "add")
         if self._are_positions():
@@ -113,6 +117,21 @@ class RecipeReader:
                     raise InputError(cause, file=table.rows.name, remedy=remedy)
         return implied
 
+    def _stated_nodes(self) -> list[OpenedTable[NodeTable]]:
+        """A file that states its IDs has nodes for those without an edge too."""
+        table, *others = self._edges
+        assert table.rows is not None
+        if others or self._nodes or not (stated := table.rows.stated_ids):
+            return []
+        by_type = dict(zip(self._end_types(table.spec), stated, strict=True))
+        if None in by_type or (len(by_type) == 1 and stated[0] != stated[1]):
+            return []
+        implied = []
+        for type, ids in by_type.items():
+            spec = NodeTable(files=table.spec.files, id=0, type=type)
+            implied.append(OpenedTable(spec, IdRange(table.rows.files, ids), (), {}))
+        return implied
+
     def _is_typed(self) -> bool:
         untyped, has_type_columns = [], False
         for spec in self._request.recipe.edge_tables:
@@ -143,7 +162,8 @@ class RecipeReader:
             columns = TableColumns(table.rows, ends, table.fields)
             if (split := at(spec.split_column)) is not None:
                 columns.names["split"] = NameColumn(split, self._tables.splits, may_be_empty=True)
-            staged = self._stage(columns, {"IDs": column, "types": type_column})
+            roles = {"IDs": column, "types": type_column}
+            staged = self._stage_with_masks(columns, roles, spec, NO_NAME)
         else:
             name = next((array.name for array in table.arrays.values()), "the recipe")
             staged = StagedRows(name, _count_of(table) or 0)
@@ -167,7 +187,12 @@ class RecipeReader:
             columns.names["split"] = NameColumn(split, self._tables.splits)
         if (relation := at(spec.relation_column)) is not None:
             columns.names["relation"] = NameColumn(relation, self._tables.relations)
-        staged = self._stage(columns, {"sources": src, "destinations": dst})
+        roles: dict[str, int | None] = {"sources": src, "destinations": dst}
+        roles |= zip(("source types", "destination types"), map(at, spec.type_columns), strict=True)
+        unmarked = (
+            self._tables.splits.number("train") if getattr(spec, "split_masks", None) else NO_NAME
+        )
+        staged = self._stage_with_masks(columns, roles, spec, unmarked)
         table.require_rows(staged.rows, staged.name)
         return staged
 
@@ -184,6 +209,19 @@ class RecipeReader:
             lists[split_name(name)] = self._stage(TableColumns(rows, [end]), {name: end.column})
         return lists
 
+    def _stage_with_masks(
+        self, columns: TableColumns, roles: dict[str, int | None], spec: TableSpec, unmarked: int
+    ) -> StagedRows:
+        """`unmarked` is the split of the rows that no mask marks."""
+        if not getattr(spec, "split_masks", None):
+            return self._stage(columns, roles)
+        masks = mask_field([columns.rows.position(ref) for ref in spec.split_masks.values()])
+        staged = self._stage(replace(columns, fields=[*columns.fields, masks]), roles)
+        codes = [*map(self._tables.splits.number, spec.split_masks), unmarked]
+        splits = staged.codes["split"] = self._tables.scratch.spool()
+        write_splits(columns.rows, masks, staged.values.pop(masks), codes, splits)
+        return staged
+
     def _stage(self, columns: TableColumns, roles: dict[str, int | None]) -> StagedRows:
         """Stage a table, with notes on how it is read. `roles` names its columns of IDs."""
         rows, request = columns.rows, self._request
@@ -195,7 +233,8 @@ class RecipeReader:
         if not staged.rows:
             warn(f"{rows.name} has no rows")
         if staged.last_id.lower() in ("total", "totals", "grand total", "sum"):
-            warn(f"{rows.name} ends in a row {staged.last_id!r}, which is read like the others")
+            cause = f"it ends in a row {staged.last_id!r}, which is read like the others"
+            doubt(f"{cause}; remove it if it holds sums", file=rows.name)
         return staged
 
 

@@ -7,10 +7,9 @@ from itertools import groupby
 from graphprep.recipe.table_specs import LABEL, ColumnSpec, Ref
 from graphprep.runtime.errors import warn
 from graphprep.runtime.wording import excerpt
-from graphprep.tables.guessing import words
+from graphprep.tables.guessing import neo4j, words
+from graphprep.tables.guessing.column_evidence import cells, has_values, holds_unix_times
 from graphprep.tables.guessing.column_kinds import kind_of
-from graphprep.tables.guessing.id_columns import cells, has_values
-from graphprep.tables.names import SPLITS
 from graphprep.tables.readers.literals import folded, is_missing, is_number
 from graphprep.tables.readers.rows import Rows
 
@@ -33,27 +32,13 @@ def called(rows: Rows, names: Collection[str], taken: Collection[int | None] = (
     return next((at for at in found if at not in taken), None)
 
 
-def split_column(rows: Rows, taken: Collection[int | None]) -> int | None:
-    column = called(rows, ("split", "set", "fold", "partition", "subset"), taken)
-    found = {cell.lower() for cell in cells(rows, column)} if column is not None else set()
-    return column if found and found <= SPLITS.keys() else None
-
-
-def looks_like_triples(rows: Rows) -> bool:
-    """Head, relation and tail: the middle column has a few words that the others lack."""
-    if rows.width != 3 or rows.shape or kind_of(rows, 1) != "text":
-        return False
-    heads, middles, tails = (set(cells(rows, at)) for at in range(3))
-    return not middles & (heads | tails) and (bool(heads & tails) or 4 * len(middles) < len(tails))
-
-
 def draft_columns(
     rows: Rows, taken: Collection[int | None], *, of_nodes: bool
 ) -> dict[str, Ref | ColumnSpec]:
     """Every other column that can be stored."""
-    kinds = {}
+    kinds, left_out = {}, {*taken, *neo4j.marked(rows, "IGNORE")}
     for at in range(rows.width):
-        if at in taken or not has_values(rows, at):
+        if at in left_out or not has_values(rows, at):
             continue
         if (kind := kind_of(rows, at)) == "other":
             warn(f"{rows.name}: {rows.label(at)} holds {rows.sample[at].type}, and is left out")
@@ -70,8 +55,9 @@ def draft_columns(
     matrices = {run[0]: (name, run) for name, run in _matrices(rows, numeric, of_nodes)}
     inside = {at for _, run in matrices.values() for at in run}
     for at, kind in kinds.items():
-        is_weight = len(kinds) == 1 and not of_nodes and kind == "number"
-        name = LABEL if at == label else _name(rows, at, is_weight)
+        name = LABEL if at == label else column_name(rows, at)
+        if not rows.names and len(kinds) == 1 and not of_nodes and kind == "number":
+            name = "time" if holds_unix_times(rows, at) and not rows.shape else "weight"
         if at in matrices:
             name, run = matrices[at]
             add(name, ColumnSpec(first=ref_of(rows, at), last=ref_of(rows, run[-1])), at)
@@ -85,9 +71,10 @@ def draft_columns(
     return columns
 
 
-def _name(rows: Rows, column: int, is_weight: bool) -> str:
+def column_name(rows: Rows, column: int) -> str:
+    """The name under which a column is kept."""
     name = re.sub(r"[\W_]+", "_", folded(rows.names[column])).strip("_") if rows.names else ""
-    return name or ("weight" if is_weight else f"column_{column}")
+    return name or f"column_{column}"
 
 
 def _label_column(rows: Rows, kinds: Mapping[int, str]) -> int | None:

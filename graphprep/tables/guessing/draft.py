@@ -11,11 +11,24 @@ from graphprep.recipe.schema import RECIPE_VERSION, TABLES_LAYOUT, Recipe
 from graphprep.recipe.table_options import TableOptions, read_options_of, with_options
 from graphprep.recipe.table_specs import LABEL, ColumnSpec, EdgeTable, NodeTable, Splits, TableSpec
 from graphprep.runtime.errors import InputError, warn
-from graphprep.tables.guessing import words
-from graphprep.tables.guessing.column_roles import called, looks_like_triples, split_column
+from graphprep.tables.guessing import neo4j, words
+from graphprep.tables.guessing.column_evidence import cells, name_words
 from graphprep.tables.guessing.file_roles import ExaminedFile, examine
-from graphprep.tables.guessing.flags import draft_edges, draft_nodes, ends_of, name_for
-from graphprep.tables.guessing.id_columns import cells, end_entities, id_column, name_words
+from graphprep.tables.guessing.flags import name_for, peek_at_edges
+from graphprep.tables.guessing.id_columns import id_column
+from graphprep.tables.guessing.table_roles import (
+    KnownRoles,
+    draft_edges,
+    draft_nodes,
+    ends_of,
+    free_columns,
+)
+from graphprep.tables.guessing.type_columns import (
+    end_entities,
+    likely_end_types,
+    likely_relation_column,
+    stated_relation_column,
+)
 from graphprep.tables.readers.rows import Rows
 
 T = TypeVar("T", bound=TableSpec)
@@ -34,15 +47,21 @@ def draft_recipe(paths: Sequence[Path], folder: Path, options: TableOptions) -> 
     for file in files:
         if file.holds == "negatives":
             warn(f"{file.pattern} is left out: negative edges do not belong in the graph")
-    edge_files = [(file, file.rows) for file in files if file.holds == "edges" and file.rows]
+    peeked = {
+        file.pattern: peek_at_edges(folder, [file.pattern], read_options_of(options))
+        for file in files
+        if file.holds == "edges"
+    }
+    edge_files = [(file, peeked[file.pattern][0]) for file in files if file.pattern in peeked]
     if not edge_files:
         cause = "none of the files looks like a table of edges"
         raise InputError(cause, remedy="Name the edges too.")
     edge_files.sort(key=lambda pair: ("train", "valid", "test").index(pair[0].split or "train"))
-    edges = [_edge_table(file, rows) for file, rows in edge_files]
+    edges = [_edge_table(file, *peeked[file.pattern]) for file, _ in edge_files]
     of_nodes = [file for file in files if file.holds in ("nodes", "node array")]
     types = _node_types(of_nodes, edges)
-    if any(types.values()):
+    nodes = _node_tables(of_nodes, types)
+    if any(table.type for table in nodes):
         edges = [
             _with_end_types(table, *pair, of_nodes, types)
             for table, pair in zip(edges, edge_files, strict=True)
@@ -57,24 +76,29 @@ def draft_recipe(paths: Sequence[Path], folder: Path, options: TableOptions) -> 
         recipe_version=RECIPE_VERSION,
         name=name_for(paths[0] if len(paths) == 1 else paths[0].absolute().parent),
         layout=TABLES_LAYOUT,
-        node_tables=tuple(_node_tables(of_nodes, types)),
+        node_tables=tuple(nodes),
         edge_tables=tuple(edges),
         splits=Splits(files=dict(lists)) if lists else None,
+        inverse_edges=all(rows.is_undirected for _, rows in edge_files),
     )
-    return Draft(with_options(recipe, options), {f.pattern: f.rows for f in files if f.rows})
+    opened = {file.pattern: file.rows for file in files if file.rows}
+    opened |= {file.pattern: rows for file, rows in edge_files}
+    return Draft(with_options(recipe, options), opened)
 
 
-def _edge_table(file: ExaminedFile, rows: Rows) -> EdgeTable:
-    relation = called(rows, words.RELATION_COLUMNS)
-    if relation is None and looks_like_triples(rows):
-        relation = 1
-    others = {"relation_column": relation}
-    for at, end in enumerate(("src", "dst")):
-        names = [f"{pair[at]}{gap}type" for pair in words.END_PAIRS for gap in ("", "_")]
-        others[f"{end}_type_column"] = called(rows, names)
-    others["split_column"] = None if file.split else split_column(rows, ())
-    table = replace(draft_edges(rows, (file.pattern,), None, None, **others), split=file.split)
-    if table.src_type_column is None and (kinds := end_entities(rows, *ends_of(table, rows))):
+def _edge_table(file: ExaminedFile, rows: Rows, format: str | None) -> EdgeTable:
+    """A draft is there to be checked, so it takes the likelier reading of names."""
+    free = free_columns(rows, ())
+    relation = stated_relation_column(rows)
+    if relation is None and rows.names:
+        relation = likely_relation_column(rows, free)
+    table = draft_edges(rows, (file.pattern,), KnownRoles(relation=relation, split=file.split))
+    table, ends = replace(table, format=format), ends_of(table, rows)
+    if relation is None and (likely := likely_relation_column(rows, free)) is not None:
+        warn(f"{rows.name}: if {rows.label(likely)} holds relations, set relation_column")
+    if table.src_type is not None or table.src_type_column is not None:
+        return table
+    if kinds := end_entities(rows, *ends) or likely_end_types(rows, *ends):
         return replace(table, src_type=kinds[0], dst_type=kinds[1])
     return table
 
@@ -87,6 +111,9 @@ def _node_types(files: Sequence[ExaminedFile], edges: Sequence[EdgeTable]) -> di
     """Each pattern's node type, named after its file unless there seems to be only one type."""
     common = set.intersection(*(set(file.words) for file in files)) if len(files) > 1 else set()
     subjects = {f.pattern: "_".join(w for w in f.subject if w not in common) for f in files}
+    spaces = {f.pattern: neo4j.id_space(f.rows, id_column(f.rows)) for f in files if f.rows}
+    if any(spaces.values()):
+        return {pattern: spaces.get(pattern) or "node" for pattern in subjects}
     if len(set(subjects.values()) - {""}) > 1 or any(table.src_type for table in edges):
         return {pattern: subject or "node" for pattern, subject in subjects.items()}
     return dict.fromkeys(subjects)
@@ -114,7 +141,8 @@ def _with_end_types(
             for n in nodes
             if n.rows and ids.intersection(cells(n.rows, id_column(n.rows)))
         }
-        guesses = [*types_among(name_words(rows, column)), (table.src_type, table.dst_type)[at]]
+        guesses = [neo4j.id_space(rows, column), *types_among(name_words(rows, column))]
+        guesses.append((table.src_type, table.dst_type)[at])
         if len(in_name) == 2:
             guesses.append(in_name[at])
         if len(sharing) == 1:
@@ -141,7 +169,8 @@ def _node_tables(files: Sequence[ExaminedFile], types: dict[str, str | None]) ->
     tables: list[NodeTable] = []
     for file in files:
         if file.rows:
-            table = draft_nodes(file.rows, file.pattern, None, typed=True)
+            has_space = neo4j.id_space(file.rows, id_column(file.rows)) is not None
+            table = draft_nodes(file.rows, file.pattern, None, typed=not has_space)
             if table.type_column is None:
                 table = replace(table, type=types[file.pattern])
             twins = [at for at, t in enumerate(tables) if replace(t, files=table.files) == table]

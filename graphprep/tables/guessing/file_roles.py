@@ -10,12 +10,17 @@ from typing import Literal
 import numpy as np
 
 from graphprep.recipe.table_specs import ReadOptions
+from graphprep.runtime.errors import InputError, warn
+from graphprep.sources import registry
 from graphprep.sources.io.npy_table import NpyTable
 from graphprep.sources.io.tree import file_on_disk
-from graphprep.tables.guessing import words
-from graphprep.tables.guessing.column_roles import called, looks_like_triples
+from graphprep.tables.guessing import neo4j, words
+from graphprep.tables.guessing.column_evidence import cells, name_words
+from graphprep.tables.guessing.column_roles import called
 from graphprep.tables.guessing.flags import peek
-from graphprep.tables.guessing.id_columns import cells, id_column, name_words, named_ends
+from graphprep.tables.guessing.id_columns import id_column, named_ends
+from graphprep.tables.guessing.matrices import is_labelled_matrix
+from graphprep.tables.guessing.type_columns import stated_relation_column
 from graphprep.tables.locate import relative_to
 from graphprep.tables.names import SPLITS
 from graphprep.tables.readers.folder_keys import table_folder
@@ -23,6 +28,28 @@ from graphprep.tables.readers.rows import Rows
 from graphprep.tables.readers.shards import expand
 
 FileRole = Literal["nodes", "edges", "node array", "edge array", "split", "negatives"]
+# Settings, code, documents and pictures often lie beside the data.
+_NO_TABLES = frozenset(
+    [
+        ".yaml",
+        ".yml",
+        ".ini",
+        ".cfg",
+        ".log",
+        ".py",
+        ".ipynb",
+        ".sh",
+        ".r",
+        ".m",
+        ".html",
+        ".pdf",
+        ".rst",
+        ".bib",
+        ".png",
+        ".jpg",
+        ".svg",
+    ]
+)
 _OF_EDGES = frozenset(("attr", "weight", "weights", "feat", "features", "type", "time", "label"))
 
 
@@ -46,6 +73,10 @@ class ExaminedFile:
 
 
 def examine(paths: Sequence[Path], folder: Path, read_options: ReadOptions) -> list[ExaminedFile]:
+    for path in paths:
+        if path.is_dir() and (origin := registry.recognise(path)):
+            cause = f"it is a dataset of the layout {origin.recipe.layout}, which needs no recipe"
+            raise InputError(cause, file=path, remedy="Give the folder to `graphprep convert`.")
     return [_examined(pattern, folder, read_options) for pattern in _tables(paths, folder)]
 
 
@@ -58,10 +89,17 @@ def _tables(paths: Sequence[Path], folder: Path) -> list[str]:
         inside = Path(os.path.normpath(folder.resolve() / given))
         if path.is_dir() and len({_table_of(f.relative_to(inside)) for f in files}) > 1:
             children = {path / file.relative_to(inside).parts[0] for file in files}
-            patterns += _tables(sorted(children), folder)
+            others = {child for child in children if _is_no_table(child)}
+            for other in sorted(others):
+                warn(f"{other} is left out: it is no table")
+            patterns += _tables(sorted(children - others), folder)
         else:
             patterns.append(given)
     return patterns
+
+
+def _is_no_table(path: Path) -> bool:
+    return path.is_file() and path.suffix.lower() in _NO_TABLES
 
 
 def _table_of(file: Path) -> Hashable:
@@ -98,15 +136,19 @@ def _array_of_values(path: Path, named: Sequence[str]) -> FileRole | None:
 
 
 def _holds_nodes(rows: Rows, named: Sequence[str]) -> bool:
-    if rows.shape or named_ends(rows, range(rows.width)):
+    if rows.shape or named_ends(rows, range(rows.width)) or is_labelled_matrix(rows):
         return False
+    if rows.is_bipartite or rows.is_undirected or rows.stated_ids:
+        return False
+    if neo4j.marked(rows, "ID"):
+        return True
     if words.EDGE_FILES.intersection(named) or words.NODE_FILES.intersection(named):
         return not words.EDGE_FILES.intersection(named)
     if rows.width == 1:
         return True
     column = id_column(rows)
     ids, own = cells(rows, column), name_words(rows, column)
-    if len(set(ids)) < len(ids) or looks_like_triples(rows):
+    if len(set(ids)) < len(ids) or stated_relation_column(rows) is not None:
         return False
     # The ID column may be named after the file, as `item_id` is in items.csv.
     is_named_after_it = {word.rstrip("s") for word in named}.intersection(own) - {"id"}

@@ -2,8 +2,9 @@
 
 import os
 import re
+import shlex
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,40 +13,45 @@ from msgspec.structs import replace
 from graphprep.recipe.schema import RECIPE_VERSION, TABLES_LAYOUT, Recipe
 from graphprep.recipe.table_options import TableOptions, read_options_of, with_options
 from graphprep.recipe.table_specs import ColumnSpec, EdgeTable, NodeTable, ReadOptions, Ref
-from graphprep.runtime.doubts import Doubts, collecting
-from graphprep.runtime.errors import GraphprepWarning, InputError, warn
-from graphprep.tables.guessing import words
-from graphprep.tables.guessing.column_roles import (
-    called,
-    draft_columns,
-    looks_like_triples,
-    ref_of,
-    split_column,
-)
+from graphprep.runtime.doubts import Doubts, collecting, doubt
+from graphprep.runtime.errors import GraphprepWarning, InputError
+from graphprep.tables.guessing import neo4j, words
+from graphprep.tables.guessing.column_evidence import name_words, repeats
+from graphprep.tables.guessing.column_roles import called, column_name, ref_of
 from graphprep.tables.guessing.file_formats import format_of, open_rows
-from graphprep.tables.guessing.id_columns import end_columns, end_entities, id_column
+from graphprep.tables.guessing.matrices import is_labelled_matrix, refuse_matrix
+from graphprep.tables.guessing.table_roles import (
+    GRAPH_IDS,
+    KnownRoles,
+    draft_edges,
+    draft_nodes,
+    ends_of,
+    free_columns,
+)
+from graphprep.tables.guessing.type_columns import (
+    doubt_relations,
+    likely_end_types,
+    stated_relation_column,
+)
 from graphprep.tables.locate import folder_of, relative_to
 from graphprep.tables.readers.literals import folded
-from graphprep.tables.readers.numpy_files import ArrayRows
 from graphprep.tables.readers.rows import Rows
 from graphprep.tables.readers.shards import expand
-
-# A wider table without a header is more often a matrix than edges with features.
-_WIDEST_BARE_EDGES = 8
 
 
 def recipe_from_flags(paths: Sequence[Path], options: TableOptions) -> tuple[Recipe, Path]:
     """The recipe, and the folder that its paths start from."""
-    folder = folder_of(paths[0])
-    edges = _edges(folder, tuple(relative_to(folder, path) for path in paths), options)
-    nodes = _nodes(folder, options)
-    if nodes and edges.src_type != edges.dst_type:
-        remedy = "Use a recipe, from `graphprep init`, to say which the node table is for."
-        raise InputError("its edges join two node types", file=paths[0], remedy=remedy)
-    ignore = options.get("ignore") or ()
+    folder, ignore = folder_of(paths[0]), options.get("ignore") or ()
     ignored = {folded(ignore)} if isinstance(ignore, str) else set(map(folded, ignore))
+    patterns = tuple(relative_to(folder, path) for path in paths)
+    edges, rows = _edges(folder, patterns, options, ignored)
+    nodes = _nodes(folder, options, ignored, edges, rows)
     kept = [name for table in (edges, *nodes) for name in table.columns]
-    if unknown := ignored.difference(kept):
+    if not rows.names and "time" in edges.columns and "weight" in ignored.difference(kept):
+        # A third column of times was once called `weight`.
+        ignored = ignored - {"weight"} | {"time"}
+    never_kept = {column_name(rows, at) for at in neo4j.marked(rows, "IGNORE")}
+    if unknown := ignored.difference(kept, never_kept):
         known = ", ".join(kept) or "none"
         raise InputError(f"there is no column {min(unknown)!r} to ignore; there are: {known}")
 
@@ -55,57 +61,106 @@ def recipe_from_flags(paths: Sequence[Path], options: TableOptions) -> tuple[Rec
     recipe = Recipe(
         recipe_version=RECIPE_VERSION, name=name_for(paths[0]), layout=TABLES_LAYOUT,
         node_tables=tuple(map(without_ignored, nodes)), edge_tables=(without_ignored(edges),),
+        inverse_edges=rows.is_undirected,
     )  # fmt: skip
     return with_options(recipe, options), folder
 
 
-def _edges(folder: Path, patterns: tuple[str, ...], options: TableOptions) -> EdgeTable:
+def _edges(
+    folder: Path, patterns: tuple[str, ...], options: TableOptions, ignored: Collection[str]
+) -> tuple[EdgeTable, Rows]:
     refs = [options.get("src"), options.get("dst"), options.get("relation")]
-    rows = peek(folder, patterns, read_options_of(options), refs)
-    _warn_of_unlike_names(rows.files)
-    if refs.count(None) == len(refs) and not rows.names:
-        if looks_like_triples(rows):
-            warn(f"{rows.name} looks like head, relation and tail; if it is, pass --relation 1")
-        widest = 4 if len(rows.sample[0]) == 2 else _WIDEST_BARE_EDGES
-        if rows.width > widest and not isinstance(rows, ArrayRows):
-            raise InputError(
-                f"it has {rows.width:,} columns and no header, like a "
-                "matrix, and not an edge in each row",
-                file=rows.name,
-                remedy="If its first two columns are the ends, pass --src 0 --dst 1. Otherwise "
-                "save it with numpy.save (an edge index) or scipy.sparse.save_npz (an adjacency).",
-            )
-    src, dst, relation = (None if ref is None else rows.position(ref) for ref in refs)
-    table = draft_edges(rows, patterns, src, dst, relation_column=relation)
-    types = options.get("src_type"), options.get("dst_type")
-    if types.count(None) == 1:
-        raise InputError("--src-type and --dst-type go together")
-    if all(types):
-        return replace(table, src_type=types[0], dst_type=types[1])
-    kinds = end_entities(rows, *ends_of(table, rows))
-    if kinds := kinds or (("left", "right") if rows.is_bipartite else None):
-        warn(
-            f"{rows.name} seems to join two kinds of node, but an ID names one node in either "
-            f"column; to keep them apart, pass --src-type {kinds[0]} --dst-type {kinds[1]}"
+    rows, format = peek_at_edges(folder, patterns, read_options_of(options), refs)
+    _doubt_unlike_names(rows.files)
+    src, dst, relation = (None if ref in (None, "none") else rows.position(ref) for ref in refs)
+    if refs[2] is None and (stated := stated_relation_column(rows)) not in (None, src, dst):
+        # Without a header, ends that are given say that the user has another reading in mind.
+        is_free = stated in free_columns(rows, ignored)
+        relation = stated if is_free and (rows.names or (src, dst) == (None, None)) else None
+    known = KnownRoles(src, dst, relation, _given_types(options), ignored=ignored)
+    table = replace(draft_edges(rows, patterns, known), format=format)
+    ends = ends_of(table, rows)
+    if refs[2] is None and relation is None:
+        free = free_columns(rows, ignored, *ends)
+        doubt_relations(rows, free, may_move_ends=(src, dst) == (None, None) and not rows.names)
+    is_untyped = table.src_type is None and table.src_type_column is None
+    if is_untyped and (kinds := likely_end_types(rows, *ends)):
+        source, target = map(shlex.quote, kinds)
+        doubt(
+            "it seems to join two kinds of node, but an ID names one node in either column; to "
+            f"keep them apart, pass --src-type {source} --dst-type {target}, or for one kind "
+            "--src-type node --dst-type node",
+            file=rows.name,
         )
-    return table
+    return table, rows
 
 
-def _nodes(folder: Path, options: TableOptions) -> list[NodeTable]:
+def _given_types(options: TableOptions) -> tuple[str, str] | None:
+    source, target = options.get("src_type"), options.get("dst_type")
+    if (source is None) != (target is None):
+        raise InputError("--src-type and --dst-type go together")
+    return (source, target) if source and target else None
+
+
+def _nodes(
+    folder: Path, options: TableOptions, ignored: Collection[str], edges: EdgeTable, edge_rows: Rows
+) -> list[NodeTable]:
     path, id, count = options.get("nodes"), options.get("node_id"), options.get("num_nodes")
     if path is None:
         if id is not None:
             raise InputError("--node-id names a column of --nodes, which is not given")
-        return [] if count is None else [NodeTable(count=count)]
+        if count is None:
+            return []
+        return [_typed(NodeTable(count=count), None, edges, edge_rows)]
     pattern, read_options = relative_to(folder, path), read_options_of(options)
     first = expand(folder, [pattern])[0]
+    if read_options.format and format_of(first, ReadOptions()).name == "NumPy":
+        read_options = replace(read_options, format=None)
     format = format_of(first, read_options).name
     if format in ("scipy", "Matrix Market") or first.suffix.lower() == ".npz":
         raise InputError("node features must be a table or a dense .npy", file=first)
     if format == "NumPy" and id in (None, "none"):
-        return [NodeTable(columns={"feat": ColumnSpec(file=pattern)}, count=count)]
+        features = NodeTable(columns={"feat": ColumnSpec(file=pattern)}, count=count)
+        return [_typed(features, None, edges, edge_rows)]
     rows = peek(folder, [pattern], read_options, [id])
-    return [replace(draft_nodes(rows, pattern, id), count=count)]
+    edges_have_types = edges.src_type != edges.dst_type or edges.src_type_column is not None
+    # Neo4j's labels are types, unless spaces of IDs or the options have given others.
+    has_labels = bool(neo4j.marked(rows, "ID")) and edges.src_type is None
+    table = draft_nodes(rows, pattern, id, typed=edges_have_types or has_labels, ignored=ignored)
+    if table.id is not None:
+        _refuse_set_of_graphs(rows, rows.position(table.id), ignored)
+    return [_typed(replace(table, count=count), rows, edges, edge_rows)]
+
+
+def _typed(table: NodeTable, rows: Rows | None, edges: EdgeTable, edge_rows: Rows) -> NodeTable:
+    """Where edges join several node types, a node table must say which it is for."""
+    if edges.src_type == edges.dst_type and edges.src_type_column is None:
+        return table
+    if rows and table.id is not None:
+        id, types = rows.position(table.id), {edges.src_type or "", edges.dst_type or ""} - {""}
+        if space := neo4j.id_space(rows, id):
+            return replace(table, type=space, type_column=None)
+        if table.type_column is not None:
+            return table
+        if edges.src_type_column is not None and (column := called(rows, ("type", "kind"))):
+            ref = ref_of(rows, column)
+            columns = {name: spec for name, spec in table.columns.items() if spec != ref}
+            return replace(table, type_column=ref, columns=columns)
+        said = {w.rstrip("s") for w in (*name_words(rows, id), *words.tokens(rows.files[0].name))}
+        if len(named := [type for type in types if type.lower().rstrip("s") in said]) == 1:
+            return replace(table, type=named[0])
+    remedy = "Use a recipe, from `graphprep init`, to say which the node table is for."
+    raise InputError("its edges join two node types", file=edge_rows.name, remedy=remedy)
+
+
+def _refuse_set_of_graphs(rows: Rows, id: int, ignored: Collection[str]) -> None:
+    column = called(rows, GRAPH_IDS)
+    if column in free_columns(rows, ignored, id) and repeats(rows, id):
+        raise InputError(
+            f"its IDs start again for each {rows.label(column or 0)}, so it is a set of graphs",
+            file=rows.name,
+            remedy="Convert the folder that holds the tables and DGL's meta.yaml.",
+        )
 
 
 def name_for(path: Path) -> str:
@@ -126,44 +181,29 @@ def peek(
         return open_rows(expand(folder, patterns), options, asked)
 
 
-def draft_edges(
-    rows: Rows, patterns: tuple[str, ...], src: int | None, dst: int | None, **others: int | None
-) -> EdgeTable:
-    """`others` gives the positions of further columns, by their keys in `EdgeTable`."""
-    src, dst = end_columns(rows, src, dst, others.values())
-    keys = _keys(rows, {"src": src, "dst": dst, **others}, of_nodes=False)
-    if rows.shape and rows.shape[0] != rows.shape[1]:
-        # A matrix that is not square has two node types.
-        keys["src_type"], keys["dst_type"] = ("row", "column") if src == 0 else ("column", "row")
-    return EdgeTable(files=patterns[0] if len(patterns) == 1 else patterns, **keys)
+def peek_at_edges(
+    folder: Path, patterns: Sequence[str], options: ReadOptions, refs: Sequence[Ref | None] = ()
+) -> tuple[Rows, str | None]:
+    """The edges, and the format that the recipe must state for them, if any."""
+    rows = peek(folder, patterns, options, refs)
+    is_plain_text = rows.decimal is not None and not rows.shape and options.format is None
+    if is_plain_text and all(ref is None for ref in refs):
+        if is_labelled_matrix(rows):
+            return peek(folder, patterns, replace(options, format="dense")), "dense"
+        refuse_matrix(rows)
+    return rows, None
 
 
-def ends_of(table: EdgeTable, rows: Rows) -> tuple[int, int]:
-    return rows.position(table.src or 0), rows.position(table.dst or 0)
-
-
-def draft_nodes(rows: Rows, pattern: str, id: Ref | None, typed: bool = False) -> NodeTable:
-    positions: dict[str, int | None] = {}
-    if id != "none":
-        positions["id"] = id_column(rows) if id is None else rows.position(id)
-    if typed:
-        positions["type_column"] = called(rows, words.NODE_TYPES, positions.values())
-    positions["split_column"] = split_column(rows, positions.values())
-    return NodeTable(files=pattern, **_keys(rows, positions, of_nodes=True))
-
-
-def _keys(rows: Rows, positions: Mapping[str, int | None], *, of_nodes: bool) -> dict[str, Any]:
-    """The recipe's keys for a table with these key columns. All its other columns are kept."""
-    keys = {key: ref_of(rows, at) for key, at in positions.items() if at is not None}
-    return keys | {"columns": draft_columns(rows, set(positions.values()), of_nodes=of_nodes)}
-
-
-def _warn_of_unlike_names(files: Sequence[Path]) -> None:
+def _doubt_unlike_names(files: Sequence[Path]) -> None:
     """Shards differ in a number, a hash or a few letters, and not as `train` does from `test`."""
-    stems = {words.FILE_WORDS.intersection(words.tokens(path.name)): path for path in files}
-    if len(stems) > 1:
-        first, second, *_ = sorted(path.name for path in stems.values())
-        warn(
-            f"{first} and {second} are read as parts of one edge table; "
+    top = os.path.commonpath(files)
+    names = [path.relative_to(top).as_posix() for path in files]
+    # A folder such as `split=test` is a column.
+    plain = (re.sub(r"[^/]*=[^/]*/", "", name) for name in names)
+    kinds = (words.FILE_WORDS.intersection(words.tokens(name)) for name in plain)
+    if len(by_kind := dict(zip(kinds, names, strict=True))) > 1:
+        first, second, *_ = sorted(by_kind.values())
+        doubt(
+            f"{first} and {second} are read as parts of one edge table, and no edge is held out; "
             "`graphprep init` drafts a recipe that tells them apart"
         )

@@ -1,38 +1,46 @@
 """Which columns hold the IDs, where the user has not said."""
 
-import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from functools import partial
+from itertools import filterfalse, islice
 
-import pyarrow as pa
-
-from graphprep.runtime.errors import InputError, warn
-from graphprep.tables.guessing import words
+from graphprep.runtime.doubts import doubt
+from graphprep.runtime.errors import InputError
+from graphprep.tables.guessing import neo4j, words
+from graphprep.tables.guessing.column_evidence import (
+    ENOUGH_ROWS,
+    cells,
+    counts_rows,
+    has_values,
+    holds_dates,
+    holds_fractions,
+    holds_unix_times,
+    integers,
+    name_words,
+    never_falls,
+    overlap,
+    repeats,
+)
 from graphprep.tables.readers.rows import Rows
 
-
-def cells(rows: Rows, column: int) -> list[str]:
-    return [str(cell) for cell in rows.sample[column].to_pylist() if cell not in (None, "")]
-
-
-def has_values(rows: Rows, column: int) -> bool:
-    """A spreadsheet may leave empty columns beside the table, and pandas an unnamed index."""
-    if rows.names:
-        name = rows.names[column]
-        return bool(name) and not name.startswith(("Unnamed: ", "__index"))
-    return not pa.types.is_string(rows.sample[column].type) or bool(cells(rows, column))
-
-
-def name_words(rows: Rows, column: int) -> list[str]:
-    return words.tokens(rows.names[column]) if rows.names else []
+_ABOUT_NODES = words.IDS | words.ENTITIES | {"name", "key", "entity"}
+_LETTER_PAIRS = (("i", "j"), ("u", "v"), ("s", "t"), ("h", "t"), ("row", "col"), ("a", "b"))
+# A column that is named with these words alone describes an edge, and is not one of its ends.
+_ABOUT_EDGES = words.RELATIONS | {
+    *("time", "timestamp", "stamp", "ts", "date", "datetime", "year", "created", "at", "unix"),
+    *("weight", "rating", "score", "label", "type", "split", "edge", "graph", "event"),
+}
+_NUMBERING = frozenset(("id", "idx", "index", "no", "nr", "num", "number", "row", "line"))
 
 
 def id_column(rows: Rows) -> int:
     """The column of a node table that holds the IDs."""
+    if stated := neo4j.marked(rows, "ID"):
+        return stated[0]
     free = [at for at in range(rows.width) if has_values(rows, at)] or [0]
     for at in free:
         own = name_words(rows, at)
-        # Neo4j marks the column with `:ID`.
-        if (own and set(own) <= words.IDS) or re.search(r":ID\b", rows.label(at)):
+        if own and set(own) <= words.IDS:
             return at
     index = rows.index_column
     if index is None and free[0] == 1 and cells(rows, 0):
@@ -40,20 +48,29 @@ def id_column(rows: Rows) -> int:
     if index is None or index in free:
         return free[0] if index is None else index
     # An unnamed index holds IDs, unless it only counts rows that have better ones.
-    first = cells(rows, free[0])
     names_nodes = (words.ENTITIES | {"id", "name", "key"}).intersection(name_words(rows, free[0]))
     is_counter = all(map(str.isdecimal, cells(rows, index)))
-    return free[0] if is_counter and names_nodes and len(set(first)) == len(first) else index
+    return free[0] if is_counter and names_nodes and not repeats(rows, free[0]) else index
 
 
 def named_ends(rows: Rows, free: Collection[int]) -> tuple[int, int] | None:
     """Two names that differ only as `from` does from `to`."""
+    starts, ends = neo4j.marked(rows, "START_ID"), neo4j.marked(rows, "END_ID")
+    if starts and ends and starts[0] in free and ends[0] in free:
+        return starts[0], ends[0]
+    return _pair_named(rows, free, words.END_PAIRS)
+
+
+def _pair_named(
+    rows: Rows, free: Collection[int], pairs: Sequence[tuple[str, str]]
+) -> tuple[int, int] | None:
     names = {tuple(name_words(rows, at)): at for at in sorted(free, reverse=True)}
-    for source, target in words.END_PAIRS:
+    for source, target in pairs:
         for own, at in sorted(names.items(), key=lambda item: item[1]):
             partner = tuple(target if word == source else word for word in own)
-            about_nodes = set(own) - {source} <= words.IDS | words.ENTITIES | {"name", "key"}
-            if source in own and partner in names and about_nodes and own != ("start",):
+            about_nodes = set(own) - {source} <= _ABOUT_NODES
+            is_pair = source in own and partner in names and about_nodes and own != ("start",)
+            if is_pair and not holds_dates(rows, at):
                 return at, names[partner]
     return None
 
@@ -61,31 +78,115 @@ def named_ends(rows: Rows, free: Collection[int]) -> tuple[int, int] | None:
 def end_columns(
     rows: Rows, src: int | None, dst: int | None, taken: Collection[int | None]
 ) -> tuple[int, int]:
-    """An end that is not given is the column named like one, or else the first free column."""
+    """An end that is not given is the column named like one, or else the first that can be one."""
     usable = [at for at in range(rows.width) if at not in taken and has_values(rows, at)]
     free = [at for at in usable if at not in (src, dst)]
-    if None in (src, dst) and (pair := named_ends(rows, usable)):
-        if src is None and dst is None and min(pair) not in free[:2]:
-            first, second, source, target = map(rows.label, (*free[:2], *pair))
-            warn(
-                f"{rows.name}: edges are read from {source} to {target}, and not from {first} to "
-                f"{second}; --src and --dst settle it"
-            )
-        if {src, dst} - {None} <= set(pair):
-            free = [at for at in pair if at not in (src, dst)]
-    if len(free) < (src, dst).count(None):
+    missing = (src, dst).count(None)
+    if len(free) < missing:
         cause = f"edges need a source and a destination, but it is read as {rows.description}"
         remedy = "If its columns are separated in another way, pass --separator."
         raise InputError(cause, file=rows.name, remedy=remedy)
-    src = free.pop(0) if src is None else src
-    dst = free.pop(0) if dst is None else dst
+    if missing == 2:
+        return _likeliest_ends(rows, free)
+    if missing:
+        pair = named_ends(rows, usable) or ()
+        if src in pair or dst in pair:
+            free = [at for at in pair if at in free]
+        free = [at for at in free if not _describes_edges(rows, at)] or free
+    src = free[0] if src is None else src
+    dst = free[0] if dst is None else dst
     if src == dst:
         cause = f"{rows.label(src)} is both the source and the destination"
         raise InputError(cause, file=rows.name)
     return src, dst
 
 
-def end_entities(rows: Rows, src: int, dst: int) -> tuple[str, str] | None:
-    """Two kinds of node, where the header says so as `userId,movieId` does."""
-    source, target = (words.ENTITIES.intersection(name_words(rows, at)) for at in (src, dst))
-    return (min(source), min(target)) if source and target and source.isdisjoint(target) else None
+def _describes_edges(rows: Rows, column: int) -> bool:
+    own = set(name_words(rows, column))
+    is_named_so = bool(own & _ABOUT_EDGES) and own <= _ABOUT_EDGES | _NUMBERING
+    return is_named_so or holds_dates(rows, column)
+
+
+def _likeliest_ends(rows: Rows, free: Sequence[int]) -> tuple[int, int]:
+    if len(free) == 2 or rows.shape:
+        return named_ends(rows, free) or (free[0], free[1])
+    # `user,label,rating` joins users to labels, so names cannot rule out all but one column.
+    possible = list(islice(filterfalse(partial(_describes_edges, rows), free), 3))
+    if len(possible) < 2:
+        possible = list(free)
+    first, second, *others = possible
+    pair = named_ends(rows, free)
+    if pair and neo4j.marked(rows, "START_ID"):
+        return pair
+    if pair:
+        if {first, second}.isdisjoint(pair) and repeats(rows, first) and repeats(rows, second):
+            _doubt_ends(rows, pair, (first, second))
+        return pair
+    if not others:
+        return first, second
+    third = others[0]
+    if _are_twins(rows, second, third) and not _are_twins(rows, first, second):
+        if not _names_nodes(rows, first) or counts_rows(rows, first):
+            return second, third
+        _doubt_ends(rows, (first, second), (second, third))
+    elif _surely_leads(rows, first, second, third):
+        return second, third
+    elif _may_lead(rows, first, second, third):
+        _doubt_ends(rows, (first, second), (second, third))
+    return first, second
+
+
+def _names_nodes(rows: Rows, column: int) -> bool:
+    return not _ABOUT_NODES.isdisjoint(name_words(rows, column))
+
+
+def _are_twins(rows: Rows, one: int, other: int) -> bool:
+    """They are named as `i` and `j` are, or `node1` and `node2`."""
+    same_words = name_words(rows, one) == name_words(rows, other)
+    if same_words and _names_nodes(rows, one):
+        return True
+    is_lettered = _pair_named(rows, (one, other), _LETTER_PAIRS) == (one, other)
+    return is_lettered and not holds_fractions(rows, other)
+
+
+def _surely_leads(rows: Rows, first: int, second: int, third: int) -> bool:
+    """Whether the first column is a time or a row's number, and the ends follow it."""
+    if holds_fractions(rows, second) or holds_fractions(rows, third):
+        return False
+    are_alike = overlap(rows, second, third) > overlap(rows, first, second)
+    if holds_unix_times(rows, first):
+        return are_alike and not holds_unix_times(rows, second) and not _names_nodes(rows, first)
+    own = set(name_words(rows, first))
+    if not own or not own <= _NUMBERING or not counts_rows(rows, first):
+        return False
+    if all(words.ENTITIES.intersection(name_words(rows, at)) for at in (second, third)):
+        return True
+    # An `id` may be the source, as in `id,parent,depth`.
+    return are_alike and own != {"id"}
+
+
+def _may_lead(rows: Rows, first: int, second: int, third: int) -> bool:
+    if _are_twins(rows, first, second) or holds_fractions(rows, third):
+        return False
+    if holds_fractions(rows, first):
+        return True
+    if holds_unix_times(rows, first) and not _names_nodes(rows, first):
+        return not holds_unix_times(rows, second)
+    if holds_unix_times(rows, third):
+        return False
+    ours, theirs = overlap(rows, first, second), overlap(rows, second, third)
+    is_long = len(rows.sample[first]) >= ENOUGH_ROWS
+    if is_long and not repeats(rows, first) and rows.names:
+        return (_names_nodes(rows, second) and _names_nodes(rows, third)) or theirs > 2 * ours
+    if counts_rows(rows, first):
+        return theirs > 2 * ours or (is_long and len(set(integers(rows, third))) >= ENOUGH_ROWS)
+    return never_falls(rows, first) and theirs > max(0.25, 4 * ours)
+
+
+def _doubt_ends(rows: Rows, taken: tuple[int, int], other: tuple[int, int]) -> None:
+    source, target, first, second = map(rows.label, (*taken, *other))
+    doubt(
+        f"edges are read from {source} to {target} (--src {taken[0]} --dst {taken[1]}), but they "
+        f"may run from {first} to {second} (--src {other[0]} --dst {other[1]})",
+        file=rows.name,
+    )

@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 
 from graphprep.recipe.table_specs import LABEL, EdgeTable, TableSpec
+from graphprep.tables.guessing.column_evidence import cells
 from graphprep.tables.guessing.draft import Draft
-from graphprep.tables.guessing.id_columns import cells
 from graphprep.tables.readers.rows import Rows
 
 _INTRODUCTION = """\
@@ -34,15 +34,23 @@ _COLUMN_KEYS = ("id", "src", "dst", "from")
 def recipe_text(draft: Draft) -> str:
     recipe = draft.recipe
     top = [_line(key, getattr(recipe, key)) for key in ("recipe_version", "name", "layout")]
+    if recipe.inverse_edges:
+        top.append(_line("inverse_edges", True, "the file says that it is undirected"))
     parts = [_INTRODUCTION + "".join(top) + _POLICIES]
     tables = (*recipe.node_tables, *recipe.edge_tables)
     parts += ["".join(_table(table, draft)) for table in tables]
     if recipe.splits:
         keys = msgspec.to_builtins(recipe.splits).items()
         parts.append("[splits]\n" + "".join(_line(*item) for item in keys))
-    elif not any(t.split_column is not None or getattr(t, "split", None) for t in tables):
+    elif not any(map(_states_split, tables)):
         parts.append(_FRACTIONS)
     return "\n".join(parts)
+
+
+def _states_split(table: TableSpec) -> bool:
+    if isinstance(table, EdgeTable):
+        return table.states_split
+    return table.split_column is not None or bool(table.split_masks)
 
 
 def _table(table: TableSpec, draft: Draft) -> Iterator[str]:

@@ -1,0 +1,84 @@
+"""What a column's name and first values show, before any role is given to it."""
+
+import re
+from datetime import UTC, datetime
+
+import pyarrow as pa
+
+from graphprep.tables.guessing import words
+from graphprep.tables.readers.rows import Rows
+
+# Fewer rows than this show a pattern by chance.
+ENOUGH_ROWS = 20
+_UNIX_SECONDS = [datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (1990, 2040)]
+_DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d([T ]\d\d:.*)?|\d\d?[./]\d\d?[./]\d{4}( \d\d?:.*)?")
+
+
+def cells(rows: Rows, column: int) -> list[str]:
+    return [str(cell) for cell in rows.sample[column].to_pylist() if cell not in (None, "")]
+
+
+def has_values(rows: Rows, column: int) -> bool:
+    """A spreadsheet may leave empty columns beside the table, and pandas an unnamed index."""
+    if rows.names:
+        name = rows.names[column]
+        return bool(name) and not name.startswith(("Unnamed: ", "__index"))
+    return not pa.types.is_string(rows.sample[column].type) or bool(cells(rows, column))
+
+
+def name_words(rows: Rows, column: int) -> list[str]:
+    return words.tokens(rows.names[column]) if rows.names else []
+
+
+def numbers(rows: Rows, column: int) -> list[float]:
+    """The list is empty unless every cell is a number."""
+    if pa.types.is_temporal(rows.sample[column].type):
+        return []
+    try:
+        return [float(cell) for cell in cells(rows, column)]
+    except ValueError:
+        return []
+
+
+def integers(rows: Rows, column: int) -> list[float]:
+    found = numbers(rows, column)
+    return found if all(number.is_integer() for number in found) else []
+
+
+def holds_fractions(rows: Rows, column: int) -> bool:
+    return bool(numbers(rows, column)) and not integers(rows, column)
+
+
+def holds_dates(rows: Rows, column: int) -> bool:
+    if pa.types.is_temporal(rows.sample[column].type):
+        return True
+    found = cells(rows, column)
+    return bool(found) and all(map(_DATE.fullmatch, found))
+
+
+def holds_unix_times(rows: Rows, column: int) -> bool:
+    """They may be in seconds, or in thousandths, millionths or billionths of one."""
+    found, (first, last) = numbers(rows, column), _UNIX_SECONDS
+    units = (1, 1e3, 1e6, 1e9)
+    return bool(found) and any(first <= min(found) / u and max(found) / u < last for u in units)
+
+
+def counts_rows(rows: Rows, column: int) -> bool:
+    found = integers(rows, column)
+    return len(found) > 2 and all(number == found[0] + at for at, number in enumerate(found))
+
+
+def never_falls(rows: Rows, column: int) -> bool:
+    found = numbers(rows, column)
+    return len(found) > 2 and found == sorted(found)
+
+
+def repeats(rows: Rows, column: int) -> bool:
+    found = cells(rows, column)
+    return len(set(found)) < len(found)
+
+
+def overlap(rows: Rows, one: int, other: int) -> float:
+    """The Jaccard index of two columns' values. The ends of edges tend to share theirs."""
+    ours, theirs = set(cells(rows, one)), set(cells(rows, other))
+    return len(ours & theirs) / max(len(ours | theirs), 1)

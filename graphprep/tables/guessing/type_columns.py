@@ -1,0 +1,157 @@
+"""The node types and relations that an edge table states, or seems to have."""
+
+import re
+from collections.abc import Collection
+
+from graphprep.runtime.doubts import doubt
+from graphprep.tables.guessing import neo4j, words
+from graphprep.tables.guessing.column_evidence import (
+    ENOUGH_ROWS,
+    cells,
+    holds_dates,
+    holds_unix_times,
+    integers,
+    name_words,
+    never_falls,
+    numbers,
+    overlap,
+    repeats,
+)
+from graphprep.tables.guessing.column_kinds import kind_of
+from graphprep.tables.guessing.column_roles import called
+from graphprep.tables.readers.rows import Rows
+
+# These name the part that a node plays in an edge, and not its kind.
+_PARTS = frozenset(word for pair in words.END_PAIRS for word in pair) | {
+    *("buyer", "seller", "child", "parent", "cited", "citing", "employee", "manager", "friend"),
+    *("follower", "followee", "followed", "following", "sender", "receiver", "recipient"),
+    *("left", "right", "neighbor", "neighbour", "other", "caller", "callee", "payer", "payee"),
+}
+_TYPE_WORDS = frozenset(("type", "ntype", "label", "kind"))
+# OpenKE's files hold head, tail and relation.
+_OPENKE = re.compile(r"(train|valid|test|triple)2id\.")
+
+
+def end_type_columns(rows: Rows, ends: tuple[int, int], free: Collection[int]) -> list[int]:
+    """The two columns that are named after the ends, as `src_type` is after `src_id`, or none."""
+    source, target = (set(name_words(rows, at)) for at in ends)
+    found = []
+    for marks in (source - target, target - source):
+        for at in free:
+            own = set(name_words(rows, at))
+            is_about_it = own & marks and own <= source | target | words.IDS | _TYPE_WORDS
+            # Labels are more often classes to learn.
+            if is_about_it and own & (_TYPE_WORDS - {"label"}):
+                found.append(at)
+                break
+    return found if len(set(found)) == 2 else []
+
+
+def stated_end_types(rows: Rows, src: int, dst: int) -> tuple[str, str] | None:
+    """Two kinds of node, where the file itself says so."""
+    if rows.shape and rows.shape[0] != rows.shape[1]:
+        return ("row", "column") if src == 0 else ("column", "row")
+    source, target = (_stated_type(rows, at) for at in (src, dst))
+    if source != target and (neo4j.marked(rows, "START_ID") or (source and target)):
+        return source or "node", target or "node"
+    if rows.is_bipartite:
+        return end_entities(rows, src, dst) or (
+            ("left", "right") if src < dst else ("right", "left")
+        )
+    return None
+
+
+def _stated_type(rows: Rows, column: int) -> str | None:
+    """Neo4j writes `:START_ID(Person)`, and LDBC `Person.id`."""
+    dotted = re.fullmatch(r"([A-Z][a-z]\w*)\.id", rows.names[column]) if rows.names else None
+    return dotted[1] if dotted else neo4j.id_space(rows, column)
+
+
+def end_entities(rows: Rows, src: int, dst: int) -> tuple[str, str] | None:
+    """Two kinds of node, where the header suggests them as `userId,movieId` does."""
+    source, target = (words.ENTITIES.intersection(name_words(rows, at)) for at in (src, dst))
+    return (min(source), min(target)) if source and target and source.isdisjoint(target) else None
+
+
+def likely_end_types(rows: Rows, src: int, dst: int) -> tuple[str, str] | None:
+    """Two kinds of node whose IDs may clash."""
+    if rows.shape or rows.is_undirected or rows.stated_ids:
+        return None
+    if not (overlap(rows, src, dst) or (integers(rows, src) and integers(rows, dst))):
+        return None
+    if not rows.names:
+        return ("user", "item") if _holds_ratings(rows, {src, dst}) else None
+    source, target = (name_words(rows, at) for at in (src, dst))
+    are_ids = all(len(own) == 2 and own[1] == "id" and len(own[0]) > 2 for own in (source, target))
+    if are_ids and source != target and (_PARTS | words.IDS).isdisjoint((source[0], target[0])):
+        return source[0], target[0]
+    return end_entities(rows, src, dst)
+
+
+def _holds_ratings(rows: Rows, ends: Collection[int]) -> bool:
+    """MovieLens and its like have a user, an item, one to five stars and a time."""
+    others = [at for at in range(rows.width) if at not in ends]
+    if not others or not (stars := numbers(rows, others[0])):
+        return False
+    if any(word.startswith("rating") for word in words.tokens(rows.files[0].name)):
+        return True
+    is_timed = len(others) == 2 and holds_unix_times(rows, others[1])
+    return is_timed and min(stars) > 0 and 1 < max(stars) <= 5
+
+
+def stated_relation_column(rows: Rows) -> int | None:
+    """The column of relations, where the file leaves no other reading."""
+    if stated := neo4j.marked(rows, "TYPE"):
+        return stated[0]
+    if rows.names or rows.shape or rows.width < 3:
+        return None
+    if rows.width == 3 and _OPENKE.match(rows.files[0].name):
+        return 2
+    if is_n_triples(rows):
+        return 1
+    # A few small numbers at the end are ratings, even if some users have the same numbers.
+    may_be_ratings = kind_of(rows, 2) == "number" and len(set(cells(rows, 2))) < ENOUGH_ROWS
+    return 1 if _has_middle_words(rows) and overlap(rows, 0, 2) and not may_be_ratings else None
+
+
+def is_n_triples(rows: Rows) -> bool:
+    return rows.width == 4 and not rows.names and set(cells(rows, 3)) == {"."}
+
+
+def _has_middle_words(rows: Rows) -> bool:
+    return kind_of(rows, 1) == "text" and not (overlap(rows, 0, 1) or overlap(rows, 1, 2))
+
+
+def likely_relation_column(rows: Rows, free: Collection[int]) -> int | None:
+    if rows.names:
+        named = called(rows, words.RELATION_COLUMNS, set(range(rows.width)).difference(free))
+        if named is None and [name.lower() for name in rows.names[:3]] == ["h", "r", "t"]:
+            return 1
+        return named
+    if rows.width != 3 or rows.shape or holds_dates(rows, 2) or holds_unix_times(rows, 2):
+        return None
+    middles, lasts = (len(set(cells(rows, at))) for at in (1, 2))
+    has_few_middles = 4 * middles < lasts
+    if _has_middle_words(rows) and (has_few_middles or overlap(rows, 0, 2)):
+        return 1
+    # Edges in the order of their destinations have few of those in their first rows, too.
+    if has_few_middles and integers(rows, 2) and lasts >= ENOUGH_ROWS and not never_falls(rows, 1):
+        return 1
+    if kind_of(rows, 2) == "text" and repeats(rows, 2):
+        return 2
+    return 2 if "counts on line" in rows.description and _numbers_from_zero(rows, 2) else None
+
+
+def _numbers_from_zero(rows: Rows, column: int) -> bool:
+    return repeats(rows, column) and min(integers(rows, column), default=None) == 0
+
+
+def doubt_relations(rows: Rows, free: Collection[int], may_move_ends: bool) -> None:
+    """`free` are the columns that have no role."""
+    column = likely_relation_column(rows, free)
+    if column in free or (column is not None and may_move_ends):
+        doubt(
+            f"all edges are of one type (--relation none), but {rows.label(column or 0)} may hold "
+            f"relations, each an edge type (--relation {column})",
+            file=rows.name,
+        )

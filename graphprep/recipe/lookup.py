@@ -3,6 +3,7 @@
 import copy
 import difflib
 import os
+import re
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 import msgspec
 import msgspec.inspect
 
-from graphprep.recipe.schema import RECIPE_VERSION, Recipe
+from graphprep.recipe.schema import FILE_NAME, RECIPE_VERSION, Recipe
 from graphprep.recipe.task import KINDS, LEVELS, is_known
 from graphprep.runtime.disk import PathLike
 from graphprep.runtime.errors import InputError
@@ -40,13 +41,13 @@ def builtin_recipes() -> list[Recipe]:
 
 def is_recipe(source: PathLike) -> bool:
     text = os.fspath(source)
-    return text.endswith(".toml") or text.lower() in map(str.lower, _builtin_files())
+    return text.lower().endswith(".toml") or text.lower() in map(str.lower, _builtin_files())
 
 
 def find_recipe(source: PathLike) -> Recipe:
     """The built-in recipe of that name, in any letter case, or the recipe in that .toml file."""
     text = os.fspath(source)
-    if text.endswith(".toml"):
+    if text.lower().endswith(".toml"):
         return read_recipe(Path(text))
     files = _builtin_files()
     for name, path in files.items():
@@ -86,6 +87,7 @@ def read_recipe(path: Path) -> Recipe:
             remedy = f"Did you mean `{close[0]}`?" if close else f"There are: {', '.join(known)}."
             field = f"`{key}` in {where[1:]}" if where else f"`{key}`"
             raise InputError(f"not a valid recipe: unknown field {field}", file=path, remedy=remedy)
+        _check_names(document, path)
         recipe = msgspec.convert(document, Recipe)
     except OSError as error:
         raise InputError(f"cannot read the recipe: {error.strerror}", file=path) from error
@@ -98,6 +100,18 @@ def read_recipe(path: Path) -> Recipe:
             remedy=f"The levels are {', '.join(LEVELS)}; the kinds are {', '.join(KINDS)}.",
         )
     return recipe
+
+
+def _check_names(document: dict[str, Any], path: Path) -> None:
+    """msgspec would refuse them too, but by showing the regular expression."""
+    for key in ("name", "archive_folder", "split"):
+        value = document.get(key)
+        if isinstance(value, str) and not re.match(FILE_NAME, value):
+            raise InputError(
+                f"not a valid recipe: `{key}` is {value!r}, but may hold only letters, digits, "
+                "spaces and `_ . + -`, and must start with a letter, a digit or `_`",
+                file=path,
+            )
 
 
 def stored_recipe(document: dict[str, Any], file: Path) -> Recipe:

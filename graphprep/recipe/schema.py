@@ -12,7 +12,8 @@ from graphprep.runtime.structs import Count, DTypeName, Positive, Strict
 RECIPE_VERSION = 1
 
 # One path component, because these name files and folders under the download root.
-FileName = Annotated[str, msgspec.Meta(pattern=r"\A\w[\w.+ -]*\Z")]
+FILE_NAME = r"\A\w[\w.+ -]*\Z"
+FileName = Annotated[str, msgspec.Meta(pattern=FILE_NAME)]
 
 
 TABLES_LAYOUT = "tables"

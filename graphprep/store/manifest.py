@@ -1,6 +1,8 @@
 """`manifest.json`: what a dataset holds and where. It is parsed once into frozen types."""
 
 import math
+import zipfile
+from contextlib import suppress
 from itertools import filterfalse
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal, get_args
@@ -268,6 +270,7 @@ def read_manifest(folder: Path) -> Manifest:
                 file=folder,
                 remedy=f"Each of its parts is a dataset, such as {folder / 'part-0'}.",
             )
+        refuse_zipped_dataset(folder)
         cause = f"has no {MANIFEST_NAME}" if folder.exists() else "does not exist"
         raise InputError(f"not a graphprep dataset: it {cause}", file=folder)
     text = path.read_bytes()
@@ -294,6 +297,16 @@ def read_manifest(folder: Path) -> Manifest:
         if relative.is_absolute() or ".." in relative.parts or "\0" in name:
             raise InputError(f"the path {name!r} leads outside the dataset", file=path)
     return manifest
+
+
+def refuse_zipped_dataset(path: Path) -> None:
+    if not zipfile.is_zipfile(path):
+        return
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        for name in archive.namelist():
+            if PurePosixPath(name).name == MANIFEST_NAME:
+                remedy = f"Extract it, and name the folder that holds {name}."
+                raise InputError("it is a zipped graphprep dataset", file=path, remedy=remedy)
 
 
 def _with_known_roles(document: dict[str, Any]) -> Manifest:

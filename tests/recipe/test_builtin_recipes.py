@@ -8,7 +8,7 @@ import pytest
 from ogb.lsc import MAG240MDataset, WikiKG90Mv2Dataset
 
 import graphprep
-from graphprep.recipe.lookup import builtin_recipes, find_recipe
+from graphprep.recipe.lookup import builtin_recipes, find_recipe, is_recipe
 from graphprep.runtime.errors import InputError
 from tests.raw_data import write_recipe
 
@@ -83,7 +83,7 @@ def test_a_misspelt_name_gets_a_suggestion():
     ("change", "message"),
     [
         ({"top": "inverse_edge = true"}, "unknown field `inverse_edge`"),
-        ({"top": 'archive_folder = "../up"'}, "archive_folder"),
+        ({"top": 'archive_folder = "../up"'}, "`archive_folder` is '../up', but may hold only"),
         ({"top": "="}, "line 4"),
         ({"task": 'level = "node"\nkind = "ranking"'}, "the kind 'ranking'"),
         ({"rest": "clases = 3"}, "unknown field `clases`"),
@@ -104,3 +104,9 @@ def test_an_unknown_layout_is_refused_before_any_download(tmp_path, out):
     recipe = write_recipe(tmp_path / "toy.toml", layout="other")
     with pytest.raises(InputError, match=r"'other' is not a recipe's layout; there are: .*ogb-csv"):
         graphprep.convert(recipe, out, root=tmp_path)
+
+
+def test_a_recipe_may_end_in_capitals(tmp_path):
+    path = write_recipe(tmp_path / "toy.TOML")
+    assert is_recipe(path)
+    assert find_recipe(path).name == "toy"

@@ -1,5 +1,6 @@
 """Tasks for columns, splits and mapping tables."""
 
+import math
 import os
 from functools import partial
 from pathlib import Path
@@ -18,7 +19,7 @@ from graphprep.runtime.dtypes import DType, as_bytes, edge_type_dtype
 from graphprep.runtime.errors import InputError
 from graphprep.sources.io.npy_table import NpyTable
 from graphprep.sources.io.table import Table
-from graphprep.sources.source import Column, Split
+from graphprep.sources.source import Column, Split, names_a_time
 from graphprep.store.arrays import DATA_OFFSET, ArrayWriter, BlockHasher, npy_header
 from graphprep.store.manifest import HASH_BLOCK_SIZE, ArrayInfo, ArrayKey, FeatureDType, FileInfo
 from graphprep.store.split_keys import holds_node_types
@@ -49,10 +50,11 @@ def split_dtype(key: ArrayKey, plan: Plan) -> DType:
     return edge_type_dtype(len(plan.node_types)) if holds_node_types(key) else plan.indices_dtype
 
 
-def is_quantised(column: Column, target: FeatureDType | None) -> bool:
+def is_quantised(key: ArrayKey, column: Column, target: FeatureDType | None) -> bool:
     """Whether the column will be quantised if it turns out to hold floats."""
     kept_as_stored = column.stored is not None and bool(column.stored.loss or column.stored.part)
-    return target is not None and not column.is_label and not kept_as_stored
+    is_time = column.is_time or (names_a_time(key.name) and math.prod(column.table.row_shape) == 1)
+    return target is not None and not (column.is_label or is_time or kept_as_stored)
 
 
 def _column(job: ColumnJob, context: Context) -> Outcome:
@@ -61,7 +63,9 @@ def _column(job: ColumnJob, context: Context) -> Outcome:
         written = write_text(job, context)
     else:
         try:
-            written = write_column(job, context, floats=not is_quantised(job.column, job.target))
+            written = write_column(
+                job, context, floats=not is_quantised(job.key, job.column, job.target)
+            )
         except HoldsFloats:
             written = Outcome(arrays=write_quantised(job, context))
     return _with_hashes(written, job.key, table, job.root)

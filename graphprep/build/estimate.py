@@ -58,7 +58,7 @@ def estimate_sizes(
     graph = list(_graph_arrays(source, plan))
     exact = {key: _exact(key, column, plan) for key, column in source.columns.items()}
     target = plan.transforms.feature_dtype
-    quantised = {key for key, column in source.columns.items() if is_quantised(column, target)}
+    quantised = {key for key, column in source.columns.items() if is_quantised(key, column, target)}
     steps = derivations(source, recipe) if plan.transforms.derive_features else []
     deriving, averaged, more = 0, averaged_keys(steps), False
     for step in steps:

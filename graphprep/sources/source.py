@@ -1,6 +1,7 @@
 """A raw graph, described: types, counts, and the tables that hold its edges, columns and splits."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -17,6 +18,7 @@ from graphprep.store.manifest import ArrayInfo, ArrayKey
 # The most nodes or edge rows that one graph may have. It keeps every sum within int64.
 MAX_COUNT = 2**40
 MAX_RELATIONS = 2**16
+_TIME_NAME = re.compile(r"(^|[_:])(ts?|date|year|(date|unix)?time(stamp)?s?)($|_)|_at$", re.I)
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,8 @@ class Column:
     stored: ArrayInfo | None = None
     # The words that its integers stand for.
     vocabulary: tuple[str, ...] | None = None
+    # Its values look like times, which are never quantised.
+    is_time: bool = False
 
     @property
     def is_one_class(self) -> bool:
@@ -137,6 +141,10 @@ class Source:
             content.update(as_bytes(self.graphs.nodes))
             content.update(as_bytes(self.graphs.edges))
         return content.hexdigest()
+
+
+def names_a_time(name: str) -> bool:
+    return _TIME_NAME.search(name) is not None
 
 
 def edge_type_name(triple: list[str], file: str) -> str:

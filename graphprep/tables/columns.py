@@ -11,21 +11,27 @@ import pyarrow.compute as pc
 from numpy.typing import DTypeLike
 
 from graphprep.runtime.chunks import rows_in, spans
+from graphprep.runtime.doubts import doubt
 from graphprep.runtime.dtypes import Array, DType
 from graphprep.runtime.errors import InputError, warn
 from graphprep.runtime.wording import counted, excerpt
 from graphprep.sources.io.table import HashedTable
-from graphprep.sources.source import ClassLabels, Column
-from graphprep.tables.arrow import Values, items, text_buffers, texts, to_numpy
+from graphprep.sources.source import ClassLabels, Column, names_a_time
+from graphprep.tables.arrow import Values, items, text_buffers, texts, to_arrow, to_numpy
 from graphprep.tables.fields import Field
 from graphprep.tables.ids.numbering import OriginalIds
 from graphprep.tables.names import NO_NAME, DictionaryEncoded, Vocabulary
 from graphprep.tables.placing import PlacedValues
 from graphprep.tables.readers.cells import OTHERWISE
+from graphprep.tables.readers.times import NO_TIME
 
 MAX_CLASSES = 2**17
 # Below this range float32 loses digits. Above it, it skips whole numbers, as in timestamps.
 _FLOAT32_RANGE = (2.0**-126, 2.0**24)
+# Times since 1970 have been larger than this since 1973, even in seconds.
+_EPOCH_TIMES = 10**8
+# Floats that go higher are not taken for classes.
+_MOST_FLOAT_CLASSES = 2**12
 
 # The main array is under None. Any other array of its encoding is under the name of that part.
 Parts = dict[str | None, Column]
@@ -197,7 +203,7 @@ def _numbers(kept: Field, column: _ScannedColumn, is_label: bool, classes: bool 
     name, placed, dtype = column.name, column.placed, column.dtype
     lacking = placed.rows - (placed.stop - placed.start)
     if classes is None:
-        classes = dtype.kind != "f" and column.low >= -1 and kept.row_shape in ((), (1,))
+        classes = is_label and kept.row_shape in ((), (1,)) and _are_classes(kept, column)
     if is_label and classes:
         if column.has_fractions or column.low < -1:
             raise InputError(f"{name} holds classes, which must be whole numbers from 0 up, or -1")
@@ -206,9 +212,13 @@ def _numbers(kept: Field, column: _ScannedColumn, is_label: bool, classes: bool 
         table = NumberTable(name, placed, kept.row_shape, np.int64, -1, -1)
         return Column(table, classes=ClassLabels(), is_label=True, store_as=_stated_integer(kept))
     needs_nan = bool(column.missing or column.nans or (is_label and lacking))
-    floats = np.dtype(np.float64 if column.beyond_float32 else np.float32)
+    marks_times = bool(kept.unit and column.missing) and not (kept.dtype or is_label)
+    is_rounded_time = kept.from_text and names_a_time(kept.name) and _outgrows_float32(column)
+    floats = np.dtype(np.float64 if column.beyond_float32 or is_rounded_time else np.float32)
     if kept.dtype:
         dtype = np.dtype(kept.dtype)
+    elif marks_times:
+        dtype, needs_nan = np.dtype(np.int64), False
     elif dtype.kind == "f":
         dtype = floats if kept.from_text else dtype
     elif needs_nan:
@@ -217,13 +227,64 @@ def _numbers(kept: Field, column: _ScannedColumn, is_label: bool, classes: bool 
         dtype = np.dtype(np.int64)
     _require_fit(column, dtype, needs_nan)
     if column.missing and not is_label:
-        warn(f"{name} has {counted(column.missing, 'missing value')}, stored as NaN")
+        mark = "-2**63, which is NumPy's NaT" if marks_times else "NaN"
+        warn(f"{name} has {counted(column.missing, 'missing value')}, stored as {mark}")
     if lacking and not is_label:
         warn(f"{name} has no value for {counted(lacking, 'row')}, stored as 0")
     absent = math.nan if is_label and lacking else 0
-    table = NumberTable(name, placed, kept.row_shape, dtype, absent)
+    table = NumberTable(
+        name, placed, kept.row_shape, dtype, absent, NO_TIME if marks_times else math.nan
+    )
     store_as = "uint64" if dtype == np.uint64 and column.high >= 2**63 else _stated_integer(kept)
-    return Column(table, is_label=is_label, store_as=store_as)
+    is_time = bool(kept.unit) or (not kept.row_shape and column.high >= _EPOCH_TIMES)
+    return Column(table, is_label=is_label, store_as=store_as, is_time=is_time)
+
+
+def _are_classes(kept: Field, column: _ScannedColumn) -> bool:
+    """Integers are. So are the floats that pandas makes of classes when one is missing."""
+    if column.dtype.kind != "f":
+        return column.low >= -1
+    if (
+        kept.dtype
+        or column.has_fractions
+        or not 0 <= column.low <= column.high < _MOST_FLOAT_CLASSES
+    ):
+        return False
+    found: set[float] = set()
+    for numbers in _finite_numbers(column):
+        found.update(np.unique(numbers).tolist())
+    has_gaps = len(found) <= column.high - column.low
+    if (column.missing or column.nans) and column.low == 0 < column.high and not has_gaps:
+        return True
+    if (
+        column.low <= 1
+        and len(found) < column.present - column.nans
+        and 2 * len(found) > column.high
+    ):
+        doubt(
+            f"{column.name} is floats, so it is read as a regression, but all are whole numbers "
+            f"from {column.low:.0f} to {column.high:.0f}; in a recipe, state task.kind = "
+            '"multiclass" or "regression"'
+        )
+    return False
+
+
+def _outgrows_float32(column: _ScannedColumn) -> bool:
+    """Whether any value has more digits than float32 gives back."""
+    if not column.has_fractions:
+        return False
+    for numbers in _finite_numbers(column):
+        rounded = to_arrow(numbers).cast(pa.float32(), safe=False)
+        printed = to_numpy(rounded.cast(pa.string()).cast(pa.float64()))
+        if ((printed != numbers) & (to_numpy(rounded) != numbers)).any():
+            return True
+    return False
+
+
+def _finite_numbers(column: _ScannedColumn) -> Iterator[Array]:
+    for _, values in column.placed.read():
+        numbers = to_numpy(items(values).drop_null())
+        yield numbers[np.isfinite(numbers)]
 
 
 def _stated_integer(kept: Field) -> str | None:
@@ -244,7 +305,7 @@ def _require_fit(column: _ScannedColumn, dtype: DType, needs_nan: bool) -> None:
         worst = column.low if column.low < low else column.high
         why = ", which its missing values need" if needs_nan else ""
         cause = f"{column.name} holds {worst}, which does not fit in {dtype}{why}"
-        raise InputError(cause, remedy=OTHERWISE)
+        raise InputError(cause, remedy=OTHERWISE.format("--ignore"))
 
 
 def _vocabulary(kept: Field, groups: Mapping[int, PlacedValues]) -> tuple[str, ...]:

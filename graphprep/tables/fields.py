@@ -1,12 +1,15 @@
 """A column that a recipe keeps of a table, and how its cells are decoded."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from graphprep.recipe.table_specs import ColumnKind
+from graphprep.runtime.doubts import doubt
 from graphprep.tables.arrow import Values
 from graphprep.tables.readers.cells import lists_of, numbers_of, refuse_leading_zero, words_of
+from graphprep.tables.readers.notation import Notation
 from graphprep.tables.readers.rows import RowBatch, Rows
 
 
@@ -22,6 +25,10 @@ class Field:
     from_text: bool = False
     # The kind was guessed from the first rows, and the recipe does not state it.
     is_guessed: bool = False
+    # What a date, a timestamp or a duration counts in.
+    unit: str | None = None
+    # Tables that write their numbers differently still give one column.
+    notation: Notation = field(default=Notation(), compare=False)
 
     @property
     def is_words(self) -> bool:
@@ -32,6 +39,12 @@ class Field:
         holds = {"number": "numbers", "text": "text", "category": "classes"}.get(self.kind)
         if self.row_shape:
             holds = f"{self.row_shape[0]:,} numbers a row"
+        if self.unit:
+            holds = f"{holds}, in {self.unit}" if self.row_shape else f"times in {self.unit}"
+        if self.notation.currency:
+            holds = f"{holds} in {self.notation.currency}"
+        if self.notation.grouped and not rows.grouped:
+            holds = f"{holds}, with {self.notation.grouping!r} between thousands"
         return f"{self.name} ({holds}) in {first if first == last else f'{first} to {last}'}"
 
     def decode(self, rows: Rows, batch: RowBatch) -> Values:
@@ -42,7 +55,26 @@ class Field:
         else:
             if self.is_guessed and rows.decimal:
                 refuse_leading_zero(rows, batch, self.columns[0])
-            flat = numbers_of(rows, batch, self.columns)
+            flat = numbers_of(rows, batch, self.columns, self.notation, self.unit)
+            if pa.types.is_floating(flat.type) and not self.dtype:
+                self._doubt_rounding(rows, batch)
         if not self.row_shape:
             return flat
         return pa.FixedSizeListArray.from_arrays(flat, self.row_shape[0])
+
+    def _doubt_rounding(self, rows: Rows, batch: RowBatch) -> None:
+        for column in self.columns:
+            if not pa.types.is_decimal((values := batch.columns[column]).type):
+                continue
+            if (pc.max(pc.abs(values)).as_py() or 0) >= _beyond_exact(values.type):
+                doubt(
+                    f"{rows.label(column)} has decimals so long that they are rounded to "
+                    'floats; in a recipe, kind = "text" keeps every digit, and dtype = "float64" '
+                    "accepts the rounding",
+                    file=rows.files[0],
+                )
+
+
+def _beyond_exact(kind: pa.DataType) -> int:
+    """Whole decimals are read as int64 while they fit, and others as float64."""
+    return 2**53 if kind.scale > 0 else 2**63

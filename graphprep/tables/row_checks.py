@@ -6,11 +6,13 @@ import numpy as np
 
 from graphprep.recipe.schema import Recipe
 from graphprep.runtime.errors import InputError, warn
+from graphprep.runtime.sizes import MIB
 from graphprep.runtime.wording import counted, excerpt
 from graphprep.sources.checked_splits import SPLIT_NAMES
 from graphprep.tables.arrow import to_numpy
 from graphprep.tables.ids.numbering import EXAMPLES, NO_NODE
 from graphprep.tables.placing import place_arrays, sorted_marking_firsts
+from graphprep.tables.readers.literals import is_missing
 from graphprep.tables.recipe_reader import StagedTables
 from graphprep.tables.spool import Spool
 from graphprep.tables.staging import StagedRows
@@ -79,10 +81,17 @@ def check_dangling(tables: StagedTables, recipe: Recipe) -> None:
     where = "node table" if tables.declaring else "graph"
     shown = _listed(numbered.stray_examples, numbered.strays)
     cause = f"{ids} in {counted(rows, 'row')}, missing from the {where}: {shown}"
+    are_missing = numbered.strays <= EXAMPLES and all(map(is_missing, numbered.stray_examples))
+    if are_missing:
+        cause = f"{counted(rows, 'row')} with an empty ID"
+        if any(numbered.stray_examples):
+            cause += f", written as {shown}"
     if recipe.dangling == "drop":
         warn(f"{names}: {cause}; those rows were dropped")
         return
     remedy = "Pass --dangling drop to drop those rows"
+    if are_missing:
+        raise _at_first_dangling(affected[0], cause, f"{remedy}.")
     if any(staged is other for staged in affected for other in tables.split_lists.values()):
         remedy += "; a split cannot add nodes."
     elif recipe.dangling == "add":
@@ -92,6 +101,24 @@ def check_dangling(tables: StagedTables, recipe: Recipe) -> None:
         if 2 * rows > sum(staged.rows for staged in affected):
             remedy += " If the nodes' IDs are in another column, name it with --node-id."
     raise InputError(cause, file=names, remedy=remedy)
+
+
+def _at_first_dangling(staged: StagedRows, cause: str, remedy: str) -> InputError:
+    """The table is read again to find the line, which is rarely needed."""
+    assert isinstance(staged.nodes, Spool) and staged.columns is not None
+    rows, row, end = staged.columns.rows, 0, 0
+    for nodes in staged.nodes.column("nodes"):
+        if len(found := np.argwhere(nodes.reshape(len(nodes), -1) == NO_NODE)):
+            row, end = row + int(found[0, 0]), int(found[0, 1])
+            break
+        row += len(nodes)
+    column = staged.columns.ends[end].column
+    cause = f"the ID in {rows.label(column)} is empty; in all, {cause}"
+    for read in rows.batches([column], MIB):
+        if row < len(batch := read()):
+            return batch.error(row, cause, remedy)
+        row -= len(batch)
+    return InputError(cause, file=staged.name, remedy=remedy)
 
 
 def _listed(examples: Sequence[str], total: int) -> str:

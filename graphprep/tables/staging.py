@@ -18,8 +18,9 @@ from graphprep.tables.fields import Field
 from graphprep.tables.ids.hash_table import id_hashes
 from graphprep.tables.ids.numbering import Numbering
 from graphprep.tables.names import DictionaryEncoded, Vocabulary
-from graphprep.tables.readers.cells import ids_of, words_of
+from graphprep.tables.readers.cells import ids_of, names_of, words_of
 from graphprep.tables.readers.rows import RowBatch, Rows, first_few
+from graphprep.tables.readers.shards import left_out_names
 from graphprep.tables.spool import Spool, SpoolFolder
 
 # pyarrow's parser holds several times a block of short fields.
@@ -37,7 +38,7 @@ class IdColumn:
     def types_in(self, rows: Rows, batch: RowBatch) -> DictionaryEncoded | str | None:
         if self.type_column is None:
             return self.type
-        return DictionaryEncoded.of(ids_of(rows, batch, self.type_column, "type"))
+        return DictionaryEncoded.of(names_of(rows, batch, self.type_column, "type", [self.column]))
 
 
 @dataclass(frozen=True)
@@ -46,10 +47,12 @@ class NameColumn:
     names: Vocabulary
     may_be_empty: bool = False
 
-    def decode(self, rows: Rows, batch: RowBatch, what: str) -> DictionaryEncoded:
+    def decode(
+        self, rows: Rows, batch: RowBatch, what: str, ids: Sequence[int]
+    ) -> DictionaryEncoded:
         if self.may_be_empty:
             return DictionaryEncoded.of(words_of(rows, batch, self.column))
-        return DictionaryEncoded.of(ids_of(rows, batch, self.column, what))
+        return DictionaryEncoded.of(names_of(rows, batch, self.column, what, ids))
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,8 @@ class TableColumns:
         uses += [kept.describe(rows) for kept in self.fields]
         if unused := [rows.label(at) for at in range(rows.width) if at not in used]:
             uses.append(f"not used: {first_few(unused, 8)}")
+        if left_out := left_out_names(rows.files):
+            uses.append(f"files left out: {first_few(left_out, 8)}")
         return "; ".join(uses)
 
 
@@ -97,6 +102,8 @@ class StagedRows:
     last_id: str = ""
     # For an audit, the spool's column `hash` is (rows, ends): the hashes of the original IDs.
     hashes: Spool | None = None
+    # What was read, so that a message can say where a row is.
+    columns: TableColumns | None = None
 
 
 @dataclass(eq=False)
@@ -122,7 +129,7 @@ class Stager:
 
     def stage(self, columns: TableColumns) -> StagedRows:
         rows, spool = columns.rows, self.scratch.spool
-        staged, nodes = StagedRows(rows.name), spool()
+        staged, nodes = StagedRows(rows.name, columns=columns), spool()
         staged.codes = {what: spool() for what in columns.names}
         staged.values = {kept: spool() for kept in columns.fields}
 
@@ -152,11 +159,14 @@ class Stager:
         decoded = _Decoded(len(batch), batch.file, batch.bytes_read, batch.skipped)
         if not len(batch):
             return decoded
+        ids = [end.column for end in ends]
         if ends:
             types = [end.types_in(rows, batch) for end in ends]
-            decoded.ids = self.numbering.prepare(rows, batch, [end.column for end in ends], types)
+            decoded.ids = self.numbering.prepare(rows, batch, ids, types)
             decoded.last_id = str(batch.columns[ends[0].column][-1])
-        decoded.names = [name.decode(rows, batch, what) for what, name in columns.names.items()]
+        decoded.names = [
+            name.decode(rows, batch, what, ids) for what, name in columns.names.items()
+        ]
         decoded.values = [kept.decode(rows, batch) for kept in columns.fields]
         if ends and self.audit:
             hashes = [id_hashes(ids_of(rows, batch, end.column)) for end in ends]

@@ -1,9 +1,13 @@
 """Whether a column holds numbers, lists or text, where the recipe does not say."""
 
 import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from graphprep.recipe.table_specs import LABEL, ColumnKind, ColumnSpec
 from graphprep.runtime.errors import InputError
@@ -11,7 +15,9 @@ from graphprep.tables.arrow import Values
 from graphprep.tables.fields import Field
 from graphprep.tables.readers.cells import as_lists, holds_numbers, is_list, list_width
 from graphprep.tables.readers.literals import is_missing, is_number
+from graphprep.tables.readers.notation import Notation
 from graphprep.tables.readers.rows import Rows
+from graphprep.tables.readers.times import finest_unit, time_unit
 
 # Longer integers may not fit in 64 bits, and are more often codes than amounts.
 _MOST_DIGITS = 19
@@ -33,7 +39,29 @@ def field_of(name: str, spec: ColumnSpec, rows: Rows) -> Field:
         row_shape = (width,)
     from_text = any(pa.types.is_string(rows.sample[column].type) for column in columns)
     guessed = not (spec.kind or spec.dtype or is_matrix)
-    return Field(name, kind, row_shape, columns, spec.dtype, spec.vocabulary, from_text, guessed)
+    kept = Field(name, kind, row_shape, columns, spec.dtype, spec.vocabulary, from_text, guessed)
+    if kind != "number":
+        return kept
+    units = [time_unit(rows.sample[column].type) for column in columns]
+    unit = finest_unit(units) if all(units) else None
+    return replace(kept, unit=unit, notation=_notation(rows, columns))
+
+
+def _notation(rows: Rows, columns: Sequence[int]) -> Notation:
+    """One number with two marks shows what the marks of the whole column mean."""
+    notation = Notation(rows.decimal or ".", rows.grouped)
+    samples = [rows.sample[at] for at in columns if pa.types.is_string(rows.sample[at].type)]
+    if not samples:
+        return notation
+    cells = pa.concat_arrays(samples)
+    priced = cells.filter(pc.match_substring_regex(cells, r"\p{Sc}"))
+    if len(priced):
+        sign = next((c for c in priced[0].as_py() if unicodedata.category(c) == "Sc"), None)
+        notation = replace(notation, currency=sign)
+    plain = notation.without_currency(cells)
+    if pc.match_substring_regex(plain, notation.plainly_grouped_number).true_count:
+        return replace(notation, grouped=True)
+    return notation
 
 
 def _guessed_kind(name: str, spec: ColumnSpec, rows: Rows, at: int, is_matrix: bool) -> ColumnKind:
@@ -89,8 +117,8 @@ def _is_code(cell: str) -> bool:
 
 def _are_lists_of_numbers(sample: Values) -> bool:
     lists = as_lists(sample).drop_null()
-    flat, lengths = lists.flatten(), lists.value_lengths().unique()
-    if len(lengths) != 1 or not len(flat):
+    flat, lengths = lists.flatten(), set(lists.value_lengths().to_pylist()) - {0}
+    if len(lengths) != 1 and not pa.types.is_fixed_size_list(lists.type):
         return False
     if pa.types.is_string(flat.type):
         return all(is_number(c) or is_missing(c) for c in flat[:1000].to_pylist() if c is not None)

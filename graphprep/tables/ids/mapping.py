@@ -13,7 +13,7 @@ from graphprep.tables.ids.hash_table import TYPE_BITS, Keys
 from graphprep.tables.ids.interning import Interner
 from graphprep.tables.ids.numbering import NumberedNodes
 from graphprep.tables.ids.order import NumberingRules, Order
-from graphprep.tables.names import DictionaryEncoded, Vocabulary, type_name
+from graphprep.tables.names import NO_NAME, DictionaryEncoded, Vocabulary, type_name
 from graphprep.tables.placing import place_arrays
 from graphprep.tables.readers.cells import ids_of
 from graphprep.tables.readers.rows import RowBatch, Rows
@@ -32,9 +32,12 @@ class _Unhashed:
 
 
 class IdMapping:
-    def __init__(self, scratch: SpoolFolder, typed: bool, add_dangling: bool) -> None:
+    def __init__(
+        self, scratch: SpoolFolder, typed: bool, add_dangling: bool, drop_dangling: bool = False
+    ) -> None:
         """Unless `typed`, an ID names one node among all types, which need not be given with it."""
         self._scratch, self._typed, self._add_dangling = scratch, typed, add_dangling
+        self._drop_dangling = drop_dangling
         self._interner = Interner(scratch, typed)
         self._types = Vocabulary("node types", MAX_NODE_TYPES, type_name)
         self._declared_types = self._declared_before = self._nodes_before = 0
@@ -73,7 +76,9 @@ class IdMapping:
         has_table = np.arange(len(self._types.numbers)) < self._declared_types
         is_closed = has_table & (not self._add_dangling)
         limits = np.append(np.where(is_closed, self._declared_before, self._nodes_before), 0)
-        rules = NumberingRules(list(self._types.numbers), has_table, limits, self._declared_before)
+        rules = NumberingRules(
+            list(self._types.numbers), has_table, limits, self._declared_before, self._drop_dangling
+        )
         order = Order(self._interner.distinct, rules, self._scratch)
         return order.apply(filled, in_order_seen=not self._interner.spilled)
 
@@ -81,7 +86,7 @@ class IdMapping:
         codes = np.empty((len(unhashed.types), len(unhashed.ids) // len(unhashed.types)), np.int16)
         for column, type in zip(codes, unhashed.types, strict=True):
             if isinstance(type, DictionaryEncoded):
-                column[:] = self._types.codes(type)
+                column[:] = np.where(type.codes == NO_NAME, _UNKNOWN_TYPE, self._types.codes(type))
             else:
                 column[:] = _UNKNOWN_TYPE if type is None else self._types.number(type)
         return Keys.of(unhashed.ids, codes.ravel(), self._typed, len(codes))

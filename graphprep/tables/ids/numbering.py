@@ -13,7 +13,10 @@ from graphprep.tables.spool import Spool
 # This stands in place of a global ID where a row's ID names no node.
 NO_NODE = -1
 EXAMPLES = 5
-DENSE_NOTE = "the IDs 0 to {:,}, which keep their numbers"
+
+
+def dense_note(count: int) -> str:
+    return f"the IDs 0 to {count - 1:,}, which keep their numbers" if count else "none"
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,17 @@ from graphprep.runtime.dtypes import Array, index_dtype
 from graphprep.runtime.errors import warn
 from graphprep.runtime.wording import counted, excerpt
 from graphprep.store.id_lookup import INTEGER_ID
-from graphprep.tables.arrow import Records, Values, narrowed, to_arrow, to_numpy
-from graphprep.tables.ids.numbering import DENSE_NOTE, EXAMPLES, NO_NODE, NumberedNodes, OriginalIds
+from graphprep.tables.arrow import (
+    Records,
+    Values,
+    narrowed,
+    text_buffers,
+    texts,
+    to_arrow,
+    to_numpy,
+)
+from graphprep.tables.ids.numbering import EXAMPLES, NO_NODE, NumberedNodes, OriginalIds, dense_note
+from graphprep.tables.ids.suspects import SuspectIds
 from graphprep.tables.spool import Spool, SpoolFolder
 
 
@@ -29,6 +38,8 @@ class NumberingRules:
     # By type: an ID is a node if fewer IDs than this were seen before it.
     admitted_before: Array
     declared_before: int
+    # A word such as NULL names no node even where that is in doubt.
+    drops_dangling: bool = False
 
 
 @dataclass
@@ -40,6 +51,7 @@ class _IdStatistics:
     bounds: list[int] | None = field(default_factory=list)
     digits_only: int = 0
     not_integers: list[str] = field(default_factory=list)
+    suspects: SuspectIds = field(default_factory=SuspectIds)
 
     def add(self, ids: Values) -> None:
         self.count += len(ids)
@@ -78,16 +90,26 @@ def _integer_bounds(ids: Values) -> list[int] | None:
 class Order:
     def __init__(self, distinct: Spool, rules: NumberingRules, scratch: SpoolFolder) -> None:
         self._distinct, self._rules, self._scratch = distinct, rules, scratch
-        self._stats = [_IdStatistics() for _ in rules.types]
+        # By type: the words that stand for a missing ID. Only all IDs together show which do.
+        self._missing = [set[str]() for _ in rules.types]
+        self._survey()
+        self._missing = [stats.suspects.missing(rules.drops_dangling) for stats in self._stats]
+        if any(self._missing):
+            self._survey()
+        self._by_name = sorted(range(len(rules.types)), key=rules.types.__getitem__)
+
+    def _survey(self) -> None:
+        self._stats = [_IdStatistics() for _ in self._rules.types]
         self._declared = self._added = 0
         self._stray_examples: list[tuple[int, str]] = []
         for type, records in self._nodes_by_type(note_strays=True):
+            is_declared = to_numpy(records["seen"]) < self._rules.declared_before
             self._stats[type].add(records["id"])
-            declared = int(np.count_nonzero(to_numpy(records["seen"]) < rules.declared_before))
+            self._stats[type].suspects.add(records["id"], to_arrow(is_declared))
+            declared = int(np.count_nonzero(is_declared))
             self._declared += declared
-            if rules.has_table[type]:
+            if self._rules.has_table[type]:
                 self._added += len(records) - declared
-        self._by_name = sorted(range(len(rules.types)), key=rules.types.__getitem__)
 
     def apply(
         self, spools: Sequence[Spool], in_order_seen: bool
@@ -119,6 +141,10 @@ class Order:
             types, seen = to_numpy(records["type"]), to_numpy(records["seen"])
             types = np.minimum(types, len(self._stats))
             is_node = seen < self._rules.admitted_before[types]
+            is_node &= np.diff(text_buffers(records["id"])[0]) > 0
+            for type, words in enumerate(self._missing):
+                if words:
+                    is_node &= (types != type) | ~to_numpy(pc.is_in(records["id"], texts(words)))
             if note_strays and not is_node.all():
                 strays = np.flatnonzero(~is_node)
                 earliest = strays[np.argsort(seen[strays])[:EXAMPLES]].tolist()
@@ -153,6 +179,7 @@ class Order:
                 originals[name] = OriginalIds(ids, start, start + stats.count, stats.kind)
             start += stats.count
             notes.append(f"{name}: {self._describe(type)}")
+            stats.suspects.report(name)
             if stats.not_integers and 100 * stats.digits_only >= 99 * stats.count:
                 shown = ", ".join(map(excerpt, stats.not_integers[:EXAMPLES]))
                 warn(f"nearly all IDs of {name} are integers, but these are nodes too: {shown}")
@@ -163,7 +190,7 @@ class Order:
     def _describe(self, type: int) -> str:
         stats = self._stats[type]
         if stats.is_dense:
-            return DENSE_NOTE.format(stats.count - 1) if stats.count else "none"
+            return dense_note(stats.count)
         what, order = counted(stats.count, "text ID"), "order of first appearance"
         if stats.bounds and stats.kind != "str":
             low, high = stats.bounds

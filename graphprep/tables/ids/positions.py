@@ -9,7 +9,7 @@ import numpy as np
 from graphprep.runtime.dtypes import Array
 from graphprep.runtime.errors import InputError
 from graphprep.tables.arrow import to_numpy
-from graphprep.tables.ids.numbering import DENSE_NOTE, EXAMPLES, NO_NODE, NumberedNodes
+from graphprep.tables.ids.numbering import EXAMPLES, NO_NODE, NumberedNodes, dense_note
 from graphprep.tables.names import type_name
 from graphprep.tables.placing import sorted_marking_firsts
 from graphprep.tables.readers.cells import integers_of
@@ -24,6 +24,7 @@ class Positions:
         self._scratch = scratch
         self._nodes: dict[str, range] = {}
         self._strays: dict[str, Spool] = defaultdict(scratch.spool)
+        self._has_missing = False
 
     def is_declared(self, type: str) -> bool:
         return type in self._nodes
@@ -40,9 +41,15 @@ class Positions:
     ) -> tuple[Array, list[tuple[str, Array]]]:
         nodes, strays = np.empty((len(batch), len(columns)), np.int64), []
         for at, (column, type) in enumerate(zip(columns, types, strict=True)):
-            ids = to_numpy(integers_of(rows, batch, column))
+            values = integers_of(rows, batch, column)
+            ids = to_numpy(values)
             nodes[:, at] = ids + self._nodes[type].start
-            if (outside := ids.view(np.uint64) >= len(self._nodes[type])).any():
+            outside = ids.view(np.uint64) >= len(self._nodes[type])
+            if values.null_count:
+                missing = to_numpy(values.is_null())
+                nodes[missing, at], outside = NO_NODE, outside & ~missing
+                self._has_missing = True
+            if outside.any():
                 nodes[outside, at] = NO_NODE
                 strays.append((type, ids[outside]))
         return nodes, strays
@@ -60,17 +67,19 @@ class Positions:
 
     def finish(self, spools: Sequence[Spool]) -> tuple[NumberedNodes, list[Spool]]:
         counts = {type_name(type): len(nodes) for type, nodes in self._nodes.items()}
-        strays, examples = 0, list[int]()
+        strays, examples = 0, list[str]()
+        if self._has_missing:
+            strays, examples = 1, [""]
         for spool in self._strays.values():
             for records, is_first in sorted_marking_firsts(spool, self._scratch):
                 ids = to_numpy(records["key"])[is_first]
                 strays += len(ids)
-                examples += ids[: EXAMPLES - len(examples)].tolist()
+                examples += map(str, ids[: EXAMPLES - len(examples)])
         numbered = NumberedNodes(
             counts,
-            notes=[f"{type}: {DENSE_NOTE.format(count - 1)}" for type, count in counts.items()],
+            notes=[f"{type}: {dense_note(count)}" for type, count in counts.items()],
             declared=sum(counts.values()),
             strays=strays,
-            stray_examples=list(map(str, examples)),
+            stray_examples=examples,
         )
         return numbered, list(spools)

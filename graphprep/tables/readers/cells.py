@@ -1,7 +1,9 @@
 """The cells of a batch as IDs, words or numbers. Each error names the line and the value."""
 
+import re
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -23,23 +25,27 @@ from graphprep.tables.arrow import (
     to_numpy,
 )
 from graphprep.tables.readers.literals import MISSING, is_number
+from graphprep.tables.readers.notation import Notation
 from graphprep.tables.readers.rows import RowBatch, Rows
+from graphprep.tables.readers.times import time_unit, type_in
 
 MAX_ID_BYTES = 2**16
 _EMPTY, _NULL = texts([""])[0], pa.nulls(1, pa.string())[0]
 _MISSING, _BOOLEANS = texts(MISSING), texts(["true", "false"])
 _ZERO = to_arrow(np.zeros(1))[0]
 _TOO_LONG = "is not an integer of 64 bits"
-OTHERWISE = 'Leave the column out with --ignore, or give it kind = "text" or a dtype in a recipe.'
+OTHERWISE = 'Leave the column out with {}, or give it kind = "text" or a dtype in a recipe.'
 
 
 class _BadValue(Exception):
-    def __init__(self, index: int, fault: str, remedy: str | None = OTHERWISE) -> None:
+    def __init__(self, index: int, fault: str, remedy: str = OTHERWISE) -> None:
         self.index, self.fault, self.remedy = index, fault, remedy
 
-    def error(self, batch: RowBatch, row: int, label: str, value: Values) -> InputError:
-        cause = f"{excerpt(str(value.as_py()))} in {label} {self.fault}"
-        return batch.error(row, cause, self.remedy)
+    def error(
+        self, rows: Rows, batch: RowBatch, row: int, column: int, value: Values
+    ) -> InputError:
+        cause = f"{excerpt(str(value.as_py()))} in {rows.label(column)} {self.fault}"
+        return batch.error(row, cause, self.remedy.format(ignoring(rows, column)))
 
 
 def ignoring(rows: Rows, column: int) -> str:
@@ -78,23 +84,35 @@ def words_of(rows: Rows, batch: RowBatch, column: int) -> Values:
 
 
 def ids_of(rows: Rows, batch: RowBatch, column: int, what: str = "ID") -> Values:
-    """Strings, none empty. The integer 7 and the text `7` are one ID."""
+    """Strings, empty where there is no ID. The integer 7 and the text `7` are one ID."""
     if pa.types.is_floating(batch.columns[column].type):
         values = integers_of(rows, batch, column).cast(pa.string())
     else:
         values = _id_text(rows, batch, column)
+    if values.null_count:
+        values = pc.coalesce(values, _EMPTY)
     lengths = np.diff(text_buffers(values)[0])
-    if values.null_count or not lengths.all():
-        row = int(((lengths == 0) | to_numpy(values.is_null())).argmax())
-        cause = f"the {what} in {rows.label(column)} is empty"
-        raise batch.error(row, cause, "Mend or remove the row.")
     if lengths.max(initial=0) > MAX_ID_BYTES:
         cause = f"the {what} is longer than the limit of {format_size(MAX_ID_BYTES)}"
         raise LimitError(cause, file=batch.file, place=batch.place(int(lengths.argmax())))
     return values
 
 
+def names_of(rows: Rows, batch: RowBatch, column: int, what: str, ids: Sequence[int]) -> Values:
+    """Types, relations or splits. Only a row that lacks one of its `ids` may have a null."""
+    values = null_where_empty(ids_of(rows, batch, column, what))
+    if values.null_count:
+        needed = to_numpy(values.is_null())
+        for at in ids:
+            needed = needed & (np.diff(text_buffers(ids_of(rows, batch, at))[0]) > 0)
+        if needed.any():
+            cause = f"the {what} in {rows.label(column)} is empty"
+            raise batch.error(int(needed.argmax()), cause, "Mend or remove the row.")
+    return values
+
+
 def integers_of(rows: Rows, batch: RowBatch, column: int) -> Values:
+    """int64, with null where the ID is missing."""
     values = batch.columns[column]
     if not (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
         values = _id_text(rows, batch, column)
@@ -106,17 +124,28 @@ def integers_of(rows: Rows, batch: RowBatch, column: int) -> Values:
             cause = f"the ID {values[row]} in {rows.label(column)} is too large for its floats"
             raise batch.error(row, cause, "Save IDs as integers or text.")
     try:
-        if not values.null_count:
-            return values.cast(pa.int64())
-        row = int(to_numpy(values.is_null()).argmax())
+        return values.cast(pa.int64())
+    except pa.ArrowInvalid:
+        values = _null_where_missing(values)
+    try:
+        return values.cast(pa.int64())
     except pa.ArrowInvalid:
         row = first_failure(values, pa.int64())
     cause = f"expected a whole number in {rows.label(column)}, not {values[row].as_py()!r:.60}"
     raise batch.error(row, cause)
 
 
+def _null_where_missing(values: Values) -> Values:
+    if pa.types.is_string(values.type):
+        return pc.if_else(pc.is_in(pc.ascii_lower(values), _MISSING), _NULL, values)
+    return pc.if_else(values.is_null(nan_is_null=True), pa.nulls(1, values.type)[0], values)
+
+
 def _id_text(rows: Rows, batch: RowBatch, column: int) -> Values:
     values = _as_text(rows, batch, column)
+    if pa.types.is_decimal(kind := batch.columns[column].type) and kind.scale:
+        # Oracle's NUMBER arrives as DECIMAL(38,10). Arrow writes its zero as 0E-10.
+        return pc.replace_substring_regex(values, r"(\.0+|^(0)E-\d+)$", r"\2")
     if (spelling := rows.float_spelling(column)) is None:
         return values
     is_float = pc.match_substring_regex(values, f"^{spelling}$")
@@ -137,35 +166,57 @@ def _as_text(rows: Rows, batch: RowBatch, column: int) -> Values:
         raise batch.error(0, f"{rows.label(column)} holds {values.type}, not text") from None
 
 
-def numbers_of(rows: Rows, batch: RowBatch, columns: Sequence[int]) -> Values:
+def numbers_of(
+    rows: Rows, batch: RowBatch, columns: Sequence[int], notation: Notation, unit: str | None
+) -> Values:
     """Row after row, with null where a value is missing. Text gives narrow integers or float64."""
-    parts = [batch.columns[column] for column in columns]
+    parts = [_in_unit(rows, batch, column, unit) for column in columns]
     try:
         if all(pa.types.is_string(part.type) for part in parts):
-            joined = _numbers(rows, pa.concat_arrays(parts))
+            joined = _numbers(pa.concat_arrays(parts), notation)
         else:
-            joined = _joined([_typed(rows, part, at * len(batch)) for at, part in enumerate(parts)])
+            joined = _joined(
+                [_typed(part, at * len(batch), notation) for at, part in enumerate(parts)]
+            )
     except _BadValue as bad:
         at, row = divmod(bad.index, len(batch))
-        raise bad.error(batch, row, rows.label(columns[at]), parts[at][row]) from None
+        raise bad.error(rows, batch, row, columns[at], parts[at][row]) from None
     if len(columns) == 1:
         return joined
     by_row = np.arange(len(joined), dtype=np.int32).reshape(len(columns), -1).T
     return joined.take(to_arrow(by_row.ravel()))
 
 
+def _in_unit(rows: Rows, batch: RowBatch, column: int, unit: str | None) -> Values:
+    """Times in `unit`, or else in the finest unit of the column's shards."""
+    values = batch.columns[column]
+    if (own := time_unit(values.type)) is None:
+        return values
+    if (unit := unit or time_unit(rows.sample[column].type) or own) == own:
+        return values
+    target = type_in(values.type, unit)
+    try:
+        return values.cast(target)
+    except pa.ArrowInvalid:
+        row = first_failure(values, target)
+    cause = f"the time in {rows.label(column)} does not fit in {unit}, the unit of another file"
+    remedy = f"Save the column in {own} in every file, or pass {ignoring(rows, column)}."
+    raise batch.error(row, cause, remedy)
+
+
 def refuse_leading_zero(rows: Rows, batch: RowBatch, column: int) -> None:
-    """Among a column's first rows, `01234` would have made it text."""
+    """Among a column's first rows, `01234` or `+01234` would have made it text."""
     values = batch.columns[column]
     offsets, data = text_buffers(values)
     long = np.flatnonzero(np.diff(offsets) > 1)
     first, second = data[offsets[long]], data[offsets[long] + 1]
-    suspects = long[(first == ord("0")) & (second >= ord("0")) & (second <= ord("9"))]
-    codes = to_numpy(pc.ascii_is_decimal(values.take(to_arrow(suspects))))
+    is_zero = (first == ord("0")) & (second >= ord("0")) & (second <= ord("9"))
+    suspects = long[is_zero | ((first == ord("+")) & (second == ord("0")))]
+    codes = to_numpy(pc.match_substring_regex(values.take(to_arrow(suspects)), r"^\+?0\d+$"))
     if codes.any():
         row = int(suspects[codes.argmax()])
-        shown = f"{excerpt(values[row].as_py())} in {rows.label(column)}"
-        raise batch.error(row, f"{shown} would lose its leading zero", OTHERWISE)
+        bad = _BadValue(row, "would lose its leading zero")
+        raise bad.error(rows, batch, row, column, values[row])
 
 
 def lists_of(rows: Rows, batch: RowBatch, column: int, width: int) -> Values:
@@ -173,18 +224,19 @@ def lists_of(rows: Rows, batch: RowBatch, column: int, width: int) -> Values:
     lists, label = as_lists(batch.columns[column]), rows.label(column)
     if not is_list(lists):
         raise batch.error(0, f"{label} holds {lists.type}, not lists")
-    present = to_numpy(lists.is_valid())
     lengths = to_numpy(pc.list_value_length(lists))
+    present = to_numpy(lists.is_valid()) & (lengths > 0)
     if (wrong := present & (lengths != width)).any():
         row = int(wrong.argmax())
         cause = f"the list in {label} has {lengths[row]} values, and the first had {width}"
-        raise batch.error(row, cause)
+        remedy = f"Pad the lists to one length, or pass {ignoring(rows, column)}."
+        raise batch.error(row, cause, remedy)
     flat = lists.flatten()
     try:
-        values = _typed(rows, flat, 0, decimal=".")
+        values = _typed(flat, 0, Notation())
     except _BadValue as bad:
         row = int(np.flatnonzero(present)[bad.index // width])
-        raise bad.error(batch, row, label, flat[bad.index]) from None
+        raise bad.error(rows, batch, row, column, flat[bad.index]) from None
     if present.all():
         return values
     has_value, null = present.repeat(width), pa.nulls(1, pa.int64())[0]
@@ -201,9 +253,11 @@ def as_lists(values: Values) -> Values:
 
 
 def list_width(values: Values) -> int | None:
-    """The length of the first list among `values`."""
-    lists = as_lists(values).drop_null()
-    width = len(lists[0]) if is_list(lists) and len(lists) else None
+    """The length of the first list among `values` that is not empty."""
+    if not is_list(lists := as_lists(values)):
+        return None
+    lengths = lists.value_lengths().to_pylist()
+    width: int | None = next(filter(None, lengths), getattr(lists.type, "list_size", None))
     if width and 8 * width > MAX_ROW_BYTES:
         raise LimitError(f"lists of {width:,} values exceed the limit of {MAX_ROW_BYTES // 8:,}")
     return width
@@ -222,22 +276,28 @@ def _cast(values: Values, target: pa.DataType, fault: str, first: int = 0) -> Va
         raise _BadValue(first + first_failure(values, target), fault) from None
 
 
-def _typed(rows: Rows, values: Values, first: int, decimal: str | None = None) -> Values:
+def _typed(values: Values, first: int, notation: Notation) -> Values:
     kind = values.type
     if pa.types.is_string(kind) or pa.types.is_large_string(kind):
         try:
-            return _numbers(rows, values.cast(pa.string()), decimal)
+            return _numbers(values.cast(pa.string()), notation)
         except _BadValue as bad:
             raise _BadValue(first + bad.index, bad.fault, bad.remedy) from None
     if not holds_numbers(kind):
-        raise _BadValue(first, f"is not a number, but {kind}", None)
+        raise _BadValue(first, f"is not a number, but {kind}", "Leave the column out with {}.")
     if pa.types.is_temporal(kind):
         return values.view(pa.int64() if kind.bit_width == 64 else pa.int32())
-    return values.cast(pa.float64()) if pa.types.is_decimal(kind) else values
+    if not pa.types.is_decimal(kind):
+        return values
+    if kind.scale <= 0:
+        with suppress(pa.ArrowInvalid):
+            return values.cast(pa.int64())
+    return values.cast(pa.float64())
 
 
-def _numbers(rows: Rows, values: Values, decimal: str | None = None) -> Values:
+def _numbers(values: Values, notation: Notation) -> Values:
     """A cast that fails is slow, so the characters that occur choose which one to try."""
+    values = notation.without_currency(values)
     others = _beside_digits(values)
     if others - set(b".,eE") or not np.diff(text_buffers(values)[0]).all():
         lower = pc.ascii_lower(values)
@@ -247,12 +307,11 @@ def _numbers(rows: Rows, values: Values, decimal: str | None = None) -> Values:
         if len(present) and pc.all(pc.is_in(present, _BOOLEANS)).as_py():
             return values.cast(pa.bool_())
         others = _beside_digits(present)
-    mark, grouping = (",", ".") if (decimal or rows.decimal) == "," else (".", ",")
-    if ord(grouping) in others:
-        values = _ungrouped(values, grouping, mark, rows.grouped)
-        others.remove(ord(grouping))
+    if ord(notation.grouping) in others:
+        values = _ungrouped(values, notation)
+        others.remove(ord(notation.grouping))
     if others:
-        pointed = pc.replace_substring(values, ",", ".") if mark == "," else values
+        pointed = pc.replace_substring(values, ",", ".") if notation.decimal == "," else values
         return _floats(pointed)
     integers = _cast(values, pa.int64(), _TOO_LONG)
     reach: Array = np.array([bound.as_py() or 0 for bound in pc.min_max(integers).values()])
@@ -274,15 +333,22 @@ def _beside_digits(values: Values) -> set[int]:
     return set(np.flatnonzero(np.bincount(np.frombuffer(rest, np.uint8))).tolist())
 
 
-def _ungrouped(values: Values, grouping: str, mark: str, stated: bool) -> Values:
-    bad = pc.match_substring(values, grouping)
-    if stated:
-        grouped = rf"^-?\d{{1,3}}([{grouping}]\d{{3}})+([{mark}]\d*)?$"
-        bad = pc.and_not(bad, pc.match_substring_regex(values, grouped))
-    if len(found := pc.indices_nonzero(bad)):
+def _ungrouped(values: Values, notation: Notation) -> Values:
+    allowed = notation.grouped_number if notation.grouped else notation.plainly_grouped_number
+    marked = pc.match_substring(values, notation.grouping)
+    if len(
+        found := pc.indices_nonzero(pc.and_not(marked, pc.match_substring_regex(values, allowed)))
+    ):
         index = found[0].as_py()
-        if stated or not is_number(values[index].as_py()):
-            raise _BadValue(index, f"is not a number with the decimal mark {mark!r}")
-        remedy = "Say which mark is decimal: --decimal , or --decimal ."
-        raise _BadValue(index, "is ambiguous: its mark may be decimal, or group thousands", remedy)
-    return pc.replace_substring(values, grouping, "")
+        value = values[index].as_py()
+        if re.match(notation.grouped_number, value):
+            remedy = "Say which mark is decimal: --decimal ',' or --decimal '.'"
+            fault = "is ambiguous: its mark may be decimal, or group thousands"
+            raise _BadValue(index, fault, remedy)
+        remedy = OTHERWISE
+        if is_number(value) and not notation.grouped:
+            remedy = f"If that mark is wrong, pass --decimal '{notation.grouping}'. {OTHERWISE}"
+        raise _BadValue(
+            index, f"is not a number with the decimal mark {notation.decimal!r}", remedy
+        )
+    return pc.replace_substring(values, notation.grouping, "")

@@ -15,6 +15,7 @@ from graphprep.runtime.errors import warn
 from graphprep.tables.arrow import Values, null_where_empty, texts, to_arrow
 from graphprep.tables.readers.literals import folded
 from graphprep.tables.readers.rows import RowBatch, Rows
+from graphprep.tables.readers.shards import Shards
 
 # By key, a value for each file; empty where it has none.
 FolderKeys = Mapping[str, Sequence[str]]
@@ -30,8 +31,9 @@ def table_folder(file: Path) -> Path:
 
 
 def folder_keys(files: Sequence[Path]) -> FolderKeys:
-    """Only folders below the one that all files share count, so a table can be moved."""
-    shared = len(Path(os.path.commonpath([path.parent for path in files])).parts)
+    """Only folders below the one that was named count, so a table can be moved."""
+    named = files.folders if isinstance(files, Shards) else []
+    shared = len(Path(os.path.commonpath([*named, *(path.parent for path in files)])).parts)
     keys: dict[str, list[str]] = {}
     for number, path in enumerate(files):
         for folder in path.parts[shared:-1]:
@@ -69,6 +71,7 @@ class _KeyedRows(Rows):
         self.sample = [*rows.sample, *(values.unique() for values in self._keys.values())]
         self.decimal, self.grouped = rows.decimal, rows.grouped
         self.index_column, self.is_bipartite = rows.index_column, rows.is_bipartite
+        self.is_undirected, self.stated_ids = rows.is_undirected, rows.stated_ids
         self.description = f"{rows.description}, and {', '.join(keys)} from the folders' names"
 
     def batches(self, wanted: Sequence[int], chunk_bytes: int) -> Iterator[Callable[[], RowBatch]]:
@@ -79,6 +82,9 @@ class _KeyedRows(Rows):
 
     def float_spelling(self, column: int) -> str | None:
         return None if column in self._keys else self._rows.float_spelling(column)
+
+    def check_whole(self) -> None:
+        self._rows.check_whole()
 
     def _decode(self, read: Callable[[], RowBatch], keys: Sequence[int]) -> RowBatch:
         batch = read()

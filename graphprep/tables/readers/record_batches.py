@@ -20,7 +20,7 @@ SAMPLE_BYTES = 2**22
 
 
 class ArrowRows(Rows):
-    """A subclass gives `schema_of` and `records`, whose libraries' errors are reported as damage."""
+    """A subclass gives `schema_of` and `records`. Their errors are reported as damage."""
 
     names: Sequence[str]
 

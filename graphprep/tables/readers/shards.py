@@ -8,7 +8,7 @@ import os
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
@@ -18,12 +18,17 @@ from isal import igzip, isal_zlib
 
 from graphprep.runtime.archive_root import is_litter
 from graphprep.runtime.errors import InputError
+from graphprep.store.manifest import MANIFEST_NAME
 from graphprep.store.provenance import PROVENANCE_NAME
 
 # Spark, Hadoop and people write these files beside the shards. They are no part of the table.
-# A folder such as `license=MIT` is part of it.
+# A folder such as `license=MIT` is part of it, and so is `license.csv`.
 _NOT_A_SHARD = re.compile(
-    r"\..*|(?!.+=)(_.*|(readme|licen[cs]e)\b.*|.*\.(md|toml|crc))", re.IGNORECASE
+    r"""\..* | (?!.+=) (
+        _.* | readme\b.* | .*\.(md|toml|crc) | (provenance|manifest|metadata)\.json
+        | licen[cs]e\b (?!.*\.([ct]sv|parquet|jsonl|ndjson|arrow|feather|orc|npy)\b) .*
+    )""",
+    re.IGNORECASE | re.VERBOSE,
 )
 _DAMAGE: tuple[Any, ...] = (
     EOFError, OSError, NotImplementedError, lzma.LZMAError, zipfile.BadZipFile, zlib.error,
@@ -31,37 +36,77 @@ _DAMAGE: tuple[Any, ...] = (
 )  # fmt: skip
 
 
-def expand(base: Path, patterns: Iterable[str]) -> list[Path]:
-    """The files of one table, in the order of their rows. A name that exists is no pattern."""
-    files, base = [], base.resolve()
+class Shards(list[Path]):
+    """The files of one table, in the order of their rows."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        # The folders that were named, or in which a pattern begins.
+        self.folders: list[Path] = []
+        # What lies in those folders, or matches, but is no part of the table.
+        self.left_out: list[Path] = []
+
+    @classmethod
+    def joined(cls, parts: Iterable[Sequence[Path]]) -> "Shards":
+        whole = cls()
+        for part in parts:
+            whole.extend(part)
+            if isinstance(part, Shards):
+                whole.folders += part.folders
+                whole.left_out += part.left_out
+        return whole
+
+
+def expand(base: Path, patterns: Iterable[str]) -> Shards:
+    """A name that exists is no pattern."""
+    files, base = Shards(), base.resolve()
     for pattern in patterns:
         path = Path(os.path.normpath(base / pattern))
         matches = [path]
         if not path.exists():
             found = glob.glob(pattern, root_dir=base, recursive=True)  # noqa: PTH207
-            matches = [base / m for m in found if not _NOT_A_SHARD.fullmatch(Path(m).name)]
+            matches = _admitted((base / match for match in found), files.left_out)
         # As a set, because `**` matches both a folder and the files in it.
-        shards = sorted({s for match in matches for s in _shards(match)}, key=_natural_order)
+        shards = {shard for match in matches for shard in _shards(match, files.left_out)}
         if not shards:
             cause = "it holds no data files" if path.exists() else "there is no such file or folder"
             raise InputError(cause, file=path)
-        files += shards
+        files.extend(sorted(shards, key=_natural_order))
+        files.folders.append(next(folder for folder in (path, *path.parents) if folder.is_dir()))
     return files
 
 
-def _shards(path: Path) -> Iterator[Path]:
+def _admitted(paths: Iterable[Path], left_out: list[Path]) -> list[Path]:
+    admitted = []
+    for path in paths:
+        if _NOT_A_SHARD.fullmatch(path.name):
+            left_out.append(path)
+        else:
+            admitted.append(path)
+    return admitted
+
+
+def _shards(path: Path, left_out: list[Path]) -> Iterator[Path]:
     if path.is_dir():
         # An output may lie among the shards.
-        if path.suffix == ".partial" or (path / PROVENANCE_NAME).exists():
+        if path.suffix == ".partial":
             return
-        for child in path.iterdir():
-            if not _NOT_A_SHARD.fullmatch(child.name):
-                yield from _shards(child)
+        if (path / PROVENANCE_NAME).exists() and (path / MANIFEST_NAME).exists():
+            left_out.append(path)
+            return
+        for child in _admitted(path.iterdir(), left_out):
+            yield from _shards(child, left_out)
     elif path.is_file():
         yield path
     else:
         cause = "it is not a regular file, and tables are opened more than once"
         raise InputError(cause, file=path)
+
+
+def left_out_names(files: Sequence[Path]) -> list[str]:
+    """Hidden files come last, as they are the least likely to hold rows."""
+    names = {path.name for path in files.left_out} if isinstance(files, Shards) else set()
+    return sorted(names, key=lambda name: (name.startswith("."), name))
 
 
 def _natural_order(path: Path) -> tuple[str, str]:
@@ -129,7 +174,8 @@ def not_text(path: Path, expected: str) -> InputError:
     return InputError(
         f"it is not {expected}",
         file=path,
-        remedy="Name its encoding, as in --encoding cp1252 or --encoding utf-16. "
+        remedy="Name its encoding, as in --encoding cp1252, --encoding utf-16 or, "
+        "without a byte-order mark, --encoding utf-16-le. "
         f"A compressed file must end in one of {', '.join(_DECOMPRESSORS)}.",
     )
 

@@ -1,0 +1,77 @@
+"""IDs that may not be what they seem: words for a missing value, and rounded numbers."""
+
+from dataclasses import dataclass, field
+
+import pyarrow.compute as pc
+
+from graphprep.runtime.doubts import doubt
+from graphprep.runtime.wording import counted, excerpt
+from graphprep.tables.arrow import Values, texts
+from graphprep.tables.readers.literals import MISSING
+
+_MISSING = texts(MISSING)
+# Databases write these for a null, and they are no words of a language.
+_NULLS = {"NULL", "\\N"}
+_ROUNDED = r"^\d([.,]\d+)?[eE]\+\d\d$"
+
+
+@dataclass
+class SuspectIds:
+    """What the distinct IDs of one node type show."""
+
+    # Those such as NULL and NA that no node table lists.
+    null_words: set[str] = field(default_factory=set)
+    rounded: int = 0
+    rounded_example: str | None = None
+    # What the IDs are like, null words aside.
+    has_others: bool = False
+    all_integers: bool = True
+    all_have_digits: bool = True
+
+    def add(self, ids: Values, declared: Values) -> None:
+        is_word = pc.invert(pc.ascii_is_decimal(ids))
+        self.has_others |= bool(is_word.false_count)
+        if not is_word.true_count:
+            return
+        words, declared = ids.filter(is_word), declared.filter(is_word)
+        is_null = pc.and_not(pc.is_in(pc.ascii_lower(words), _MISSING), declared)
+        self.null_words.update(words.filter(is_null).to_pylist())
+        others = words.filter(pc.invert(is_null))
+        self.has_others |= bool(len(others))
+        self.all_integers = self.all_integers and _all_match(others, r"^-\d+$")
+        self.all_have_digits = self.all_have_digits and _all_match(others, r"\d")
+        signed = others.filter(pc.match_substring(others, "+"))
+        if len(rounded := signed.filter(pc.match_substring_regex(signed, _ROUNDED))):
+            self.rounded += len(rounded)
+            least = pc.min(rounded).as_py()
+            self.rounded_example = min(self.rounded_example or least, least)
+
+    def missing(self, drop_doubtful: bool) -> set[str]:
+        """The words that name no node. Among integers, that is beyond doubt."""
+        if self.has_others and self.all_integers:
+            return self.null_words
+        return self._doubtful if drop_doubtful else set()
+
+    def report(self, type: str) -> None:
+        if self._doubtful:
+            doubt(
+                f"{' and '.join(map(excerpt, sorted(self._doubtful)))} is read as an ID of {type}, "
+                "but may mark a missing one; pass --dangling drop to drop its rows, or keep it "
+                "by listing the nodes in a node table"
+            )
+        if self.rounded_example:
+            doubt(
+                f"{type} has {counted(self.rounded, 'ID')} such as {self.rounded_example}: a "
+                "spreadsheet writes long numbers so and rounds them, so nodes may have merged; "
+                "export the table again with its IDs as text"
+            )
+
+    @property
+    def _doubtful(self) -> set[str]:
+        if self.has_others and self.all_have_digits:
+            return self.null_words
+        return self.null_words & _NULLS
+
+
+def _all_match(values: Values, pattern: str) -> bool:
+    return not pc.match_substring_regex(values, pattern).false_count

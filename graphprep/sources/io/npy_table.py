@@ -142,10 +142,15 @@ class NpyTable(Table):
         return self._windows(cast(io.RawIOBase, staged), 0, offset=0)
 
 
+def shape_of(file: File) -> tuple[int, ...]:
+    """Unlike `NpyTable`, this takes rows of any width."""
+    with file.open() as stream:
+        return _read_header(stream, file.name)[0]
+
+
 def edge_pairs(file: File) -> NpyTable:
     """An `edge_index` array as (source, destination) rows."""
-    with file.open() as stream:
-        shape = _read_header(stream, file.name)[0]
+    shape = shape_of(file)
     if len(shape) != 2 or shape[0] != 2:
         raise InputError(f"expected edges of shape (2, E), not {shape}", file=file.name)
     return NpyTable(file, transposed=True)

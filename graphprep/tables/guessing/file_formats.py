@@ -2,56 +2,76 @@
 
 import io
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
-from graphprep.recipe.table_specs import ReadOptions
-from graphprep.runtime.errors import InputError, warn
-from graphprep.tables.guessing import array_axis, text_layout
-from graphprep.tables.readers import matrix_market, numpy_files, parquet
+from graphprep.recipe.table_specs import NodeTable, ReadOptions, Splits
+from graphprep.runtime.doubts import doubt
+from graphprep.runtime.errors import InputError
+from graphprep.tables.guessing import (
+    array_axis,
+    line_formats,
+    square_tables,
+    text_layout,
+    unread_files,
+)
+from graphprep.tables.readers import arrow_files, json_lines, matrix_market, numpy_files, parquet
 from graphprep.tables.readers.folder_keys import folder_keys, table_folder, with_keys
 from graphprep.tables.readers.literals import folded
 from graphprep.tables.readers.rows import FileFormat, Rows
 
-_UNREAD = {
-    **dict.fromkeys((".xlsx", ".xls", ".ods"), "a spreadsheet"),
-    **dict.fromkeys((".json", ".jsonl", ".ndjson"), "JSON"),
-    **dict.fromkeys((".graphml", ".gml", ".gexf", ".xml", ".dot"), "markup"),
-    **dict.fromkeys((".pt", ".pth", ".pkl", ".pickle"), "a pickle"),
-    **dict.fromkeys((".tar", ".tgz"), "a tar archive"),
-}
-
-
-def _refuse_unread(path: Path, _: ReadOptions) -> bool:
-    inner = Path(path.stem) if path.suffix in (".gz", ".bz2", ".xz") else path
-    if what := _UNREAD.get(inner.suffix.lower()):
-        remedy = "graphprep reads CSV and other text, Parquet, .npy, .npz and Matrix Market."
-        raise InputError(f"it is {what}", file=path, remedy=remedy)
-    return False
-
-
-# The first that recognises a file reads it. The last two decode it as text, so the others come
-# first, and what is known to be no table is refused before then.
+# A file of one of these says so in its first bytes, whatever `format` says.
 FILE_FORMATS = (
     parquet.FORMAT,
+    arrow_files.IPC_FORMAT,
+    arrow_files.ORC_FORMAT,
     numpy_files.SPARSE_FORMAT,
     array_axis.FORMAT,
-    replace(text_layout.FORMAT, recognises=_refuse_unread),
-    matrix_market.FORMAT,
-    text_layout.FORMAT,
 )
+# By the names that `format` takes. The first that recognises a file reads it.
+TEXT_FORMATS = {
+    "jsonl": json_lines.FORMAT,
+    "mtx": matrix_market.FORMAT,
+    "dimacs": line_formats.DIMACS,
+    "metis": line_formats.METIS,
+    "adjlist": line_formats.ADJACENCY_LIST,
+    "dense": square_tables.FORMAT,
+    "text": text_layout.FORMAT,
+}
+# These hold only edges, and a node table or one shard among others may look like them by chance.
+_WHOLE_GRAPHS = ("dimacs", "metis", "adjlist", "dense")
 
 
-def format_of(path: Path, options: ReadOptions) -> FileFormat:
-    return next(format for format in FILE_FORMATS if format.recognises(path, options))
+def format_of(path: Path, options: ReadOptions, *, is_shard: bool = False) -> FileFormat:
+    """`convert` gives its `format` to `--nodes` too, so a table of nodes heeds only `text`."""
+    if options.format not in (None, *TEXT_FORMATS):
+        remedy = f"There are: {', '.join(TEXT_FORMATS)}. Binary files say themselves what they are."
+        raise InputError(f"no format is named {options.format!r}", remedy=remedy)
+    if binary := next((f for f in FILE_FORMATS if f.recognises(path, options)), None):
+        return binary
+    unread_files.refuse_unread(path, options)
+    of_nodes = isinstance(options, NodeTable | Splits)
+    if options.format and (not of_nodes or options.format == "text"):
+        return TEXT_FORMATS[options.format]
+    if line_formats.is_named_adjacency_list(path) and not of_nodes:
+        return line_formats.ADJACENCY_LIST
+    found = next(
+        format
+        for name, format in TEXT_FORMATS.items()
+        if not (name in _WHOLE_GRAPHS and (of_nodes or is_shard))
+        and format.recognises(path, options)
+    )
+    if found != json_lines.FORMAT:
+        unread_files.refuse_json(path, options)
+    return found
 
 
 def open_rows(files: Sequence[Path], read_options: ReadOptions, asked: Sequence[str] = ()) -> Rows:
     """`asked` are the names that its header must have."""
     if ((folder := table_folder(files[0])) / "_delta_log").is_dir():
-        warn(
-            f"{folder} is a Delta table, whose log is not read: rows that were deleted or "
-            "rewritten may be among those in its files; export it as plain Parquet to be sure"
+        doubt(
+            "it is a Delta table, whose log is not read: rows that were deleted or rewritten may "
+            "be among those in its files; export it as plain Parquet to be sure",
+            file=folder,
         )
     keys = folder_keys(files)
     in_header = [name for name in asked if folded(name) not in map(folded, keys)]
@@ -63,7 +83,7 @@ def _open_files(files: Sequence[Path], read_options: ReadOptions, asked: Sequenc
         io.TextIOWrapper(io.BytesIO(), read_options.encoding or "utf-8")
     except LookupError:
         raise InputError(f"no text encoding is named {read_options.encoding!r}") from None
-    first, *others = (format_of(path, read_options) for path in files)
+    first, *others = (format_of(path, read_options, is_shard=len(files) > 1) for path in files)
     for path, other in zip(files[1:], others, strict=True):
         if other != first or not first.has_shards:
             cause = f"a {other.name} file cannot be one table with the {first.name} file {files[0]}"

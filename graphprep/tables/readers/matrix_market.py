@@ -43,9 +43,17 @@ class MatrixMarketRows(Rows):
         with open_text(path, encoding) as (text, _):
             line, self._skip = read_line(text, path, 1), 1
             banner = BANNER.sub("", line).lower().split()
+            commented = ""
             while line.isspace() or line.lstrip().startswith("%"):
+                if _sizes(line.strip().lstrip("%")):
+                    commented = line.strip().lstrip("%")
                 self._skip += 1
                 line = read_line(text, path, self._skip)
+            # Some of Network Repository's files have their sizes in a comment, and only there.
+            if stated := _sizes(commented):
+                below = 1 + sum(1 for other in text if other.strip() and other[0] != "%")
+                if not _sizes(line) or below == stated[2]:
+                    line, self._skip = commented, self._skip - 1
         match banner:
             case ["matrix", "coordinate", field, symmetry] if (
                 field in _VALUE_TYPES and symmetry in _MIRRORS
@@ -55,12 +63,18 @@ class MatrixMarketRows(Rows):
             case _:
                 shown = excerpt(" ".join(banner))
                 cause = f"expected a coordinate matrix that is not complex, not {shown}"
-                raise InputError(cause, file=path, place="line 1")
-        if len(sizes := line.split()) != 3 or not all(s.isdecimal() and len(s) < 19 for s in sizes):
+                remedy = (
+                    "scipy reads the other kinds. In Python:\n"
+                    f"  matrix = scipy.sparse.coo_array(scipy.io.mmread({str(path)!r}))\n"
+                    "  graphprep.convert(matrix.real, out)"
+                )
+                raise InputError(cause, file=path, place="line 1", remedy=remedy)
+        if not (sizes := _sizes(line)):
             shown = excerpt(line.strip())
             cause = f"expected the numbers of rows, columns and entries, not {shown}"
-            raise InputError(cause, file=path, place=f"line {self._skip}")
-        self.shape, self._entries = (int(sizes[0]), int(sizes[1])), int(sizes[2])
+            remedy = "Add that line, or read the entries as a plain edge list with --format text."
+            raise InputError(cause, file=path, place=f"line {self._skip}", remedy=remedy)
+        self.shape, self._entries = (sizes[0], sizes[1]), sizes[2]
         if self._mirror and self.shape[0] != self.shape[1]:
             raise InputError(f"a {symmetry} matrix cannot have the shape {self.shape}", file=path)
         self.names = MATRIX_NAMES[: len(self._types)]
@@ -110,6 +124,14 @@ class MatrixMarketRows(Rows):
             columns = [np.where(mirrored, image[origins], own[origins]) for own, image in pairs]
         arrays = dict(enumerate(map(to_arrow, columns)))
         return RowBatch(arrays, stored.file, lambda row: place(origins[row]), done, skipped)
+
+
+def _sizes(line: str) -> list[int]:
+    """The numbers of rows, columns and entries, if that is what the line holds."""
+    fields = line.split()
+    if len(fields) == 3 and all(field.isdecimal() and len(field) < 19 for field in fields):
+        return list(map(int, fields))
+    return []
 
 
 def _has_banner(path: Path, options: ReadOptions) -> bool:

@@ -11,7 +11,7 @@ from graphprep.runtime.chunks import rows_in
 from graphprep.runtime.dtypes import Array
 from graphprep.runtime.errors import InputError
 from graphprep.sources.csc_edges import indptr_runs
-from graphprep.sources.io.npy_table import NpyTable
+from graphprep.sources.io.npy_table import NpyTable, shape_of
 from graphprep.sources.io.table import ChunkOptions, Cursor
 from graphprep.sources.io.tree import File, file_on_disk, zip_members
 from graphprep.tables.arrow import to_arrow
@@ -27,8 +27,8 @@ class ArrayRows(Rows):
     def __init__(self, files: Sequence[Path], axis_of: Callable[[tuple[int, ...]], str]) -> None:
         """`axis_of` says for a shape whether the edges are its "rows" or its "columns"."""
         super().__init__(files)
-        self._arrays = [_edge_array(path) for path in files]
-        shapes = [(table.rows or 0, *table.row_shape) for table in map(NpyTable, self._arrays)]
+        self._arrays = [only_array(path) for path in files]
+        shapes = list(map(shape_of, self._arrays))
         telling = max(shapes, key=sum)
         self._transposed = len(telling) == 2 and axis_of(telling) == "columns"
         tables = [NpyTable(array, transposed=self._transposed) for array in self._arrays]
@@ -58,14 +58,15 @@ class ArrayRows(Rows):
                 yield partial(_batch, columns, wanted, path, chunk.first_row, done)
 
 
-def _edge_array(path: Path) -> File:
+def only_array(path: Path) -> File:
     if path.suffix.lower() != ".npz":
         return file_on_disk(path)
     members = zip_members(path)
     if len(members) == 1:
         return next(iter(members.values()))
     cause = f"it is no scipy sparse matrix, and holds several arrays: {', '.join(members)}"
-    raise InputError(cause, file=path, remedy="Unzip it, and name the .npy of the edges.")
+    remedy = "Name its arrays edge_index, x and y, or pass them to graphprep.convert in Python."
+    raise InputError(cause, file=path, remedy=remedy)
 
 
 def _batch(
@@ -85,7 +86,7 @@ class SparseRows(Rows):
             shape = arrays["shape"].tolist()
         if self._format not in ("csr", "csc", "coo") or len(shape) != 2:
             cause = f"it holds a {self._format} matrix of shape {shape}"
-            remedy = "Save it with two dimensions as CSR, CSC or COO."
+            remedy = "Save a matrix of two dimensions with scipy.sparse.save_npz(path, m.tocsr())."
             raise InputError(cause, file=path, remedy=remedy)
         self.shape, self.names = (shape[0], shape[1]), MATRIX_NAMES
         if (first := next(self._entries(2**13), None)) is None:

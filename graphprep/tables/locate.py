@@ -12,7 +12,7 @@ from graphprep.recipe.table_specs import patterns_of
 from graphprep.runtime.disk import PathLike, is_pattern
 from graphprep.runtime.errors import InputError
 from graphprep.sources.io.tree import Tree
-from graphprep.tables.readers.shards import expand
+from graphprep.tables.readers.shards import Shards, expand
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class TableFiles(Tree):
     by_pattern: Mapping[str, Sequence[Path]]
 
     def of(self, files: str | tuple[str, ...]) -> list[Path]:
-        return [path for pattern in patterns_of(files) for path in self.by_pattern[pattern]]
+        return Shards.joined(self.by_pattern[pattern] for pattern in patterns_of(files))
 
 
 def folder_of(path: Path) -> Path:
@@ -43,7 +43,7 @@ def tables_tree(data: Path, recipe: Recipe) -> TableFiles:
     first = recipe.edge_tables[0].patterns
     found: dict[str, Sequence[Path]] = {}
     base = data if data.is_dir() and _holds(data, first[0]) else folder_of(data)
-    if base != data and data.suffix != ".toml":
+    if base != data and data.suffix.lower() != ".toml":
         given = expand(base, [relative_to(base, data)])
         is_named = all(_holds(base, pattern) for pattern in first)
         is_named = is_named and set(given) <= set(expand(base, first))

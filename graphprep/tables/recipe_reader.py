@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from graphprep.recipe.table_specs import EdgeTable, NodeTable, TableSpec
+from graphprep.recipe.table_specs import ColumnSpec, EdgeTable, NodeTable, TableSpec
 from graphprep.recipe.type_names import DEFAULT_NODE_TYPE
 from graphprep.runtime.doubts import doubt
 from graphprep.runtime.errors import InputError, warn
@@ -15,6 +15,8 @@ from graphprep.tables.guessing.id_columns import end_columns, id_column
 from graphprep.tables.ids.mapping import IdMapping
 from graphprep.tables.ids.numbering import NumberedNodes, Numbering
 from graphprep.tables.ids.positions import Positions
+from graphprep.tables.time_units import TimeUnits
+from graphprep.tables.guessing.column_kinds import field_of
 from graphprep.tables.locate import TableFiles
 from graphprep.tables.masks import mask_field, write_splits
 from graphprep.tables.names import NO_NAME, Vocabulary, split_name, type_name
@@ -56,10 +58,13 @@ class RecipeReader:
         self._request, self._files, recipe = request, request.tree, request.recipe
         self._edges = [open_table(spec, self._files) for spec in recipe.edge_tables]
         self._nodes = [open_table(spec, self._files) for spec in recipe.node_tables]
+        units = TimeUnits([*self._edges, *self._nodes])
+        self._edges, self._nodes = units.applied(self._edges), units.applied(self._nodes)
         self._only_type = _only_type(recipe.node_tables, recipe.edge_tables)
         self._nodes += self._matrix_nodes() or self._stated_nodes()
         self._tables = StagedTables(scratch, self._is_typed())
-        numbering: Numbering = IdMapping(scratch, self._tables.typed, recipe.dangling == "add")
+        adds, drops = recipe.dangling == "add", recipe.dangling == "drop"
+        numbering: Numbering = IdMapping(scratch, self._tables.typed, adds, drops)
         if self._are_positions():
             numbering = Positions(scratch)
             self._nodes.sort(key=lambda table: type_name(self._declared_type(table.spec)))
@@ -76,6 +81,7 @@ class RecipeReader:
             else:
                 adding.append(table)
         numbering.end_declarations()
+        adding += self._listed_nodes()
         tables.adding = [(t, self._node_table(t, t.spec.type or self._only_type)) for t in adding]
         tables.edges = [(table, self._edge_table(table)) for table in self._edges]
         numbering.end_nodes()
@@ -131,6 +137,22 @@ class RecipeReader:
             spec = NodeTable(files=table.spec.files, id=0, type=type)
             implied.append(OpenedTable(spec, IdRange(table.rows.files, ids), (), {}))
         return implied
+
+    def _listed_nodes(self) -> list[OpenedTable[NodeTable]]:
+        """The nodes that a file of edges lists itself, with any values that it gives them."""
+        tables = []
+        for table in self._edges:
+            assert table.rows is not None
+            listed = getattr(table.rows, "listed_nodes", ())
+            for type, rows in zip(self._end_types(table.spec), listed, strict=False):
+                fields = [
+                    field_of(name, ColumnSpec(source=at), rows)
+                    for at, name in enumerate(rows.names or ())
+                    if at > 0
+                ]
+                spec = NodeTable(files=table.spec.files, id=0, type=type)
+                tables.append(OpenedTable(spec, rows, fields, {}))
+        return tables
 
     def _is_typed(self) -> bool:
         untyped, has_type_columns = [], False
@@ -230,7 +252,8 @@ class RecipeReader:
         staged = self._stager.stage(columns)
         skipped = [f"{counted(n, f'{what} line')} skipped" for what, n in staged.skipped.items()]
         request.note(f"  {', '.join([counted(staged.rows, 'row'), *skipped])}")
-        if not staged.rows:
+        is_listed = any(rows in getattr(t.rows, "listed_nodes", ()) for t in self._edges)
+        if not staged.rows and not is_listed:
             warn(f"{rows.name} has no rows")
         if staged.last_id.lower() in ("total", "totals", "grand total", "sum"):
             cause = f"it ends in a row {staged.last_id!r}, which is read like the others"

@@ -14,7 +14,7 @@ from graphprep.runtime.errors import InputError, warn
 from graphprep.tables.guessing import neo4j, words
 from graphprep.tables.guessing.column_evidence import cells, name_words
 from graphprep.tables.guessing.file_roles import ExaminedFile, examine
-from graphprep.tables.guessing.flags import name_for, peek_at_edges
+from graphprep.tables.guessing.flags import name_for
 from graphprep.tables.guessing.id_columns import id_column
 from graphprep.tables.guessing.table_roles import (
     KnownRoles,
@@ -47,17 +47,12 @@ def draft_recipe(paths: Sequence[Path], folder: Path, options: TableOptions) -> 
     for file in files:
         if file.holds == "negatives":
             warn(f"{file.pattern} is left out: negative edges do not belong in the graph")
-    peeked = {
-        file.pattern: peek_at_edges(folder, [file.pattern], read_options_of(options))
-        for file in files
-        if file.holds == "edges"
-    }
-    edge_files = [(file, peeked[file.pattern][0]) for file in files if file.pattern in peeked]
+    edge_files = [(file, file.rows) for file in files if file.holds == "edges" and file.rows]
     if not edge_files:
         cause = "none of the files looks like a table of edges"
         raise InputError(cause, remedy="Name the edges too.")
     edge_files.sort(key=lambda pair: ("train", "valid", "test").index(pair[0].split or "train"))
-    edges = [_edge_table(file, *peeked[file.pattern]) for file, _ in edge_files]
+    edges = [_edge_table(file, rows) for file, rows in edge_files]
     of_nodes = [file for file in files if file.holds in ("nodes", "node array")]
     types = _node_types(of_nodes, edges)
     nodes = _node_tables(of_nodes, types)
@@ -81,19 +76,17 @@ def draft_recipe(paths: Sequence[Path], folder: Path, options: TableOptions) -> 
         splits=Splits(files=dict(lists)) if lists else None,
         inverse_edges=all(rows.is_undirected for _, rows in edge_files),
     )
-    opened = {file.pattern: file.rows for file in files if file.rows}
-    opened |= {file.pattern: rows for file, rows in edge_files}
-    return Draft(with_options(recipe, options), opened)
+    return Draft(with_options(recipe, options), {f.pattern: f.rows for f in files if f.rows})
 
 
-def _edge_table(file: ExaminedFile, rows: Rows, format: str | None) -> EdgeTable:
+def _edge_table(file: ExaminedFile, rows: Rows) -> EdgeTable:
     """A draft is there to be checked, so it takes the likelier reading of names."""
     free = free_columns(rows, ())
     relation = stated_relation_column(rows)
     if relation is None and rows.names:
         relation = likely_relation_column(rows, free)
     table = draft_edges(rows, (file.pattern,), KnownRoles(relation=relation, split=file.split))
-    table, ends = replace(table, format=format), ends_of(table, rows)
+    ends = ends_of(table, rows)
     if relation is None and (likely := likely_relation_column(rows, free)) is not None:
         warn(f"{rows.name}: if {rows.label(likely)} holds relations, set relation_column")
     if table.src_type is not None or table.src_type_column is not None:

@@ -12,14 +12,13 @@ import numpy as np
 from graphprep.recipe.table_specs import ReadOptions
 from graphprep.runtime.errors import InputError, warn
 from graphprep.sources import registry
-from graphprep.sources.io.npy_table import NpyTable
+from graphprep.sources.io.npy_table import shape_of, NpyTable
 from graphprep.sources.io.tree import file_on_disk
 from graphprep.tables.guessing import neo4j, words
 from graphprep.tables.guessing.column_evidence import cells, name_words
 from graphprep.tables.guessing.column_roles import called
-from graphprep.tables.guessing.flags import peek
+from graphprep.tables.guessing.flags import peek, peek_at_nodes
 from graphprep.tables.guessing.id_columns import id_column, named_ends
-from graphprep.tables.guessing.matrices import is_labelled_matrix
 from graphprep.tables.guessing.type_columns import stated_relation_column
 from graphprep.tables.locate import relative_to
 from graphprep.tables.names import SPLITS
@@ -121,7 +120,11 @@ def _examined(pattern: str, folder: Path, read_options: ReadOptions) -> Examined
     may_be_values = path.suffix.lower() == ".npy" and not in_a_split
     if may_be_values and (array := _array_of_values(path, named)):
         return ExaminedFile(pattern, array, named)
-    rows = peek(folder, [pattern], read_options)
+    # By its name it is about nodes, even if it is square or its lines differ in length.
+    if words.NODE_FILES.intersection(named) and not words.EDGE_FILES.intersection(named):
+        rows = peek_at_nodes(folder, pattern, read_options)
+    else:
+        rows = peek(folder, [pattern], read_options)
     if in_a_split and rows.width == 1:
         return ExaminedFile(pattern, "split", named, rows)
     return ExaminedFile(pattern, "nodes" if _holds_nodes(rows, named) else "edges", named, rows)
@@ -130,15 +133,19 @@ def _examined(pattern: str, folder: Path, read_options: ReadOptions) -> Examined
 def _array_of_values(path: Path, named: Sequence[str]) -> FileRole | None:
     if words.EDGE_FILES.intersection(named):
         return "edge array" if _OF_EDGES.intersection(named) else None
+    shape = shape_of(file_on_disk(path))
+    # The rows of an edge index may be too wide to open as a table.
+    if len(shape) == 2 and shape[0] == 2 < shape[1] and not words.NODE_FILES.intersection(named):
+        return None
     table = NpyTable(file_on_disk(path))
     is_pairs = np.dtype(table.dtype).kind in "iu" and 2 in (table.rows, *table.row_shape)
     return "node array" if not is_pairs or words.NODE_FILES.intersection(named) else None
 
 
 def _holds_nodes(rows: Rows, named: Sequence[str]) -> bool:
-    if rows.shape or named_ends(rows, range(rows.width)) or is_labelled_matrix(rows):
+    if rows.shape or named_ends(rows, range(rows.width)):
         return False
-    if rows.is_bipartite or rows.is_undirected or rows.stated_ids:
+    if rows.is_bipartite or rows.is_undirected or rows.stated_ids or getattr(rows, "listed_nodes", ()):
         return False
     if neo4j.marked(rows, "ID"):
         return True

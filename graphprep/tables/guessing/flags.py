@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from graphprep.recipe.schema import RECIPE_VERSION, TABLES_LAYOUT, Recipe
 from graphprep.recipe.table_options import TableOptions, read_options_of, with_options
@@ -19,7 +19,7 @@ from graphprep.tables.guessing import neo4j, words
 from graphprep.tables.guessing.column_evidence import name_words, repeats
 from graphprep.tables.guessing.column_roles import called, column_name, ref_of
 from graphprep.tables.guessing.file_formats import format_of, open_rows
-from graphprep.tables.guessing.matrices import is_labelled_matrix, refuse_matrix
+from graphprep.tables.readers.numpy_files import ArrayRows
 from graphprep.tables.guessing.table_roles import (
     GRAPH_IDS,
     KnownRoles,
@@ -37,6 +37,9 @@ from graphprep.tables.locate import folder_of, relative_to
 from graphprep.tables.readers.literals import folded
 from graphprep.tables.readers.rows import Rows
 from graphprep.tables.readers.shards import expand
+
+# A wider table without a header is more often a matrix than edges with features.
+_WIDEST_BARE_EDGES = 8
 
 
 def recipe_from_flags(paths: Sequence[Path], options: TableOptions) -> tuple[Recipe, Path]:
@@ -70,7 +73,9 @@ def _edges(
     folder: Path, patterns: tuple[str, ...], options: TableOptions, ignored: Collection[str]
 ) -> tuple[EdgeTable, Rows]:
     refs = [options.get("src"), options.get("dst"), options.get("relation")]
-    rows, format = peek_at_edges(folder, patterns, read_options_of(options), refs)
+    rows = peek(folder, patterns, read_options_of(options), refs)
+    if refs.count(None) == len(refs):
+        _refuse_wide(rows)
     _doubt_unlike_names(rows.files)
     src, dst, relation = (None if ref in (None, "none") else rows.position(ref) for ref in refs)
     if refs[2] is None and (stated := stated_relation_column(rows)) not in (None, src, dst):
@@ -78,7 +83,7 @@ def _edges(
         is_free = stated in free_columns(rows, ignored)
         relation = stated if is_free and (rows.names or (src, dst) == (None, None)) else None
     known = KnownRoles(src, dst, relation, _given_types(options), ignored=ignored)
-    table = replace(draft_edges(rows, patterns, known), format=format)
+    table = draft_edges(rows, patterns, known)
     ends = ends_of(table, rows)
     if refs[2] is None and relation is None:
         free = free_columns(rows, ignored, *ends)
@@ -114,15 +119,13 @@ def _nodes(
         return [_typed(NodeTable(count=count), None, edges, edge_rows)]
     pattern, read_options = relative_to(folder, path), read_options_of(options)
     first = expand(folder, [pattern])[0]
-    if read_options.format and format_of(first, ReadOptions()).name == "NumPy":
-        read_options = replace(read_options, format=None)
-    format = format_of(first, read_options).name
+    format = format_of(first, _of_nodes(pattern, read_options)).name
     if format in ("scipy", "Matrix Market") or first.suffix.lower() == ".npz":
         raise InputError("node features must be a table or a dense .npy", file=first)
     if format == "NumPy" and id in (None, "none"):
         features = NodeTable(columns={"feat": ColumnSpec(file=pattern)}, count=count)
         return [_typed(features, None, edges, edge_rows)]
-    rows = peek(folder, [pattern], read_options, [id])
+    rows = peek_at_nodes(folder, pattern, read_options, [id])
     edges_have_types = edges.src_type != edges.dst_type or edges.src_type_column is not None
     # Neo4j's labels are types, unless spaces of IDs or the options have given others.
     has_labels = bool(neo4j.marked(rows, "ID")) and edges.src_type is None
@@ -181,17 +184,27 @@ def peek(
         return open_rows(expand(folder, patterns), options, asked)
 
 
-def peek_at_edges(
-    folder: Path, patterns: Sequence[str], options: ReadOptions, refs: Sequence[Ref | None] = ()
-) -> tuple[Rows, str | None]:
-    """The edges, and the format that the recipe must state for them, if any."""
-    rows = peek(folder, patterns, options, refs)
-    is_plain_text = rows.decimal is not None and not rows.shape and options.format is None
-    if is_plain_text and all(ref is None for ref in refs):
-        if is_labelled_matrix(rows):
-            return peek(folder, patterns, replace(options, format="dense")), "dense"
-        refuse_matrix(rows)
-    return rows, None
+def peek_at_nodes(
+    folder: Path, pattern: str, options: ReadOptions, refs: Sequence[Ref | None] = ()
+) -> Rows:
+    return peek(folder, [pattern], _of_nodes(pattern, options), refs)
+
+
+def _of_nodes(pattern: str, options: ReadOptions) -> NodeTable:
+    """The type of its options keeps a node table from being read as a matrix or as lists."""
+    return NodeTable(files=pattern, **asdict(options))
+
+
+def _refuse_wide(rows: Rows) -> None:
+    widest = 4 if len(rows.sample[0]) == 2 else _WIDEST_BARE_EDGES
+    if rows.width > widest and not rows.names and not isinstance(rows, ArrayRows):
+        raise InputError(
+            f"it has {rows.width:,} columns and no header, like a matrix, and not an edge in each "
+            "row",
+            file=rows.name,
+            remedy="If its first two columns are the ends, pass --src 0 --dst 1. If it is an "
+            "adjacency matrix, pass --format dense. Save an edge index with numpy.save.",
+        )
 
 
 def _doubt_unlike_names(files: Sequence[Path]) -> None:

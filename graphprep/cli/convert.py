@@ -37,7 +37,9 @@ class ColumnFlags:
         None
     )
     dst: Annotated[str | None, option("COLUMN", "The edges' destinations.")] = None
-    relation: Annotated[str | None, option("COLUMN", "The edges' relations.")] = None
+    relation: Annotated[
+        str | None, option("COLUMN", "The edges' relations; `none` if no column is.")
+    ] = None
     src_type: Annotated[str | None, option("NAME", "The sources' node type.")] = None
     dst_type: Annotated[str | None, option("NAME", "The destinations' node type.")] = None
     ignore: Annotated[

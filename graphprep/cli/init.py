@@ -33,7 +33,7 @@ def init(
     from graphprep.tables.guessing.draft import draft_recipe
     from graphprep.tables.guessing.toml_text import recipe_text
 
-    if out and out.suffix != ".toml":
+    if out and out.suffix.lower() != ".toml":
         raise InputError("a recipe's name must end in .toml", file=out)
     if out and out.exists() and not force:
         raise InputError("it exists", file=out, remedy="Pass --force to replace it.")

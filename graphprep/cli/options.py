@@ -52,9 +52,16 @@ class ResourceFlags:
 class ReadFlags:
     """How users' tables are written. Each is worked out from the file unless it is given."""
 
-    format: Annotated[str | None, option("NAME", "The files' format, if they do not tell.")] = None
+    format: Annotated[
+        str | None,
+        option(
+            "NAME",
+            "The files' format, if they do not tell: text, adjlist, metis, dimacs, dense, jsonl or mtx.",
+        ),
+    ] = None
     separator: Annotated[
-        str | None, option("CHAR", "What separates fields: one character, `tab` or `whitespace`.")
+        str | None,
+        option("TEXT", "What separates fields, such as `;`, `::`, `tab` or `whitespace`."),
     ] = None
     header: Annotated[
         bool | None, typer.Option("--header/--no-header", help="Whether a line names the columns.")
@@ -63,6 +70,15 @@ class ReadFlags:
     decimal: Annotated[str | None, option(".|,", "The decimal mark.")] = None
     comment: Annotated[str | None, option("#|%|none", "What starts a comment line.")] = None
     quote: Annotated[str | None, option("\"|'|none", "What surrounds a field.")] = None
+    escape: Annotated[
+        str | None, option("backslash|none", "What escapes a quote inside a quoted field.")
+    ] = None
+    trim: Annotated[
+        bool | None,
+        typer.Option(
+            "--trim/--no-trim", help="Whether to trim spaces inside quotes, and no-break spaces."
+        ),
+    ] = None
     encoding: Annotated[str | None, option("NAME", "The text's encoding, if not UTF-8.")] = None
     edges_in: Annotated[
         str | None,

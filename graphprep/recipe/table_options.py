@@ -45,6 +45,8 @@ class TableOptions(TypedDict, total=False):
     decimal: Literal[".", ","] | None
     comment: Literal["#", "%", "none"] | None
     quote: Literal['"', "'", "none"] | None
+    escape: Literal["backslash", "none"] | None
+    trim: bool | None
     encoding: str | None
     edges_in: Literal["rows", "columns"] | None
 

@@ -29,6 +29,8 @@ class ReadOptions(Strict, frozen=True, kw_only=True):
     decimal: Literal[".", ","] | None = None
     comment: Literal["#", "%", "none"] | None = None
     quote: Literal['"', "'", "none"] | None = None
+    escape: Literal["backslash", "none"] | None = None
+    trim: bool | None = None
     encoding: Name | None = None
     edges_in: Literal["rows", "columns"] | None = None
 
@@ -68,8 +70,12 @@ class TableSpec(ReadOptions, frozen=True, kw_only=True):
     files: Files = ()
     columns: dict[Name, Ref | ColumnSpec] = {}
     split_column: Ref | None = None
+    # Columns of booleans, by the split that each marks.
+    split_masks: dict[Name, Ref] = {}
 
     def __post_init__(self) -> None:
+        if self.split_masks and self.split_column is not None:
+            raise ValueError("`split_masks` and `split_column` exclude each other")
         if reserved := [name for name in self.columns if name.startswith("_")]:
             raise ValueError(f"Only generated columns start with `_`, and {reserved[0]} does")
 
@@ -86,7 +92,7 @@ class TableSpec(ReadOptions, frozen=True, kw_only=True):
 
     def key_columns(self) -> list[Ref | None]:
         """The columns that say what a row is, as against those that describe it."""
-        return [self.split_column]
+        return [self.split_column, *self.split_masks.values()]
 
     def named_columns(self) -> list[str]:
         """The names that the table's header must have."""
@@ -118,7 +124,7 @@ class NodeTable(TableSpec, frozen=True, kw_only=True):
             raise ValueError("A node table needs `files`, `count` or a column with `file`")
 
     def key_columns(self) -> list[Ref | None]:
-        return [self.id, self.type_column, self.split_column]
+        return [self.id, self.type_column, *super().key_columns()]
 
 
 class EdgeTable(TableSpec, frozen=True, kw_only=True):
@@ -136,19 +142,27 @@ class EdgeTable(TableSpec, frozen=True, kw_only=True):
         super().__post_init__()
         for key in ("src_type", "dst_type", "relation", "split"):
             _at_most_one(self, key, f"{key}_column")
+        if self.split_masks and self.split is not None:
+            raise ValueError("`split_masks` and `split` exclude each other")
         if not self.files:
             raise ValueError("The table needs `files`")
 
     @property
     def states_split(self) -> bool:
-        return self.split is not None or self.split_column is not None
+        return self.split is not None or self.split_column is not None or bool(self.split_masks)
 
     @property
     def type_columns(self) -> tuple[Ref | None, Ref | None]:
         return self.src_type_column, self.dst_type_column
 
     def key_columns(self) -> list[Ref | None]:
-        return [self.src, self.dst, *self.type_columns, self.relation_column, self.split_column]
+        return [
+            self.src,
+            self.dst,
+            *self.type_columns,
+            self.relation_column,
+            *super().key_columns(),
+        ]
 
 
 class Splits(ReadOptions, frozen=True, kw_only=True):

@@ -1,6 +1,6 @@
 """Where the rows of a text table begin: after titles, and after a header if it has one.
 
-A line is left out in silence only where the evidence is plain. Any doubt gives a warning.
+A line is left out in silence only where the evidence is plain. Anything less is a doubt.
 """
 
 import re
@@ -11,18 +11,20 @@ from itertools import pairwise
 from pathlib import Path
 
 from graphprep.recipe.table_specs import ReadOptions
-from graphprep.runtime.errors import InputError, warn
+from graphprep.runtime.doubts import doubt
 from graphprep.runtime.wording import excerpt
 from graphprep.tables.guessing import words
+from graphprep.tables.guessing.ragged_rows import wrong_width
 from graphprep.tables.guessing.separators import usual_width
 from graphprep.tables.guessing.words import tokens
-from graphprep.tables.readers.dialect import ParsedRow
+from graphprep.tables.readers.dialect import Dialect, ParsedRow
 from graphprep.tables.readers.literals import folded, is_missing, is_number
 
 Cells = Sequence[str]
 _MOST_TITLES = 30
 # Only this many columns of a wide table are looked at.
 _TELLING_COLUMNS = 32
+_VECTORS = frozenset({"features", "feats", "embedding", "embeddings", "vector"})
 
 
 class HeaderGuess(Enum):
@@ -38,33 +40,27 @@ class TableHead:
     header: ParsedRow | None
     body: Sequence[ParsedRow]
     width: int
-
-    @property
-    def names(self) -> list[str] | None:
-        if self.header is None:
-            return None
-        cells = self.header.cells[: self.width]
-        # R names no column of row names; otherwise the rows end in a separator.
-        if len(cells) < self.width and any(row.cells[-1] for row in self.body):
-            return ["", *cells]
-        return cells + [""] * (self.width - len(cells))
+    second_header: ParsedRow | None = None
 
 
 def find_head(
-    parsed: Sequence[ParsedRow], options: ReadOptions, asked: Cells, path: Path
+    parsed: Sequence[ParsedRow], options: ReadOptions, asked: Cells, dialect: Dialect, path: Path
 ) -> TableHead:
     """`asked` are names that the header must have."""
     rows = [row.cells for row in parsed]
     width = usual_width(rows)
+    if options.header is not False and ends_in_a_list(rows[0], rows[1:]):
+        return TableHead((), parsed[0], parsed[1:], width)
     leading = _wide_enough(rows, width, _MOST_TITLES if options.skip_rows is None else 1) or [0]
     at, verdict = _candidate(rows, leading, options.header, asked)
     if verdict in (HeaderGuess.LIKELY_HEADER, HeaderGuess.LIKELY_ROW):
-        doubt = "a row, but could be a header"
+        reading = "a row, but could be a header"
         if verdict is HeaderGuess.LIKELY_HEADER:
-            doubt = "a header, but could be a row"
-        warn(
-            f"{path}: line {parsed[at].start + 1} is read as {doubt}: "
-            f"{excerpt(', '.join(rows[at]))}; --header or --no-header settles it"
+            reading = "a header, but could be a row"
+        doubt(
+            f"line {parsed[at].start + 1} is read as {reading}: "
+            f"{excerpt(', '.join(rows[at]))}; --header or --no-header settles it",
+            file=path,
         )
     if verdict in (HeaderGuess.HEADER, HeaderGuess.LIKELY_HEADER):
         head = TableHead(parsed[:at], parsed[at], parsed[at + 1 :], width)
@@ -74,17 +70,30 @@ def find_head(
         head = TableHead(parsed[:at], None, parsed[at:], width)
         doubtful = list(head.titles)
         for title in doubtful:
-            if is_number(title.cells[0]) or _recurs(title.cells, rows[at:]):
-                shown = excerpt(" ".join(title.cells))
-                cause = f"expected {width} fields, as in the rows below: {shown}"
-                remedy = f"If the table begins later, pass --skip-rows {parsed[at].start}."
-                raise InputError(cause, file=path, place=f"line {title.start + 1}", remedy=remedy)
+            if is_number(title.cells[0]) or recurs(title.cells, rows[at:]):
+                raise wrong_width(title, parsed, width, dialect, path)
     if doubtful:
-        warn(
-            f"{path}: the lines before line {parsed[at].start + 1} are taken for a title; "
-            "--skip-rows says how many to skip"
+        doubt(
+            f"the lines before line {parsed[at].start + 1} are taken for a title, such as "
+            f"{excerpt(', '.join(doubtful[0].cells))}; pass --skip-rows {parsed[at].start} if that "
+            "is right, or else mend them",
+            file=path,
         )
     return head
+
+
+def ends_in_a_list(names: Cells, below: Sequence[Cells]) -> bool:
+    """Whether the last name stands for all the remaining columns, as in JODIE's files."""
+    last = set(tokens(names[-1]))
+    if not below or not 1 < len(names) < usual_width(below) or not all(map(_is_name, names)):
+        return False
+    if "list" not in last:
+        # One field more may be R's row names, which never repeat.
+        distinct = len({row[0] for row in below}) == len(below)
+        if last.isdisjoint(_VECTORS) or (distinct and usual_width(below) == len(names) + 1):
+            return False
+    is_header = _has_headings(names) and not recurs(names, below)
+    return is_header and all(map(is_number, below[0][len(names) - 1 :]))
 
 
 def _wide_enough(rows: Sequence[Cells], width: int, among: int) -> list[int]:
@@ -121,7 +130,7 @@ def _candidate(
     if is_all_headings(rows[first][:2]) and len(set(rows[first][:2])) > 1:
         return first, verdict
     for above, at in pairwise(leading):
-        if _recurs(rows[above], rows[at:]) or is_number(rows[above][0]):
+        if recurs(rows[above], rows[at:]) or is_number(rows[above][0]):
             break
         if is_all_headings(rows[at][:2]) and judge(rows[at], rows[at + 1 :]) is HeaderGuess.HEADER:
             return at, HeaderGuess.HEADER
@@ -144,9 +153,9 @@ def judge(cells: Cells, below: Sequence[Cells]) -> HeaderGuess:
         return HeaderGuess.ROW
     over_numbers = any(_is_name(c) and rest and all(map(is_number, rest)) for c, rest in columns)
     if is_all_headings(cells[:2]) or _is_numbered_names(cells):
-        in_doubt = _recurs(cells, body) and not over_numbers
+        in_doubt = recurs(cells, body) and not over_numbers
         return HeaderGuess.LIKELY_HEADER if in_doubt else HeaderGuess.HEADER
-    if _recurs(cells, body):
+    if recurs(cells, body):
         return HeaderGuess.LIKELY_ROW if over_numbers else HeaderGuess.ROW
     if over_numbers or _has_headings(cells):
         return HeaderGuess.HEADER
@@ -205,6 +214,6 @@ def _is_like(cells: Cells, body: Sequence[Cells]) -> bool:
     return bool(patterns) and not patterns.isdisjoint(below)
 
 
-def _recurs(cells: Cells, body: Sequence[Cells]) -> bool:
+def recurs(cells: Cells, body: Sequence[Cells]) -> bool:
     names = {cell for cell in cells[:3] if cell and not is_number(cell)}
     return any(not names.isdisjoint(row[:3]) for row in body if row != cells)

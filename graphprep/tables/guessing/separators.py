@@ -3,12 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TextIO
 
 from graphprep.recipe.table_specs import ReadOptions
 from graphprep.runtime.errors import InputError
 from graphprep.runtime.sizes import KIB, MIB
+from graphprep.runtime.wording import excerpt
 from graphprep.tables.readers.dialect import (
     BYTE_ORDER_MARK,
     SEPARATORS,
@@ -21,6 +23,8 @@ from graphprep.tables.readers.rows import SAMPLE_ROWS
 from graphprep.tables.readers.shards import not_text
 
 _FEWEST_LINES, _USUAL_SAMPLE, _LARGEST_SAMPLE = 40, 256 * KIB, 4 * MIB
+# A run of punctuation after the first field, such as `::`. A minus may be a number's sign.
+_LONG_SEPARATOR = re.compile(r"""[\w"'][\w .'"-]*?(--|->|[^\w\s"'.,;()\[\]-]{2,4})""")
 _DECIMAL_COMMA = re.compile(r"[+-]?\d[\d.]*,\d+([eE][+-]?\d+)?")
 _DECIMAL_POINT = re.compile(r"[+-]?(\d[\d,]*)?\.\d+([eE][+-]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,]\d{3})+")
@@ -48,7 +52,9 @@ def lines_to_skip(lines: Sequence[str], read_options: ReadOptions) -> int:
     """Before any title: Excel's `sep=;`, and the `%` lines of KONECT and Matrix Market."""
     skip = read_options.skip_rows or 0
     if read_options.skip_rows is None and read_options.comment is None:
-        while skip < len(lines) and re.match(r'%[\s%]|"?sep=."?$', lines[skip]):
+        while skip < len(lines) and re.match(
+            r'%([\s%]|(a?sym|bip) [a-z]+$)|"?sep=."?$', lines[skip]
+        ):
             skip += 1
     return skip
 
@@ -58,22 +64,88 @@ def find_dialect(lines: Sequence[str], read_options: ReadOptions, path: Path) ->
         "" if given == "none" else given or usual
         for given, usual in ((read_options.quote, '"'), (read_options.comment, "#"))
     )
+    skip = lines_to_skip(lines, read_options)
+
+    def split_at(separator: str) -> Dialect:
+        plain = Dialect(separator, quote, comment, trim=read_options.trim)
+        return _with_escapes(plain, lines[skip:], read_options.escape)
+
     stated = re.match(r'"?sep=(.)"?$', lines[0])
     if given := read_options.separator or (stated[1] if stated else None):
         separator = (SEPARATORS | {"\\t": "\t", "space": WHITESPACE}).get(given, given)
-        if len(separator.encode()) != 1 or separator in (quote, "\n", "\r"):
-            cause = f"the separator must be one ASCII character, tab or whitespace, not {given!r}"
+        is_word = len(separator) > 1 and separator.isalnum()
+        if is_word or not {quote, "\n", "\r"}.isdisjoint(separator):
+            cause = f"the separator must be punctuation, tab or whitespace, not {given!r}"
             raise InputError(cause, file=path)
-        return Dialect(separator, quote, comment)
-    skip = lines_to_skip(lines, read_options)
+        return split_at(separator)
     if all(re.fullmatch(r"#.*|\S+ \S+ \{('.*)?\}|", line.rstrip()) for line in lines[skip:]):
-        return Dialect(WHITESPACE, "", comment, has_attributes=True)
+        return Dialect(WHITESPACE, "", comment, has_attributes=True, trim=read_options.trim)
     parsed = {
-        separator: [r.cells for r in Dialect(separator, quote, comment).parse(lines, skip)]
+        separator: [r.cells for r in split_at(separator).parse(lines, skip)]
         for separator in SEPARATORS.values()
         if separator == WHITESPACE or any(separator in line for line in lines)
     }
-    return Dialect(_best_separator(parsed, path), quote, comment)
+    if long := _long_separator(lines[skip:]):
+        rows = [row.cells for row in split_at(long).parse(lines, skip)]
+        if _beats_the_usual(long, rows, parsed):
+            return split_at(long)
+    best = _best_separator(parsed, path)
+    _refuse_cut_brackets(parsed.get(best, ()), path)
+    return split_at(best)
+
+
+def _with_escapes(plain: Dialect, lines: Sequence[str], stated: str | None) -> Dialect:
+    """A backslash is an escape only where the quotes make no sense otherwise."""
+    if not plain.quote or stated == "none":
+        return plain
+    escaped = replace(plain, has_escapes=True)
+    if stated:
+        return escaped
+    if not any(f"\\{plain.quote}" in line for line in lines) or plain.has_sound_quotes(lines):
+        return plain
+    return escaped if escaped.has_sound_quotes(lines) else plain
+
+
+def _long_separator(lines: Sequence[str]) -> str | None:
+    found = Counter(match[1] for line in lines if (match := _LONG_SEPARATOR.match(line)))
+    # `||` is two pipes around an empty column.
+    return next((run for run, _ in found.most_common(1) if set(run) != {"|"}), None)
+
+
+def _beats_the_usual(long: str, rows: list[list[str]], usual: dict[str, list[list[str]]]) -> bool:
+    """IDs such as `Gene::7` and `http://a` hold such runs too."""
+    rows = _fitting(rows)
+    if not rows:
+        return False
+    firsts, last = {row[0] for row in rows}, rows[-1]
+    recur = any(not firsts.isdisjoint(row[1:]) for row in rows)
+    if not (recur or is_number(last[0]) or (len(last) > 2 and is_number(last[-1]))):
+        return False
+    rivals = [s for s, theirs in usual.items() if len(_fitting(theirs)) >= len(rows)]
+    if WHITESPACE in rivals and long in usual[WHITESPACE][-1]:
+        return False
+    return not any(rival in cell for rival in rivals for row in rows for cell in row[:2])
+
+
+def _fitting(rows: list[list[str]]) -> list[list[str]]:
+    """The rows of the usual width, if that is more than one cell."""
+    width = usual_width(rows)
+    return [row for row in rows if len(row) == width > 1]
+
+
+def _refuse_cut_brackets(rows: Sequence[Sequence[str]], path: Path) -> None:
+    """networkx writes the node (0, 1) of a grid without quotes."""
+
+    def depth(text: str) -> int:
+        return sum(map(text.count, "([{")) - sum(map(text.count, ")]}"))
+
+    cut = [row for row in rows if depth(row[0]) > 0 and depth("".join(row)) == 0]
+    if 2 * len(cut) > len(rows):
+        raise InputError(
+            f"its fields would be cut inside brackets, as in {excerpt(cut[0][0])}",
+            file=path,
+            remedy="Save it with tabs between the fields, or with quotes around each ID.",
+        )
 
 
 def usual_width(rows: Sequence[Sequence[str]]) -> int:
@@ -83,13 +155,12 @@ def usual_width(rows: Sequence[Sequence[str]]) -> int:
 
 def _best_separator(parsed: dict[str, list[list[str]]], path: Path) -> str:
     """The one that gives the most rows of one width. Spaces also occur in values, so come last."""
-    fitting = {}
-    for separator, rows in parsed.items():
-        if (width := usual_width(rows)) > 1:
-            fitting[separator] = [row for row in rows if len(row) == width]
+    fitting = {separator: kept for separator, rows in parsed.items() if (kept := _fitting(rows))}
     spaced = fitting.pop(WHITESPACE, [])
     if not fitting:
-        return WHITESPACE if spaced else ","
+        lists = [row for row in parsed[WHITESPACE] if len(row) > 1]
+        are_numbers = lists and all(cell.isdecimal() for row in lists for cell in row)
+        return WHITESPACE if spaced or are_numbers else ","
     most = max(map(len, fitting.values()))
     best, *rivals = (separator for separator, rows in fitting.items() if len(rows) == most)
     if rivals and best != "\t" and not (rivals == [","] and _commas_are_decimal(fitting[best])):

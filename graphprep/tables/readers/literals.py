@@ -4,9 +4,8 @@ import re
 
 # These are missing values in a column of numbers, in any letter case. Elsewhere they are words.
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "\\n")
-_NUMBER = re.compile(
-    r"[+-]?((\d+([.,]\d{3})*([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|inf|infinity)", re.IGNORECASE | re.ASCII
-)
+NUMBER = r"[+-]?((\d+([.,]\d{3})*([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|inf|infinity)"
+_NUMBER = re.compile(NUMBER, re.IGNORECASE | re.ASCII)
 
 
 def folded(name: str) -> str:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from graphprep.recipe.table_specs import ReadOptions, Ref
+from graphprep.runtime.doubts import doubt
 from graphprep.runtime.errors import InputError, LimitError, warn
 from graphprep.tables.arrow import Values
 from graphprep.tables.readers.literals import folded
@@ -31,12 +32,19 @@ class RowBatch:
     bytes_read: int
     # Lines that are not rows, by what they are.
     skipped: Counter[str] = field(default_factory=Counter)
+    # By column, what is in doubt if its values are IDs.
+    id_doubts: Mapping[int, Sequence[str]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
 
     def error(self, row: int, cause: str, remedy: str | None = None) -> InputError:
         return InputError(cause, file=self.file, place=self.place(row), remedy=remedy)
+
+    def doubt_ids(self, column: int, label: str) -> None:
+        """A reader does not know which columns hold IDs, so their user calls this."""
+        for text in self.id_doubts.get(column, ()):
+            doubt(f"some IDs in {label} {text}", file=self.file)
 
 
 class Rows(ABC):
@@ -61,6 +69,9 @@ class Rows(ABC):
     # The IDs that the file says there are, with or without an edge: for the sources, and for the
     # destinations. The two are one set of nodes unless the graph is bipartite.
     stated_ids: tuple[range, range] | None = None
+    # Nodes that a file of edges lists itself: a table for the sources, and perhaps another for the
+    # destinations. Column 0 holds the IDs, and any others hold numbers.
+    listed_nodes: Sequence["Rows"] = ()
 
     def __init__(self, files: Sequence[Path]) -> None:
         self.files = files

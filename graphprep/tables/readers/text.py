@@ -10,7 +10,7 @@ from graphprep.recipe.table_specs import ReadOptions
 from graphprep.tables.readers.dialect import WHITESPACE, Dialect
 from graphprep.tables.readers.rows import RowBatch, Rows
 from graphprep.tables.readers.shards import open_text
-from graphprep.tables.readers.text_blocks import TextBlock, TextParser
+from graphprep.tables.readers.text_blocks import MEND_THE_LINE, TextBlock, TextParser
 
 
 @dataclass(frozen=True)
@@ -18,18 +18,20 @@ class ShardLayout:
     # Lines up to the end of the file's header, or of its titles.
     skip: int
     # The header's line, which may occur again where files were joined.
-    header: str | None
-    # Where the table's columns are in this file.
-    order: Sequence[int]
+    header: str | None = None
+    # The file's own names, if they are not the table's.
+    names: Sequence[str] | None = None
 
 
 class TextRows(Rows):
     """A subclass decides how the files are written."""
 
     _read_options: ReadOptions
-    _dialect: Dialect
+    dialect: Dialect
     # A line such as `#a,b` could be a row as well as a comment.
     _hash_is_doubtful: bool
+    # What to do about a row with too many or too few fields.
+    _width_remedy = MEND_THE_LINE
 
     @abstractmethod
     def layout_of(self, path: Path) -> ShardLayout: ...
@@ -38,15 +40,19 @@ class TextRows(Rows):
         for path in self.files:
             shard = self.layout_of(path)
             header = shard.header
-            if header and self._dialect.separator == WHITESPACE:
+            if header and self.dialect.separator == WHITESPACE:
                 header = header.replace("\t", " ")
-            parser = TextParser(path, self._dialect, self.width, header, self._hash_is_doubtful)
+            width, in_file = self.width, {position: position for position in wanted}
+            if shard.names:
+                width, in_file = len(shard.names), self.positions_in(path, shard.names, wanted)
+            parser = TextParser(
+                path, self.dialect, width, header, self._hash_is_doubtful, self._width_remedy
+            )
             with open_text(path, self._read_options.encoding) as (text, file):
                 for number in range(shard.skip):
                     line = text.readline()
                     if number >= (self._read_options.skip_rows or 0) and not shard.header:
                         parser.refuse_if_row(line, number + 1)
-                in_file = {position: shard.order[position] for position in wanted}
                 for block in parser.blocks(text, shard.skip + 1, chunk_bytes):
                     yield partial(_decode, parser, block, in_file, path, file.tell())
 
@@ -54,6 +60,7 @@ class TextRows(Rows):
 def _decode(
     parser: TextParser, block: TextBlock, in_file: dict[int, int], path: Path, done: int
 ) -> RowBatch:
-    columns, skipped = parser.columns(block, list(in_file.values()))
-    place = partial(parser.place, block)
-    return RowBatch(dict(zip(in_file, columns, strict=True)), path, place, done, skipped)
+    columns, skipped, doubts = parser.decode(block, list(in_file.values()))
+    by_position = dict(zip(in_file, columns, strict=True))
+    id_doubts = dict(zip(in_file, doubts, strict=True))
+    return RowBatch(by_position, path, partial(parser.place, block), done, skipped, id_doubts)

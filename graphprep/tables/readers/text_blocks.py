@@ -4,7 +4,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
@@ -27,8 +27,10 @@ from graphprep.tables.readers.dialect import (
     read_line,
     too_long,
 )
+from graphprep.tables.readers.padding import guarded, may_be_padded, unpadded
 
 _MARK = BYTE_ORDER_MARK.encode()
+MEND_THE_LINE = "Mend the line, or check --separator and --quote."
 
 
 @dataclass(frozen=True)
@@ -41,30 +43,42 @@ class TextParser:
     """Reads the rows of one file."""
 
     def __init__(
-        self, path: Path, dialect: Dialect, width: int, header: str | None, hash_is_doubtful: bool
+        self,
+        path: Path,
+        dialect: Dialect,
+        width: int,
+        header: str | None,
+        hash_is_doubtful: bool,
+        width_remedy: str = MEND_THE_LINE,
     ) -> None:
         """With `hash_is_doubtful`, a line like `#a,b` could be a row as well as a comment."""
         self._path, self._dialect, self._width = path, dialect, width
+        self._width_remedy = width_remedy
+        self._separator, self._delimiter = dialect.separator.encode(), dialect.delimiter.encode()
+        if header:
+            header = header.replace(dialect.separator, dialect.delimiter)
         self._header, self._hash_is_doubtful = (header or "").encode(), hash_is_doubtful
         self._quote, self._comment = dialect.quote.encode(), dialect.comment.encode()
         self._spaced = dialect.separator == WHITESPACE
         self._names = [str(position) for position in range(width)]
 
-        between = r" \t" if self._spaced else re.escape(dialect.separator)
+        between = r" \t" if self._spaced else re.escape(dialect.delimiter)
         quote, pad = dialect.quote or '"', "" if self._spaced else " *"
         comment = rf"[ \t]*{dialect.comment}[^\n]*" if dialect.comment else r"[^\s\S]"
-        quoted = f"{quote}(?:[^{quote}]|{quote}{quote})*{quote}"
+        quoted = f"{quote}{dialect.inside_quotes}*{quote}"
         field = rf"{pad}(?:{quoted}{pad}|[^{quote}{between}\n ][^{between}\n]*|)"
         self._row = rf"(?:{comment}|{field}(?:[{between}]{field})*)\n"
         self._open_row = re.compile(
-            f"(?:{field}[{between}])*{pad}{quote}(?:[^{quote}]|{quote}{quote})*+".encode()
+            f"(?:{field}[{between}])*{pad}{quote}{dialect.inside_quotes}*+".encode()
         )
         blank = rf"[{between} \t]+"
         if dialect.quote:
             blank = rf"(?:[{between} \t]|{quote}{quote}(?!{quote}))+"
         repeated = f"|(?P<header>{re.escape(header)})" if header else ""
         self._not_a_row = rf"\n(?:(?P<comment>{comment})|{blank}{repeated})(?=\n)"
-        self._quoted_field = rf"(?<=[{between}\n]){pad}(?P<quoted>{quoted})"
+        # A block's quotes are doubled by now, however the file escapes them.
+        doubled = f"{quote}(?:[^{quote}]|{quote}{quote})*{quote}"
+        self._quoted_field = rf"(?<=[{between}\n]){pad}(?P<quoted>{doubled})"
 
     def blocks(self, text: TextIO, first_line: int, chunk_bytes: int) -> Iterator[TextBlock]:
         rest = b""
@@ -77,19 +91,29 @@ class TextParser:
                 data = data.removeprefix(_MARK).replace(b"\n" + _MARK, b"\n")
             if self._dialect.has_attributes:
                 data = re.sub(ATTRIBUTES.encode(), b"", data)
+            if self._separator != self._delimiter:
+                data = data.replace(self._separator, self._delimiter)
             if self._quote and self._quote in data and not _matches(data, rf"\A(?:{self._row})*\z"):
                 whole = re.match(f"(?:{self._row})*+".encode(), data)
                 assert whole is not None
                 data, rest = data[: whole.end()], data[whole.end() :]
                 if len(rest) > MAX_ROW_BYTES or not self._open_row.fullmatch(rest):
                     raise self._bad_quote(rest, first_line + data.count(b"\n"))
+            if self._dialect.has_escapes and b"\\" in data:
+                data = self._dialect.unescaped(data.decode()).encode()
             yield TextBlock(data, first_line)
             first_line += lines + 1 - rest.count(b"\n")
         if rest:
             raise self._bad_quote(rest, first_line)
 
     def columns(self, block: TextBlock, wanted: Sequence[int]) -> tuple[list[Values], Counter[str]]:
-        """The columns, and the lines that were no rows. Most blocks need no tidying."""
+        """The columns, and the lines that were no rows."""
+        return self.decode(block, wanted)[:2]
+
+    def decode(
+        self, block: TextBlock, wanted: Sequence[int]
+    ) -> tuple[list[Values], Counter[str], list[list[str]]]:
+        """As `columns`, with each column's doubts about IDs. Most blocks need no tidying."""
         data, skipped = block.data, Counter[str]()
         if self._spaced and b"\t" in data:
             data = data.replace(b"\t", b" ")
@@ -98,10 +122,13 @@ class TextParser:
         if columns is None or any(map(_has_empty, columns if self._spaced else columns[:1])):
             tidy = self._tidied(TextBlock(data, block.first_line), skipped)
             if columns is None or tidy != data:
-                columns = self._parse(tidy, wanted)
+                columns, data = self._parse(tidy, wanted), tidy
             if columns is None:
                 raise self._wrong_width(block)
-        return columns, skipped
+        if not may_be_padded(data):
+            return columns, skipped, [[] for _ in columns]
+        found = [unpadded(column, self._dialect.trim) for column in columns]
+        return [column for column, _ in found], skipped, [doubts for _, doubts in found]
 
     def place(self, block: TextBlock, row: int) -> str:
         if found := next(islice(self._parsed_rows(block), row, None), None):
@@ -127,16 +154,22 @@ class TextParser:
     def _needs_tidying(self, data: bytes) -> bool:
         if self._comment and self._comment in data:
             return True
-        if self._quote and self._quote in data and b" " + self._quote in data:
+        if self._quote and self._quote in data and self._has_space_by_a_quote(data):
             return True
         return bool(self._header and self._header in data)
+
+    def _has_space_by_a_quote(self, data: bytes) -> bool:
+        spaces = [space for space in (b" ", b"\t") if space in data]
+        if self._delimiter == b"\t":
+            spaces = [space for space in spaces if space != b"\t"]
+        return any(s + self._quote in data or self._quote + s in data for s in spaces)
 
     def _tidied(self, block: TextBlock, skipped: Counter[str]) -> bytes:
         """Lines that are no rows are emptied, so that the others keep their numbers."""
 
         def replacement(match: re.Match[bytes]) -> bytes:
             if match.lastgroup == "quoted":
-                return match["quoted"]
+                return guarded(match["quoted"])
             if match.lastgroup == "spaces":
                 return b" " if _inside(match) else b""
             is_comment = match.lastgroup == "comment"
@@ -166,43 +199,54 @@ class TextParser:
         read = csv.ReadOptions(
             use_threads=False, block_size=len(data) + 2, column_names=self._names
         )
-        parse = csv.ParseOptions(delimiter=dialect.separator, quote_char=dialect.quote or False)
+        parse = csv.ParseOptions(delimiter=dialect.delimiter, quote_char=dialect.quote or False)
         convert = csv.ConvertOptions(check_utf8=False, column_types=types, include_columns=names)
         try:
             table = csv.read_csv(pa.BufferReader(data or b"\n"), read, parse, convert)
         except pa.ArrowInvalid:
             return None
         columns = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
-        padding = {b" ", b"\t"} - {self._dialect.separator.encode()}
+        if self._separator != self._delimiter and self._quote and self._quote in data:
+            columns = [
+                pc.replace_substring(c, dialect.delimiter, dialect.separator) for c in columns
+            ]
+        padding = {b" ", b"\t"} - {self._delimiter}
         if any(space in data for space in padding):
             return [pc.ascii_trim(column, " \t") for column in columns]
         return columns
 
     def _parsed_rows(self, block: TextBlock) -> Iterator[ParsedRow]:
         tidy = self._tidied(block, Counter()).decode()
-        return self._dialect.parse(io.StringIO(tidy).readlines())
+        return replace(self._dialect, has_escapes=False).parse(io.StringIO(tidy).readlines())
 
     def _wrong_width(self, block: TextBlock) -> InputError:
         expected = f"expected {self._width} {self._dialect.name} fields"
-        remedy = "Mend the line, or check --separator, --quote and --skip-rows."
+        remedy = self._width_remedy
         for row in self._parsed_rows(block):
             if len(row.cells) != self._width:
-                line = block.data.split(b"\n", row.start + 1)[row.start].decode()
-                cause = f"{expected}, not {len(row.cells)}: {excerpt(line)}"
+                line = block.data.split(b"\n", row.start + 1)[row.start]
+                cause = f"{expected}, not {len(row.cells)}: {self._shown(line)}"
                 place = f"line {block.first_line + row.start:,}"
                 return InputError(cause, file=self._path, place=place, remedy=remedy)
         place = f"after line {block.first_line:,}"
         return InputError(f"{expected} in each row", file=self._path, place=place, remedy=remedy)
 
     def _bad_quote(self, rest: bytes, line: int) -> InputError:
-        shown = excerpt(rest.partition(b"\n")[0].decode())
+        first = rest.partition(b"\n")[0]
+        shown, remedy = self._shown(first), "If quotes are part of the values, pass --quote none."
+        if b"\\" + self._quote in first:
+            remedy = "If a backslash escapes a quote, as in Spark's files, pass --escape backslash."
+            if self._dialect.has_escapes:
+                remedy = "If a backslash escapes nothing, pass --escape none."
         return InputError(
             f"a quoted field is not closed, or has text after its end: {shown}",
             file=self._path,
             place=f"line {line:,}",
-            remedy="If quotes are part of the values, pass --quote none. "
-            'Inside a quoted field, a quote must be written "" and not \\".',
+            remedy=remedy,
         )
+
+    def _shown(self, line: bytes) -> str:
+        return excerpt(line.replace(self._delimiter, self._separator).decode())
 
 
 def _matches(data: bytes, pattern: str) -> bool:

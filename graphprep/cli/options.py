@@ -56,7 +56,7 @@ class ReadFlags:
         str | None,
         option(
             "NAME",
-            "The files' format, if they do not tell: text, adjlist, metis, dimacs, dense, jsonl or mtx.",
+            "If the files do not tell: text, adjlist, metis, dimacs, dense, jsonl or mtx.",
         ),
     ] = None
     separator: Annotated[

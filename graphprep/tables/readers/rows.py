@@ -127,12 +127,12 @@ class Rows(ABC):
         for at in wanted:
             if ours.count(ours[at]) == theirs.count(ours[at]) == 1:
                 continue
-            # A file that lacks the leading columns is another table.
-            if at in sorted(wanted)[:2] or ours[at] in theirs or not ours[at]:
+            # A file that shares less than two columns is another table.
+            if len(set(ours) & set(theirs)) < 2 or ours[at] in theirs or not ours[at]:
                 raise self.other_columns(shard)
             cause = f"it has no column {self.label(at)}, which {self.files[0].name} has"
             name = re.sub(r"[\W_]+", "_", ours[at]).strip("_")
-            remedy = f"Leave the column out with --ignore {name}, or add it to every file."
+            remedy = f"Add it to every file or, unless it holds IDs, pass --ignore {name}."
             raise InputError(cause, file=shard, remedy=remedy)
         if extra := [n for n in names if n and folded(n) not in {*ours, *self._left_out}]:
             self._left_out.update(map(folded, extra))

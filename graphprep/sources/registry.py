@@ -4,12 +4,23 @@ from pathlib import Path
 
 from graphprep.recipe.schema import TABLES_LAYOUT
 from graphprep.runtime.errors import InputError
-from graphprep.sources import stored
+from graphprep.sources import stored, tu
+from graphprep.sources.arrays import matlab, npz
+from graphprep.sources.dgl_csv import format as dgl_csv
 from graphprep.sources.graphbolt import format as graphbolt
 from graphprep.sources.ogb import format as ogb
 from graphprep.sources.protocol import Origin, SourceFormat
 
-FORMATS = (stored.FORMAT, graphbolt.FORMAT, ogb.FORMAT)
+# OGB's is last, because it claims any folder with a raw/ and any zip of several files.
+FORMATS = (
+    stored.FORMAT,
+    graphbolt.FORMAT,
+    tu.FORMAT,
+    dgl_csv.FORMAT,
+    npz.FORMAT,
+    matlab.FORMAT,
+    ogb.FORMAT,
+)
 
 
 def recognise(path: Path) -> Origin | None:

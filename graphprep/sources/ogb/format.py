@@ -27,7 +27,11 @@ from graphprep.sources.ogb.knowledge_graph import knowledge_graph_edges
 from graphprep.sources.ogb.node_splits import SPLIT_PARENTS
 from graphprep.sources.protocol import Origin, Request, SourceFormat
 from graphprep.sources.source import ClassLabels, Column, EdgeList, Relation, Source
-from graphprep.store.manifest import RELATION_FEATURES, ArrayKey
+from graphprep.store.manifest import (
+    RELATION_FEATURES,
+    ArrayKey,
+    refuse_zipped_dataset,
+)
 from graphprep.store.split_keys import IdCounts, end_ranges
 
 T = TypeVar("T")
@@ -48,7 +52,13 @@ def _recognise(path: Path) -> Origin | None:
     if path.is_dir():
         names = {name for recipe in builtin_recipes() for name in recipe.folder_names}
         return Origin(recipe_for_data(path), path) if holds_ogb(path, names) else None
-    return Origin(recipe_for_data(path), path) if is_archive(path) else None
+    if not is_archive(path):
+        return None
+    try:
+        return Origin(recipe_for_data(path), path)
+    except InputError:
+        refuse_zipped_dataset(path)
+        raise
 
 
 def _tree(path: Path, recipe: Recipe) -> Tree:
@@ -58,7 +68,9 @@ def _tree(path: Path, recipe: Recipe) -> Tree:
 def _open(request: Request) -> Source:
     """Reads counts, headers and pickles. The bulk of the data is read later, in chunks."""
     tree, recipe = request.tree, request.recipe
-    pickles = tree.matching(rf"(split/{re.escape(recipe.split or '')}/)?[^/]+\.pt")
+    # These are the only pickles that a layout reads. Any other, such as a checkpoint, is no data.
+    split = rf"split/{re.escape(recipe.split or '')}/(split_dict|train|valid|test)"
+    pickles = tree.matching(rf"(meta|split_dict|{split})\.pt")
     require_memory_to_unpickle((tree[match[0]] for match in pickles), request.budget.spare_bytes)
     contents = _LAYOUTS[recipe.layout](request)
     _require_declared_columns(request, contents)

@@ -1,0 +1,1 @@
+"""Files of named arrays: NumPy's `.npz` and MATLAB's `.mat`."""

@@ -1,0 +1,1 @@
+"""The folders of CSV files that DGL's `CSVDataset` reads."""

@@ -1,6 +1,5 @@
 """One CSV file as arrays, with the types that DGL's default parser gives its columns."""
 
-import io
 from typing import Any
 
 import numpy as np
@@ -25,7 +24,7 @@ class CsvColumns:
     def __init__(self, file: File, separator: str) -> None:
         self.name = file.name
         with file.open() as stream:
-            content = pa.py_buffer(io.BufferedReader(stream).read())
+            content = pa.py_buffer(stream.readall())
         parsing = pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True)
         reading = pyarrow.csv.ReadOptions(use_threads=False, block_size=_BLOCK_BYTES)
         try:

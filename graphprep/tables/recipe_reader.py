@@ -10,13 +10,12 @@ from graphprep.runtime.errors import InputError, warn
 from graphprep.runtime.wording import counted
 from graphprep.sources.protocol import Request
 from graphprep.sources.source import MAX_RELATIONS
+from graphprep.tables.guessing.column_kinds import field_of
 from graphprep.tables.guessing.file_formats import open_rows
 from graphprep.tables.guessing.id_columns import end_columns, id_column
 from graphprep.tables.ids.mapping import IdMapping
 from graphprep.tables.ids.numbering import NumberedNodes, Numbering
 from graphprep.tables.ids.positions import Positions
-from graphprep.tables.time_units import TimeUnits
-from graphprep.tables.guessing.column_kinds import field_of
 from graphprep.tables.locate import TableFiles
 from graphprep.tables.masks import mask_field, write_splits
 from graphprep.tables.names import NO_NAME, Vocabulary, split_name, type_name
@@ -24,6 +23,7 @@ from graphprep.tables.opened import OpenedTable, open_table
 from graphprep.tables.readers.id_range import IdRange
 from graphprep.tables.spool import Spool, SpoolFolder
 from graphprep.tables.staging import IdColumn, NameColumn, StagedRows, Stager, TableColumns
+from graphprep.tables.time_units import TimeUnits
 
 MAX_SPLITS = 256
 
@@ -143,7 +143,7 @@ class RecipeReader:
         tables = []
         for table in self._edges:
             assert table.rows is not None
-            listed = getattr(table.rows, "listed_nodes", ())
+            listed = table.rows.listed_nodes
             for type, rows in zip(self._end_types(table.spec), listed, strict=False):
                 fields = [
                     field_of(name, ColumnSpec(source=at), rows)
@@ -211,9 +211,7 @@ class RecipeReader:
             columns.names["relation"] = NameColumn(relation, self._tables.relations)
         roles: dict[str, int | None] = {"sources": src, "destinations": dst}
         roles |= zip(("source types", "destination types"), map(at, spec.type_columns), strict=True)
-        unmarked = (
-            self._tables.splits.number("train") if getattr(spec, "split_masks", None) else NO_NAME
-        )
+        unmarked = self._tables.splits.number("train") if spec.split_masks else NO_NAME
         staged = self._stage_with_masks(columns, roles, spec, unmarked)
         table.require_rows(staged.rows, staged.name)
         return staged
@@ -235,7 +233,7 @@ class RecipeReader:
         self, columns: TableColumns, roles: dict[str, int | None], spec: TableSpec, unmarked: int
     ) -> StagedRows:
         """`unmarked` is the split of the rows that no mask marks."""
-        if not getattr(spec, "split_masks", None):
+        if not spec.split_masks:
             return self._stage(columns, roles)
         masks = mask_field([columns.rows.position(ref) for ref in spec.split_masks.values()])
         staged = self._stage(replace(columns, fields=[*columns.fields, masks]), roles)
@@ -252,7 +250,7 @@ class RecipeReader:
         staged = self._stager.stage(columns)
         skipped = [f"{counted(n, f'{what} line')} skipped" for what, n in staged.skipped.items()]
         request.note(f"  {', '.join([counted(staged.rows, 'row'), *skipped])}")
-        is_listed = any(rows in getattr(t.rows, "listed_nodes", ()) for t in self._edges)
+        is_listed = any(rows in t.rows.listed_nodes for t in self._edges if t.rows)
         if not staged.rows and not is_listed:
             warn(f"{rows.name} has no rows")
         if staged.last_id.lower() in ("total", "totals", "grand total", "sum"):

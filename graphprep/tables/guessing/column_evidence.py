@@ -10,6 +10,7 @@ from graphprep.tables.readers.rows import Rows
 
 # Fewer rows than this show a pattern by chance.
 ENOUGH_ROWS = 20
+_MOST_ROWS_READ = 100_000
 _UNIX_SECONDS = [datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (1990, 2040)]
 _DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d([T ]\d\d:.*)?|\d\d?[./]\d\d?[./]\d{4}( \d\d?:.*)?")
 
@@ -76,6 +77,20 @@ def never_falls(rows: Rows, column: int) -> bool:
 def repeats(rows: Rows, column: int) -> bool:
     found = cells(rows, column)
     return len(set(found)) < len(found)
+
+
+def is_constant(rows: Rows, column: int) -> bool:
+    """Whether a small table has one value in the column throughout. A large one is not read."""
+    found, count = set(cells(rows, column)), 0
+    if len(found) > 1:
+        return False
+    for read in rows.batches([column], 2**18):
+        values = read().columns[column]
+        found.update(str(cell) for cell in values.to_pylist())
+        count += len(values)
+        if len(found) > 1 or count > _MOST_ROWS_READ:
+            return False
+    return True
 
 
 def overlap(rows: Rows, one: int, other: int) -> float:

@@ -12,7 +12,7 @@ import numpy as np
 from graphprep.recipe.table_specs import ReadOptions
 from graphprep.runtime.errors import InputError, warn
 from graphprep.sources import registry
-from graphprep.sources.io.npy_table import shape_of, NpyTable
+from graphprep.sources.io.npy_table import NpyTable, shape_of
 from graphprep.sources.io.tree import file_on_disk
 from graphprep.tables.guessing import neo4j, words
 from graphprep.tables.guessing.column_evidence import cells, name_words
@@ -145,7 +145,7 @@ def _array_of_values(path: Path, named: Sequence[str]) -> FileRole | None:
 def _holds_nodes(rows: Rows, named: Sequence[str]) -> bool:
     if rows.shape or named_ends(rows, range(rows.width)):
         return False
-    if rows.is_bipartite or rows.is_undirected or rows.stated_ids or getattr(rows, "listed_nodes", ()):
+    if rows.is_bipartite or rows.is_undirected or rows.stated_ids or rows.listed_nodes:
         return False
     if neo4j.marked(rows, "ID"):
         return True

@@ -19,7 +19,6 @@ from graphprep.tables.guessing import neo4j, words
 from graphprep.tables.guessing.column_evidence import name_words, repeats
 from graphprep.tables.guessing.column_roles import called, column_name, ref_of
 from graphprep.tables.guessing.file_formats import format_of, open_rows
-from graphprep.tables.readers.numpy_files import ArrayRows
 from graphprep.tables.guessing.table_roles import (
     GRAPH_IDS,
     KnownRoles,
@@ -35,6 +34,7 @@ from graphprep.tables.guessing.type_columns import (
 )
 from graphprep.tables.locate import folder_of, relative_to
 from graphprep.tables.readers.literals import folded
+from graphprep.tables.readers.numpy_files import ArrayRows
 from graphprep.tables.readers.rows import Rows
 from graphprep.tables.readers.shards import expand
 
@@ -86,7 +86,8 @@ def _edges(
     table = draft_edges(rows, patterns, known)
     ends = ends_of(table, rows)
     if refs[2] is None and relation is None:
-        free = free_columns(rows, ignored, *ends)
+        keys = (rows.position(ref) for ref in table.key_columns() if ref is not None)
+        free = free_columns(rows, ignored, *keys)
         doubt_relations(rows, free, may_move_ends=(src, dst) == (None, None) and not rows.names)
     is_untyped = table.src_type is None and table.src_type_column is None
     if is_untyped and (kinds := likely_end_types(rows, *ends)):

@@ -1,6 +1,6 @@
 """Which columns hold the IDs, where the user has not said."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from itertools import filterfalse, islice
 
@@ -18,18 +18,23 @@ from graphprep.tables.guessing.column_evidence import (
     integers,
     name_words,
     never_falls,
+    numbers,
     overlap,
     repeats,
 )
 from graphprep.tables.readers.rows import Rows
 
 _ABOUT_NODES = words.IDS | words.ENTITIES | {"name", "key", "entity"}
+_END_WORDS = frozenset(("src", "source", "dst", "target"))
 _LETTER_PAIRS = (("i", "j"), ("u", "v"), ("s", "t"), ("h", "t"), ("row", "col"), ("a", "b"))
 # A column that is named with these words alone describes an edge, and is not one of its ends.
 _ABOUT_EDGES = words.RELATIONS | {
     *("time", "timestamp", "stamp", "ts", "date", "datetime", "year", "created", "at", "unix"),
     *("weight", "rating", "score", "label", "type", "split", "edge", "graph", "event"),
 }
+_LOOSE_PAIRS = (("orig", "dest"), ("sender", "recipient"), ("sender", "receiver"), ("x", "y"))
+# Two columns that share more of their values than this hold one kind of thing.
+_ALIKE = 0.25
 _NUMBERING = frozenset(("id", "idx", "index", "no", "nr", "num", "number", "row", "line"))
 
 
@@ -64,14 +69,36 @@ def named_ends(rows: Rows, free: Collection[int]) -> tuple[int, int] | None:
 def _pair_named(
     rows: Rows, free: Collection[int], pairs: Sequence[tuple[str, str]]
 ) -> tuple[int, int] | None:
+    """The first pair whose names say nothing else than that they are nodes."""
+    found = _pairs_named(rows, free, pairs)
+    return next((pair for pair, rest in found if rest <= _ABOUT_NODES), None)
+
+
+def _pairs_named(
+    rows: Rows, free: Collection[int], pairs: Sequence[tuple[str, str]]
+) -> Iterator[tuple[tuple[int, int], set[str]]]:
+    """Each pair comes with the words that its names share."""
     names = {tuple(name_words(rows, at)): at for at in sorted(free, reverse=True)}
     for source, target in pairs:
         for own, at in sorted(names.items(), key=lambda item: item[1]):
             partner = tuple(target if word == source else word for word in own)
-            about_nodes = set(own) - {source} <= _ABOUT_NODES
-            is_pair = source in own and partner in names and about_nodes and own != ("start",)
+            is_pair = source in own and partner in names and own not in (("start",), ("x",))
             if is_pair and not holds_dates(rows, at):
-                return at, names[partner]
+                yield (at, names[partner]), set(own) - {source}
+
+
+def _loosely_named_ends(
+    rows: Rows, free: Collection[int], first: int, second: int
+) -> tuple[int, int] | None:
+    """A pair such as `from_address` and `to_address`, unless the first two will do as well."""
+    if overlap(rows, first, second) > _ALIKE or _are_twins(rows, first, second):
+        return None
+    if _names_nodes(rows, first) and _names_nodes(rows, second) and repeats(rows, first):
+        return None
+    for pair, rest in _pairs_named(rows, free, (*words.END_PAIRS, *_LOOSE_PAIRS)):
+        is_measure = holds_fractions(rows, pair[0]) or holds_unix_times(rows, pair[0])
+        if rest.isdisjoint(_ABOUT_EDGES) and not is_measure:
+            return None if set(pair) == {first, second} else pair
     return None
 
 
@@ -104,7 +131,7 @@ def end_columns(
 def _describes_edges(rows: Rows, column: int) -> bool:
     own = set(name_words(rows, column))
     is_named_so = bool(own & _ABOUT_EDGES) and own <= _ABOUT_EDGES | _NUMBERING
-    return is_named_so or holds_dates(rows, column)
+    return is_named_so or bool(own & words.RELATIONS) or holds_dates(rows, column)
 
 
 def _likeliest_ends(rows: Rows, free: Sequence[int]) -> tuple[int, int]:
@@ -115,11 +142,14 @@ def _likeliest_ends(rows: Rows, free: Sequence[int]) -> tuple[int, int]:
     if len(possible) < 2:
         possible = list(free)
     first, second, *others = possible
-    pair = named_ends(rows, free)
-    if pair and neo4j.marked(rows, "START_ID"):
+    if pair := named_ends(rows, free):
+        # `user,item,from,to` may give the years of each edge.
+        are_nodes = all(_names_nodes(rows, at) and repeats(rows, at) for at in (first, second))
+        if are_nodes and {first, second}.isdisjoint(pair) and not neo4j.marked(rows, "START_ID"):
+            _doubt_ends(rows, pair, (first, second))
         return pair
-    if pair:
-        if {first, second}.isdisjoint(pair) and repeats(rows, first) and repeats(rows, second):
+    if pair := _loosely_named_ends(rows, free, first, second):
+        if not overlap(rows, *pair) and {first, second}.isdisjoint(pair) and repeats(rows, first):
             _doubt_ends(rows, pair, (first, second))
         return pair
     if not others:
@@ -133,11 +163,17 @@ def _likeliest_ends(rows: Rows, free: Sequence[int]) -> tuple[int, int]:
         return second, third
     elif _may_lead(rows, first, second, third):
         _doubt_ends(rows, (first, second), (second, third))
+    elif holds_fractions(rows, second) and not holds_fractions(rows, first):
+        _doubt_ends(rows, (first, second), (first, third))
     return first, second
 
 
 def _names_nodes(rows: Rows, column: int) -> bool:
-    return not _ABOUT_NODES.isdisjoint(name_words(rows, column))
+    # A name in one letter case, such as USERID, is one word.
+    return any(
+        word.removesuffix("id") in {*_ABOUT_NODES, *_END_WORDS, ""}
+        for word in name_words(rows, column)
+    )
 
 
 def _are_twins(rows: Rows, one: int, other: int) -> bool:
@@ -180,7 +216,11 @@ def _may_lead(rows: Rows, first: int, second: int, third: int) -> bool:
         return (_names_nodes(rows, second) and _names_nodes(rows, third)) or theirs > 2 * ours
     if counts_rows(rows, first):
         return theirs > 2 * ours or (is_long and len(set(integers(rows, third))) >= ENOUGH_ROWS)
-    return never_falls(rows, first) and theirs > max(0.25, 4 * ours)
+    if not never_falls(rows, first) or theirs <= max(_ALIKE, 4 * ours):
+        return False
+    # The first sources of a sorted file are few too, but they lie among its destinations.
+    times, ends = numbers(rows, first), numbers(rows, second)
+    return not ends or not min(ends) <= times[len(times) // 2] <= max(ends)
 
 
 def _doubt_ends(rows: Rows, taken: tuple[int, int], other: tuple[int, int]) -> None:

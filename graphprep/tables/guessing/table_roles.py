@@ -66,7 +66,7 @@ def draft_edges(rows: Rows, patterns: tuple[str, ...], known: KnownRoles) -> Edg
             _doubt_plain_column(rows, at, may_split=not has_splits)
     columns = draft_columns(rows, taken, of_nodes=False)
     return EdgeTable(
-        **keys, **_refs(rows, roles), split=known.split, **_masks(rows, masks),
+        **keys, **_refs(rows, roles), split=known.split, split_masks=_refs(rows, masks),
         columns=columns,
     )  # fmt: skip
 
@@ -106,7 +106,9 @@ def draft_nodes(
     roles["split_column"] = split_column(rows, free, of_nodes=True)
     masks = split_masks(rows, free) if roles["split_column"] is None else {}
     columns = draft_columns(rows, set(roles.values()), of_nodes=True)
-    return NodeTable(files=pattern, **_refs(rows, roles), **_masks(rows, masks), columns=columns)
+    return NodeTable(
+        files=pattern, **_refs(rows, roles), split_masks=_refs(rows, masks), columns=columns
+    )
 
 
 def node_type_column(rows: Rows, free: Collection[int]) -> int | None:
@@ -117,10 +119,6 @@ def node_type_column(rows: Rows, free: Collection[int]) -> int | None:
     found = cells(rows, column)
     has_one_each = len(found) == len(rows.sample[column]) and not any(";" in c for c in found)
     return column if has_one_each else None
-
-
-def _masks(rows, masks):
-    return {"split_masks": _refs(rows, masks)} if masks else {}
 
 
 def _refs(rows: Rows, positions: Mapping[str, int | None]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from graphprep.tables.guessing.column_evidence import (
     holds_dates,
     holds_unix_times,
     integers,
+    is_constant,
     name_words,
     never_falls,
     numbers,
@@ -19,6 +20,7 @@ from graphprep.tables.guessing.column_evidence import (
 )
 from graphprep.tables.guessing.column_kinds import kind_of
 from graphprep.tables.guessing.column_roles import called
+from graphprep.tables.guessing.id_columns import named_ends
 from graphprep.tables.readers.rows import Rows
 
 # These name the part that a node plays in an edge, and not its kind.
@@ -123,20 +125,27 @@ def _has_middle_words(rows: Rows) -> bool:
 
 
 def likely_relation_column(rows: Rows, free: Collection[int]) -> int | None:
+    """`free` are the columns that have no role."""
+    if rows.shape or rows.width < 3:
+        return None
     if rows.names:
         named = called(rows, words.RELATION_COLUMNS, set(range(rows.width)).difference(free))
-        if named is None and [name.lower() for name in rows.names[:3]] == ["h", "r", "t"]:
+        is_between = rows.width == 3 and 1 in free and named_ends(rows, (0, 2)) is not None
+        if named is None and is_between and kind_of(rows, 1) == "text" and repeats(rows, 1):
             return 1
-        return named
-    if rows.width != 3 or rows.shape or holds_dates(rows, 2) or holds_unix_times(rows, 2):
+        return 1 if [name.lower() for name in rows.names[:3]] == ["h", "r", "t"] else named
+    if holds_dates(rows, 2) or holds_unix_times(rows, 2):
         return None
     middles, lasts = (len(set(cells(rows, at))) for at in (1, 2))
-    has_few_middles = 4 * middles < lasts
-    if _has_middle_words(rows) and (has_few_middles or overlap(rows, 0, 2)):
+    if _has_middle_words(rows) and (4 * middles < lasts or overlap(rows, 0, 2)):
         return 1
+    joins_last = overlap(rows, 0, 2) > 2 * overlap(rows, 0, 1)
+    has_few_middles = (2 if joins_last else 4) * middles < lasts and lasts >= ENOUGH_ROWS
     # Edges in the order of their destinations have few of those in their first rows, too.
-    if has_few_middles and integers(rows, 2) and lasts >= ENOUGH_ROWS and not never_falls(rows, 1):
+    if has_few_middles and integers(rows, 2) and not never_falls(rows, 1):
         return 1
+    if rows.width > 3:
+        return None
     if kind_of(rows, 2) == "text" and repeats(rows, 2):
         return 2
     return 2 if "counts on line" in rows.description and _numbers_from_zero(rows, 2) else None
@@ -149,9 +158,11 @@ def _numbers_from_zero(rows: Rows, column: int) -> bool:
 def doubt_relations(rows: Rows, free: Collection[int], may_move_ends: bool) -> None:
     """`free` are the columns that have no role."""
     column = likely_relation_column(rows, free)
-    if column in free or (column is not None and may_move_ends):
+    if column is None or not (column in free or may_move_ends):
+        return
+    if column not in free or not is_constant(rows, column):
         doubt(
-            f"all edges are of one type (--relation none), but {rows.label(column or 0)} may hold "
+            f"all edges are of one type (--relation none), but {rows.label(column)} may hold "
             f"relations, each an edge type (--relation {column})",
             file=rows.name,
         )

@@ -207,8 +207,11 @@ def _numbers(kept: Field, column: _ScannedColumn, is_label: bool, classes: bool 
     if is_label and classes:
         if column.has_fractions or column.low < -1:
             raise InputError(f"{name} holds classes, which must be whole numbers from 0 up, or -1")
-        if (column.low, column.high, column.has_zero) == (-1, 1, False):
-            warn(f'{name} is 1 or -1, and -1 is no label; for two classes use kind = "category"')
+        if kept.is_guessed and (column.low, column.high, column.has_zero) == (-1, 1, False):
+            doubt(
+                f'{name} is 1 or -1, and -1 is no label; in a recipe, kind = "category" gives two '
+                'classes, and kind = "number" keeps this reading'
+            )
         table = NumberTable(name, placed, kept.row_shape, np.int64, -1, -1)
         return Column(table, classes=ClassLabels(), is_label=True, store_as=_stated_integer(kept))
     needs_nan = bool(column.missing or column.nans or (is_label and lacking))
@@ -236,7 +239,7 @@ def _numbers(kept: Field, column: _ScannedColumn, is_label: bool, classes: bool 
         name, placed, kept.row_shape, dtype, absent, NO_TIME if marks_times else math.nan
     )
     store_as = "uint64" if dtype == np.uint64 and column.high >= 2**63 else _stated_integer(kept)
-    is_time = bool(kept.unit) or (not kept.row_shape and column.high >= _EPOCH_TIMES)
+    is_time = kept.has_times or (not kept.row_shape and column.high >= _EPOCH_TIMES)
     return Column(table, is_label=is_label, store_as=store_as, is_time=is_time)
 
 
@@ -263,8 +266,8 @@ def _are_classes(kept: Field, column: _ScannedColumn) -> bool:
     ):
         doubt(
             f"{column.name} is floats, so it is read as a regression, but all are whole numbers "
-            f"from {column.low:.0f} to {column.high:.0f}; in a recipe, state task.kind = "
-            '"multiclass" or "regression"'
+            f"from {column.low:.0f} to {column.high:.0f}; in a recipe, state "
+            'task.level = "node" and task.kind = "multiclass" or "regression"'
         )
     return False
 
@@ -318,7 +321,10 @@ def _vocabulary(kept: Field, groups: Mapping[int, PlacedValues]) -> tuple[str, .
         for word in sorted(found.numbers):
             plain = unicodedata.normalize("NFKC", word).casefold().strip(". ")
             if (other := spellings.setdefault(plain, word)) != word:
-                warn(f"{kept.name} has both {excerpt(other)} and {excerpt(word)}, as two classes")
+                doubt(
+                    f"{kept.name} has both {excerpt(other)} and {excerpt(word)}, as two classes; "
+                    "spell them alike if they are one, or list both in a recipe's vocabulary"
+                )
                 break
         return tuple(sorted(found.numbers))
     if unknown := sorted(found.numbers.keys() - set(kept.vocabulary)):

@@ -27,6 +27,8 @@ class Field:
     is_guessed: bool = False
     # What a date, a timestamp or a duration counts in.
     unit: str | None = None
+    # One of its columns, at least, is of such a type.
+    has_times: bool = False
     # Tables that write their numbers differently still give one column.
     notation: Notation = field(default=Notation(), compare=False)
 

@@ -64,11 +64,11 @@ def test_a_key_that_the_files_hold_too_is_read_from_them(tmp_path, out):
 @pytest.mark.parametrize(
     ("files", "warning"),
     [
-        ({"e/day=2/part_csv": "3,4\n"}, r"keys \(day\) are left out"),
-        ({"e/day=1/part2_csv": "3,4\n", "e/_delta_log/0_json": "{}"}, "is a Delta table"),
+        ({"e/day=1/part_csv": "1,2\n", "e/day=2/part_csv": "3,4\n"}, r"keys \(day\) are left out"),
+        ({"e/part_csv": "1,2\n3,4\n", "e/_delta_log/0_json": "{}"}, "is a Delta table"),
     ],
 )
 def test_what_is_not_read_is_named(tmp_path, out, files, warning):
-    write(tmp_path, **{"e/day=1/part1_csv": "1,2\n"}, **files)
+    write(tmp_path, **files)
     with pytest.warns(graphprep.GraphprepWarning, match=warning):
         assert edges_of(convert(tmp_path / "e", out)) == [("1", "2"), ("3", "4")]

@@ -44,7 +44,7 @@ def field_of(name: str, spec: ColumnSpec, rows: Rows) -> Field:
         return kept
     units = [time_unit(rows.sample[column].type) for column in columns]
     unit = finest_unit(units) if all(units) else None
-    return replace(kept, unit=unit, notation=_notation(rows, columns))
+    return replace(kept, unit=unit, has_times=any(units), notation=_notation(rows, columns))
 
 
 def _notation(rows: Rows, columns: Sequence[int]) -> Notation:

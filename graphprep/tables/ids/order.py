@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from graphprep.runtime.chunks import rows_in, spans
+from graphprep.runtime.doubts import doubt
 from graphprep.runtime.dtypes import Array, index_dtype
 from graphprep.runtime.errors import warn
 from graphprep.runtime.wording import counted, excerpt
@@ -182,7 +183,11 @@ class Order:
             stats.suspects.report(name)
             if stats.not_integers and 100 * stats.digits_only >= 99 * stats.count:
                 shown = ", ".join(map(excerpt, stats.not_integers[:EXAMPLES]))
-                warn(f"nearly all IDs of {name} are integers, but these are nodes too: {shown}")
+                cause = f"nearly all IDs of {name} are integers, but these are nodes too: {shown}"
+                if self._rules.has_table[type]:
+                    warn(cause)
+                else:
+                    doubt(f"{cause}; mend their rows, or list the nodes in a node table")
         shown_ids = [id for _, id in self._stray_examples]
         strays, added = self._distinct.rows - start, self._added
         return NumberedNodes(counts, originals, notes, self._declared, added, strays, shown_ids)

@@ -85,6 +85,7 @@ def words_of(rows: Rows, batch: RowBatch, column: int) -> Values:
 
 def ids_of(rows: Rows, batch: RowBatch, column: int, what: str = "ID") -> Values:
     """Strings, empty where there is no ID. The integer 7 and the text `7` are one ID."""
+    batch.doubt_ids(column, rows.label(column))
     if pa.types.is_floating(batch.columns[column].type):
         values = integers_of(rows, batch, column).cast(pa.string())
     else:

@@ -72,6 +72,7 @@ class _KeyedRows(Rows):
         self.decimal, self.grouped = rows.decimal, rows.grouped
         self.index_column, self.is_bipartite = rows.index_column, rows.is_bipartite
         self.is_undirected, self.stated_ids = rows.is_undirected, rows.stated_ids
+        self.listed_nodes = rows.listed_nodes
         self.description = f"{rows.description}, and {', '.join(keys)} from the folders' names"
 
     def batches(self, wanted: Sequence[int], chunk_bytes: int) -> Iterator[Callable[[], RowBatch]]:

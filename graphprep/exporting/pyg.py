@@ -31,11 +31,16 @@ class RelationCsc(NamedTuple):
     edge_ids: Array | None = None
 
 
+def came_from_pyg(dataset: StoredDataset) -> bool:
+    return dataset.manifest.recipe.get("layout") == "pyg"
+
+
 def node_attributes(dataset: StoredDataset, type: str) -> dict[str, TensorColumn]:
-    """The type's columns, under the names that `ogb` gives them."""
+    """The type's columns, under the names that `ogb` gives them, or that they had in PyG."""
     names = {"feat": "x", "label": "y"}
+    prefix = "" if came_from_pyg(dataset) else "node_"
     columns = columns_of(dataset, "node_data", type)
-    return {names.get(name, f"node_{name}"): column for name, column in columns.items()}
+    return {names.get(name, f"{prefix}{name}"): column for name, column in columns.items()}
 
 
 def edge_attributes(dataset: StoredDataset, type: str) -> dict[str, TensorColumn]:

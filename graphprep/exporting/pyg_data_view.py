@@ -1,6 +1,7 @@
 """PyG's `Data`: a small graph whole, or the graphs of a set one at a time."""
 
 import math
+from itertools import chain, count, takewhile
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,20 @@ import torch
 from torch_geometric import data as geometric
 
 from graphprep.exporting import pyg
-from graphprep.exporting.tensor_columns import TensorColumn, columns_of, is_typed, topology
+from graphprep.exporting.tensor_columns import (
+    TensorColumn,
+    columns_of,
+    is_typed,
+    squeezed,
+    topology,
+)
 from graphprep.recipe.type_names import GRAPHS
 from graphprep.runtime.dtypes import Array
 from graphprep.runtime.errors import InputError
 from graphprep.store.csc import ColumnRun
 from graphprep.store.dataset import StoredDataset
+
+_MASKS = {"train": "train_mask", "valid": "val_mask", "test": "test_mask"}
 
 
 def whole_graph_bytes(dataset: StoredDataset) -> int:
@@ -28,8 +37,13 @@ def whole_graph_bytes(dataset: StoredDataset) -> int:
     manifest = dataset.manifest
     nodes = (t.count * row_bytes(pyg.node_attributes(dataset, t.name)) for t in manifest.node_types)
     edges = (t.count * row_bytes(pyg.edge_attributes(dataset, t.name)) for t in manifest.edge_types)
+    masks = (
+        t.count * len(splits)
+        for t in manifest.node_types
+        for splits in _mask_splits(dataset, t.name).values()
+    )
     # `edge_index`, and its destinations once more while it is made.
-    return sum(nodes) + sum(edges) + 24 * manifest.num_edges
+    return sum(nodes) + sum(edges) + sum(masks) + 24 * manifest.num_edges
 
 
 def whole_graph(dataset: StoredDataset, cscs: dict[str, pyg.RelationCsc]) -> Any:
@@ -39,12 +53,36 @@ def whole_graph(dataset: StoredDataset, cscs: dict[str, pyg.RelationCsc]) -> Any
         nodes = data[type] if typed else data
         nodes.num_nodes = dataset.num_nodes(type)
         _fill(nodes, pyg.node_attributes(dataset, type), dataset.all_nodes(type))
+        for name, splits in _mask_splits(dataset, type).items():
+            nodes[name] = _mask(dataset, type, splits)
     for type, csc in cscs.items():
         edges = data[pyg.triple(type)] if typed else data
         edges.edge_index = _edge_index(csc.indptr, csc.indices)
         if csc.edge_ids is not None:
             _fill(edges, pyg.edge_attributes(dataset, type), csc.edge_ids)
     return data
+
+
+def _mask_splits(dataset: StoredDataset, type: str) -> dict[str, list[str]]:
+    """For each of PyG's masks, the splits that are its columns: `train`, `split1:train`..."""
+    held = {
+        info.split
+        for info in dataset.manifest.arrays
+        if (info.role, info.type, info.name) == ("split", type, "seeds")
+    }
+    found = {}
+    for split, mask in _MASKS.items():
+        names = chain([split], (f"split{number}:{split}" for number in count(1)))
+        if splits := list(takewhile(held.__contains__, names)):
+            found[mask] = splits
+    return found
+
+
+def _mask(dataset: StoredDataset, type: str, splits: list[str]) -> Any:
+    mask = np.zeros((dataset.num_nodes(type), len(splits)), bool)
+    for column, split in enumerate(splits):
+        mask[dataset.splits[split][type]["seeds"], column] = True
+    return torch.from_numpy(squeezed(mask))
 
 
 class GraphSet(geometric.Dataset):  # type: ignore[misc]
@@ -62,6 +100,9 @@ class GraphSet(geometric.Dataset):  # type: ignore[misc]
         self._nodes = pyg.node_attributes(dataset, dataset.node_types[0])
         self._edges = pyg.edge_attributes(dataset, dataset.edge_types[0])
         self._labels = _labels(dataset, columns.get("label"))
+        # `ogb`'s sets have no other attributes of graphs.
+        own = columns.keys() - {"node_offset", "edge_offset", "label"}
+        self._of_graphs = {n: columns[n] for n in sorted(own) if pyg.came_from_pyg(dataset)}
         self._splits = {
             split: torch.tensor(np.array(types[GRAPHS]["seeds"], np.int64))
             for split, types in dataset.splits.items()
@@ -87,6 +128,7 @@ class GraphSet(geometric.Dataset):  # type: ignore[misc]
         data.edge_index = _edge_index(indptr, self._graph["indices"].stored[span] - first)
         _fill(data, self._nodes, np.arange(first, last))
         _fill(data, self._edges, self._graph["edge_ids"].stored[span])
+        _fill(data, self._of_graphs, np.array([idx]))
         if isinstance(self._labels, np.ndarray):
             data.y = torch.tensor(self._labels[idx]).view(1, -1)
         elif self._labels is not None:

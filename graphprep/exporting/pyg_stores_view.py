@@ -17,6 +17,23 @@ def _refuse_change(*_: object, **__: object) -> bool:
     raise InputError("the stores of a dataset are read-only", remedy="Use to_pyg(in_memory=True).")
 
 
+class _NotSortedByTime:
+    """An edge type's `is_sorted`. For a CSC, PyG asks for it only when it is given `time_attr`.
+
+    It then takes each node's neighbours to be in order of time, and guesses from the attribute's
+    name whether the times are of nodes or of edges. So it would sample from the future.
+    """
+
+    def __bool__(self) -> bool:
+        raise InputError(
+            "PyG cannot sample by `time_attr` from stores, whose edges are not in order of time",
+            remedy="Use to_pyg(in_memory=True), which PyG sorts by time itself.",
+        )
+
+
+_NOT_SORTED_BY_TIME = _NotSortedByTime()
+
+
 class NarrowIndices(torch.Tensor):  # type: ignore[misc]
     """int32 sources whose samples are int64.
 
@@ -82,7 +99,10 @@ class MappedGraph(GraphStore):  # type: ignore[misc]
         self._sizes = {keys[type]: tuple(map(dataset.num_nodes, endpoints(type))) for type in cscs}
 
     def get_all_edge_attrs(self) -> list[Any]:
-        return [EdgeAttr(key, "csc", size=size) for key, size in self._sizes.items()]
+        attrs = [EdgeAttr(key, "csc", size=size) for key, size in self._sizes.items()]
+        for attr in attrs:
+            attr.is_sorted = _NOT_SORTED_BY_TIME
+        return attrs
 
     def _get_edge_index(self, attr: Any) -> Any:
         if attr.layout.value != "csc" or attr.edge_type not in self.cscs:
@@ -102,6 +122,9 @@ class Stores(NamedTuple):
 
     def add_edge_data(self, batch: Any) -> Any:
         """A loader's `transform`: PyG itself fetches no edge attributes from stores."""
+        # A link loader has put its targets under these names.
+        has_targets = any("edge_label_index" in edges for edges in batch.edge_stores)
+        taken = ("edge_label", "edge_label_time") if has_targets else ()
         for key, columns in self.graph_store.columns.items():
             edge_ids = self.graph_store.cscs[key].edge_ids
             if columns and edge_ids is not None and (key is None or key in batch.edge_types):
@@ -110,5 +133,6 @@ class Stores(NamedTuple):
                     raise InputError("edge data needs `e_id`, which this batch does not have")
                 rows = edge_ids[edges.e_id.numpy()]
                 for name, column in columns.items():
-                    edges[name] = torch.from_numpy(pyg.attribute_rows(column, rows))
+                    free_name = f"{name}_" if name in taken else name
+                    edges[free_name] = torch.from_numpy(pyg.attribute_rows(column, rows))
         return batch

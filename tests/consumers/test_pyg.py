@@ -5,7 +5,9 @@ from collections import Counter
 
 import numpy as np
 import pytest
+import scipy.sparse
 import torch
+import torch_geometric
 from numpy.testing import assert_allclose, assert_array_equal
 from ogb.graphproppred import PygGraphPropPredDataset
 from ogb.nodeproppred import PygNodePropPredDataset
@@ -248,3 +250,75 @@ def test_the_molecule_example_beats_chance(out):
     losses, printed = run_example("classify_molecules.py", out, "--epochs", 5)
     assert losses[-1] < losses[0]
     assert float(printed.split("test rocauc")[1]) > 0.55
+
+
+@pytest.fixture(params=[False, True], ids=["untyped", "typed"])
+def timed(request, tmp_path, out):
+    """Node 0 has the neighbours 1 to 4. Their times, and their edges', are 40, 10, 30, 20."""
+    rows = "".join(f"{node},0,{time},{time + 1}\n" for node, time in enumerate((40, 10, 30, 20), 1))
+    (tmp_path / "e.csv").write_text(f"src,dst,at,label\n{rows}")
+    (tmp_path / "n.csv").write_text("id,at\n0,0\n1,40\n2,10\n3,30\n4,20\n")
+    options = {"nodes": tmp_path / "n.csv"}
+    if request.param:
+        (tmp_path / "e.csv").write_text(
+            f"src,dst,at,label,r\n{rows}".replace("1\n", "1,a\n") + "0,1,5,5,b\n"
+        )
+        options["relation"] = "r"
+    return graphprep.convert(tmp_path / "e.csv", out, **options).dataset
+
+
+@pytest.mark.parametrize("name", ["node_at", "edge_at"])
+def test_sampling_by_time_is_refused_on_stores_and_right_in_memory(timed, name):
+    seeds = ("node", torch.tensor([0])) if is_typed(timed) else torch.tensor([0])
+    options = {"input_nodes": seeds, "input_time": torch.tensor([25])}
+    for time_attr in (name, "time"):
+        with pytest.raises(graphprep.InputError, match=r"to_pyg\(in_memory=True\)"):
+            NeighborLoader(timed.to_pyg(), [-1], time_attr=time_attr, **options)
+    batch = next(
+        iter(NeighborLoader(timed.to_pyg(in_memory=True), [-1], time_attr=name, **options))
+    )
+    assert sorted((batch["node"] if is_typed(timed) else batch).n_id.tolist()) == [0, 2, 4]
+
+
+def test_a_column_of_edge_labels_never_replaces_a_link_loaders_target(timed):
+    stores, key = timed.to_pyg(), ("node", "a", "node") if is_typed(timed) else None
+    loader = LinkNeighborLoader(
+        stores, [-1], edge_label_index=(key, torch.tensor([[2], [0]])),
+        edge_label=torch.tensor([0.5]), transform=stores.add_edge_data,
+    )  # fmt: skip
+    batch = next(iter(loader))
+    edges = batch[key] if key else batch
+    assert edges.edge_label.tolist() == [0.5]
+    assert sorted(edges.edge_label_.tolist()) == [11, 21, 31, 41]
+    seeds = ("node", torch.tensor([0])) if key else torch.tensor([0])
+    batch = next(iter(NeighborLoader(stores, [-1], seeds, transform=stores.add_edge_data)))
+    assert sorted((batch[key] if key else batch).edge_label.tolist()) == [11, 21, 31, 41]
+
+
+def test_a_whole_graph_has_its_splits_as_masks(tmp_path, out):
+    (tmp_path / "e.csv").write_text("src,dst\n0,1\n2,3\n")
+    (tmp_path / "n.csv").write_text("id,label,split\n0,a,train\n1,b,test\n2,a,val\n3,b,train\n")
+    dataset = graphprep.convert(tmp_path / "e.csv", out, nodes=tmp_path / "n.csv").dataset
+    data = dataset.to_pyg(in_memory=True)
+    masks = [data[f"{split}_mask"].int().tolist() for split in ("train", "val", "test")]
+    assert masks == [[1, 0, 0, 1], [0, 0, 1, 0], [0, 1, 0, 0]]
+
+
+def test_the_lines_that_answer_planetoids_pickles_convert_them(tmp_path, out):
+    features, classes = np.arange(1.0, 1013).reshape(506, 2), np.arange(506) % 3
+    parts = {"graph": {0: [1], 1: [0, 505], 505: [1]}}
+    for prefix, rows in (("", slice(2)), ("all", slice(504)), ("t", slice(504, None))):
+        parts[f"{prefix}x"] = scipy.sparse.csr_matrix(features[rows])
+        parts[f"{prefix}y"] = np.eye(3)[classes[rows]]
+    (raw := tmp_path / "raw").mkdir()
+    for name, part in parts.items():
+        (raw / f"ind.toy.{name}").write_bytes(pickle.dumps(part))
+    (raw / "ind.toy.test.index").write_text("504\n505\n")
+    with pytest.raises(graphprep.InputError, match="Planetoid") as caught:
+        graphprep.convert(raw, out)
+    lines = [line.strip() for line in caught.value.remedy.splitlines()[1:]]
+    exec("\n".join(lines), {"graphprep": graphprep, "torch_geometric": torch_geometric, "out": out})
+    dataset = graphprep.load(out)
+    assert dataset.graph.indices.tolist() == [1, 0, 505, 1]
+    assert_array_equal(dataset.node_data["node"]["feat"], features)
+    assert dataset.splits["test"]["node"]["seeds"].tolist() == [504, 505]

@@ -12,7 +12,7 @@ from graphprep.runtime.errors import InputError
 from graphprep.sources.arrays.graph import graph_of_arrays
 from graphprep.sources.arrays.members import NamedArray, SparseArray, csr_tables
 from graphprep.sources.io.array_table import ArrayTable
-from graphprep.sources.io.npy_table import NpyTable, _read_header
+from graphprep.sources.io.npy_table import NpyTable, read_header
 from graphprep.sources.io.sparse import CsrTables
 from graphprep.sources.io.table import Table
 from graphprep.sources.io.tree import File, zip_members
@@ -27,7 +27,7 @@ class _NpzMember(NamedArray):
     def __init__(self, file: File) -> None:
         self._file, self.name = file, file.name
         with file.open() as stream:
-            self.shape, _, self.dtype = _read_header(stream, file.name)
+            self.shape, _, self.dtype = read_header(stream, file.name)
 
     def table(self, transposed: bool = False) -> Table:
         return NpyTable(self._file, transposed=transposed)

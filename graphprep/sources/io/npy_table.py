@@ -33,7 +33,7 @@ class NpyTable(Table):
         """With `transposed`, a (2, E) array reads as E rows of two."""
         self._file, self.name, self.size = file, file.name, file.size
         with file.open() as stream:
-            shape, fortran_order, self._stored = _read_header(stream, file.name)
+            shape, fortran_order, self._stored = read_header(stream, file.name)
             self._data_offset = stream.tell()
         if transposed:
             shape, fortran_order = shape[::-1], not fortran_order
@@ -145,7 +145,7 @@ class NpyTable(Table):
 def shape_of(file: File) -> tuple[int, ...]:
     """Unlike `NpyTable`, this takes rows of any width."""
     with file.open() as stream:
-        return _read_header(stream, file.name)[0]
+        return read_header(stream, file.name)[0]
 
 
 def edge_pairs(file: File) -> NpyTable:
@@ -156,7 +156,7 @@ def edge_pairs(file: File) -> NpyTable:
     return NpyTable(file, transposed=True)
 
 
-def _read_header(stream: io.RawIOBase, name: str) -> tuple[tuple[int, ...], bool, np.dtype]:
+def read_header(stream: io.RawIOBase, name: str) -> tuple[tuple[int, ...], bool, np.dtype]:
     binary = cast(IO[bytes], stream)
     try:
         if npy_format.read_magic(binary) == (1, 0):

@@ -38,7 +38,7 @@ def _is_adjacency(path: Path) -> bool:
     shape = shape_of(array := only_array(path))
     if len(shape) != 2 or shape[0] != shape[1] or not shape[0]:
         return False
-    return is_surely_adjacency(next(NpyTable(array).chunks(ChunkOptions(2**21))).decode())
+    return is_surely_adjacency(next(NpyTable(array).chunks(ChunkOptions(2**21))).decode()[:64])
 
 
 def _open(files: Sequence[Path], options: ReadOptions, _: Sequence[str]) -> Rows:

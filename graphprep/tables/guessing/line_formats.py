@@ -15,10 +15,11 @@ from graphprep.runtime.wording import excerpt
 from graphprep.tables.readers.adjacency_lists import AdjacencyListRows, ListLayout
 from graphprep.tables.readers.dialect import SEPARATORS, WHITESPACE
 from graphprep.tables.readers.dimacs import PROBLEM, DimacsRows
-from graphprep.tables.readers.line_blocks import line_blocks
+from graphprep.tables.readers.line_blocks import inner_suffix, line_blocks
 from graphprep.tables.readers.metis import MetisHeader, MetisRows
 from graphprep.tables.readers.rows import SAMPLE_ROWS, FileFormat, Rows
 
+_FEWEST_LINES, _MOST_LINES = 8, 2 * SAMPLE_ROWS
 # Between integers, any of these parts two fields, as in `1: 2, 3`.
 _BETWEEN_INTEGERS = " ,;:"
 _INTEGERS = re.compile(r"[\d\s,;:]*", re.ASCII)
@@ -27,15 +28,16 @@ _SPACED_INTEGERS = re.compile(r"[\d\s]*", re.ASCII)
 
 def leading_lines(path: Path, options: ReadOptions) -> tuple[list[str], bool]:
     """The first lines, and whether they are all. A line too long is left to the file's reader."""
+    lines: list[str] = []
     with suppress(LimitError):
-        if blocks := list(islice(line_blocks(path, options, 2**19), 2)):
-            lines = blocks[0].text.split("\n", 2 * SAMPLE_ROWS)
-            return lines[: 2 * SAMPLE_ROWS], len(blocks) == 1 and len(lines) <= 2 * SAMPLE_ROWS
-    return [], False
-
-
-def _has_suffix(path: Path, *suffixes: str) -> bool:
-    return not set(suffixes).isdisjoint(suffix.lower() for suffix in path.suffixes[-2:])
+        for block in line_blocks(path, options, 2**19):
+            if len(lines) >= _FEWEST_LINES:
+                return lines, False
+            lines += block.text.split("\n", _MOST_LINES)
+            if len(lines) > _MOST_LINES:
+                return lines[:_MOST_LINES], False
+        return lines, True
+    return lines, False
 
 
 def _mutual(neighbours: dict[str, set[str]]) -> list[bool]:
@@ -64,7 +66,7 @@ def _is_metis(path: Path, options: ReadOptions) -> bool:
     start = next((at for at, line in enumerate(lines) if line.strip()), None)
     if start is None or not (header := MetisHeader.parse(lines[start])):
         return False
-    if _has_suffix(path, ".metis", ".mgraph"):
+    if inner_suffix(path) in (".metis", ".mgraph"):
         return True
     first, step = len(header.node_columns), header.fields_per_edge
     listed = [line.split()[first::step] for line in lines[start + 1 :]]
@@ -73,7 +75,7 @@ def _is_metis(path: Path, options: ReadOptions) -> bool:
     mutual = _mutual({str(node): set(own) for node, own in enumerate(listed, 1)})
     is_ragged = len({len(own) for own in listed if own}) > 1
     # In a file with such a name, the reader reports counts that are wrong.
-    is_named = _has_suffix(path, ".graph")
+    is_named = inner_suffix(path) == ".graph"
     if is_named and is_ragged and all(mutual):
         return True
     if any(listed[header.nodes :]):
@@ -115,7 +117,7 @@ def _is_adjacency_list(path: Path, options: ReadOptions) -> bool:
 
 
 def is_named_adjacency_list(path: Path) -> bool:
-    return _has_suffix(path, ".adjlist")
+    return inner_suffix(path) == ".adjlist"
 
 
 def _open_adjacency_list(files: Sequence[Path], options: ReadOptions, _: Sequence[str]) -> Rows:
@@ -135,7 +137,11 @@ def _open_adjacency_list(files: Sequence[Path], options: ReadOptions, _: Sequenc
         _doubt_counts(path, options, rows, is_whole)
         mutual = _mutual(neighbours)
         has_types = isinstance(options, EdgeTable) and options.src_type
-        if not (has_types or is_named_adjacency_list(path) or (mutual and all(mutual))):
+        is_from_networkx = any(
+            line.startswith("# GMT ") for line in leading_lines(path, options)[0]
+        )
+        is_one_kind = is_from_networkx or (mutual and all(mutual))
+        if not (has_types or is_one_kind or is_named_adjacency_list(path)):
             doubt(
                 "it is read as an adjacency list of one kind of node, which --src-type node "
                 "--dst-type node confirms; if each line is a user and that user's items, pass "

@@ -1,20 +1,23 @@
 """Whether a table of numbers is a dense adjacency matrix, and where its labels are."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 import numpy as np
 
 from graphprep.recipe.table_specs import ReadOptions
-from graphprep.runtime.doubts import doubt
+from graphprep.runtime.doubts import Doubts, collecting, doubt
 from graphprep.runtime.dtypes import Array
 from graphprep.runtime.errors import InputError
 from graphprep.tables.guessing.line_formats import leading_lines
-from graphprep.tables.guessing.separators import find_dialect
+from graphprep.tables.guessing.separators import find_decimal, find_dialect
 from graphprep.tables.readers.dense_matrix import DenseTextRows, MatrixLayout
+from graphprep.tables.readers.dialect import ParsedRow
 from graphprep.tables.readers.line_blocks import line_blocks
 from graphprep.tables.readers.literals import is_missing, is_number
 from graphprep.tables.readers.rows import FileFormat, Rows
@@ -26,22 +29,20 @@ _FEWEST_NODES, _WIDEST_EDGE_ROW = 5, 8
 
 def is_surely_adjacency(top: Array) -> bool:
     """`top` holds the first rows of a square matrix."""
-    size = top.shape[1]
-    return size >= _FEWEST_NODES and (
-        _is_binary_or_symmetric(top) or (size > _WIDEST_EDGE_ROW and _is_hollow(top))
-    )
+    top, size = np.nan_to_num(top.astype(np.float64)), top.shape[1]
+    if size > _WIDEST_EDGE_ROW and (not top.diagonal().any() or _lacks_ends(top)):
+        return True
+    return size >= _FEWEST_NODES and _is_binary_or_symmetric(top)
 
 
 def _is_binary_or_symmetric(top: Array) -> bool:
-    values = np.nan_to_num(top.astype(np.float64))
-    corner = values[:, : len(values)]
-    return bool(np.isin(values, (0, 1)).all()) or (len(top) > 2 and np.allclose(corner, corner.T))
+    corner = top[:, : len(top)]
+    return bool(np.isin(top, (0, 1)).all()) or (len(top) > 2 and np.allclose(corner, corner.T))
 
 
-def _is_hollow(top: Array) -> bool:
-    """Its diagonal is empty, or most of the two columns are that would hold the edges' ends."""
-    values = np.nan_to_num(top)
-    return not values.diagonal().any() or 2 * np.count_nonzero(values[:, :2]) < values[:, :2].size
+def _lacks_ends(top: Array) -> bool:
+    """The two columns that would hold the ends of edges are mostly 0."""
+    return 3 * np.count_nonzero(top[:, :2]) < top[:, :2].size
 
 
 def _is_entry(cell: str) -> bool:
@@ -51,13 +52,18 @@ def _is_entry(cell: str) -> bool:
 def _layout(path: Path, options: ReadOptions) -> tuple[MatrixLayout, list[list[str]]] | None:
     """The layout if the table is a matrix, and its first rows below the header."""
     lines = [f"{line}\n" for line in leading_lines(path, options)[0]]
-    below = msgspec.structs.replace(options, skip_rows=None)
+    unskipped = msgspec.structs.replace(options, skip_rows=None)
     if not lines:
         return None
-    dialect = find_dialect(lines[: 4 * _ROWS_JUDGED], below, path)
+    dialect = find_dialect(lines[: 4 * _ROWS_JUDGED], unskipped, path)
     if len(parsed := list(islice(dialect.parse(lines), _ROWS_JUDGED))) < 2:
         return None
     first, *others = (row.cells for row in parsed)
+    if len(others[0]) > 2 and first in ([size := str(len(others[0]))], [size, size]):
+        # A line with the size stands above the matrix.
+        return _layout(path, _below(parsed[0], options))
+    decimal = options.decimal or find_decimal([cells[:_ROWS_JUDGED] for cells in others])
+    options = msgspec.structs.replace(options, decimal=decimal)
     width, starts = len(others[0]), [cells[0] for cells in others]
     # The corner above the labels of the rows is empty, or missing as in R, or a word.
     names = first[1:] if len(first) == width else first
@@ -75,13 +81,14 @@ def _layout(path: Path, options: ReadOptions) -> tuple[MatrixLayout, list[list[s
         entries = width - 1 if has_labels else width
         return MatrixLayout(options, dialect, entries, None, has_labels), [first, *others]
     has_labels = has_labels or is_short or repeats_names or not first[0]
-    skip = (options.skip_rows or 0) + parsed[0].end
-    layout = MatrixLayout(
-        msgspec.structs.replace(options, skip_rows=skip), dialect, width, first, False
-    )
+    layout = MatrixLayout(_below(parsed[0], options), dialect, width, first, False)
     if has_labels:
         layout = replace(layout, width=width - 1, column_labels=names, has_row_labels=True)
     return (layout, others) if len(layout.column_labels or ()) == layout.width else None
+
+
+def _below(row: ParsedRow, options: ReadOptions) -> ReadOptions:
+    return msgspec.structs.replace(options, skip_rows=(options.skip_rows or 0) + row.end)
 
 
 def _is_square(path: Path, layout: MatrixLayout) -> bool:
@@ -93,33 +100,52 @@ def _is_square(path: Path, layout: MatrixLayout) -> bool:
     return height == layout.width
 
 
+def _first_entries(path: Path, options: ReadOptions) -> tuple[MatrixLayout, Array, set[str]] | None:
+    """For three or more columns of numbers: the layout, the first rows, and their first cells."""
+    # The reader of plain text reports whatever is wrong or doubtful.
+    with suppress(InputError, ValueError), collecting(Doubts(quiet=True)):
+        if found := _layout(path, options):
+            layout, rows = found
+            if layout.width > 2 and len(set(map(len, rows))) == 1:
+                top = np.stack([layout.numbers(cells[-layout.width :]) for cells in rows])
+                return layout, np.nan_to_num(top), {cells[0] for cells in rows}
+    return None
+
+
 def _is_matrix(path: Path, options: ReadOptions) -> bool:
-    try:
-        found = _layout(path, options)
-    except InputError:
-        return False  # The reader of plain text reports it.
-    if found is None:
+    if (found := _first_entries(path, options)) is None:
         return False
-    layout, rows = found
-    if layout.width < max(len(rows), 3) or len(set(map(len, rows))) > 1:
-        return False
-    try:
-        top = np.stack([layout.numbers(cells[-layout.width :]) for cells in rows])
-    except ValueError:
-        return False
-    are_labels_alike = {cells[0] for cells in rows} <= set(layout.column_labels or ())
-    is_sure = (layout.has_row_labels and are_labels_alike) or is_surely_adjacency(top)
-    is_possible = _is_binary_or_symmetric(top) or not top.diagonal().any()
-    is_possible |= layout.width >= _FEWEST_NODES and _is_hollow(top)
-    if not (is_sure or is_possible) or not _is_square(path, layout):
-        return False
-    if not is_sure:
-        doubt(
-            "each row is read as an edge, which --format text confirms; but it is as square as an "
-            "adjacency matrix, and if it is one, pass --format dense",
-            file=path,
-        )
-    return is_sure
+    layout, top, starts = found
+    evidence = _evidence(layout, top, starts) if len(top) <= layout.width else None
+    if evidence and _is_square(path, layout):
+        if evidence == "weak":
+            _doubt(path)
+        return evidence == "sure"
+    # A matrix of two kinds of node has too many zeros, or too few values, where the ends would be.
+    is_named_like_edges = layout.column_labels and not layout.has_row_labels
+    has_no_ends = np.isin(top, (0, 1)).all() or (layout.has_row_labels and _lacks_ends(top))
+    is_refused = layout.width > _WIDEST_EDGE_ROW and not layout.column_labels
+    if len(top) > 3 and has_no_ends and not (is_named_like_edges or is_refused):
+        _doubt(path)
+    return False
+
+
+def _evidence(layout: MatrixLayout, top: Array, starts: set[str]) -> Literal["sure", "weak", None]:
+    """That the table is an adjacency matrix, if it proves to be square."""
+    are_labels_alike = layout.has_row_labels and starts <= set(layout.column_labels or ())
+    if are_labels_alike or is_surely_adjacency(top):
+        return "sure"
+    if _is_binary_or_symmetric(top) or not top.diagonal().any() or _lacks_ends(top):
+        return "weak"
+    return None
+
+
+def _doubt(path: Path) -> None:
+    doubt(
+        "each row is read as an edge, which --format text confirms; but it looks like an "
+        "adjacency matrix, and if it is one, pass --format dense",
+        file=path,
+    )
 
 
 def _open(files: Sequence[Path], options: ReadOptions, _: Sequence[str]) -> Rows:

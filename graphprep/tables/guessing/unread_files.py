@@ -6,9 +6,9 @@ from pathlib import Path
 
 from graphprep.recipe.table_specs import ReadOptions
 from graphprep.runtime.errors import InputError
+from graphprep.tables.readers.line_blocks import inner_suffix
 from graphprep.tables.readers.shards import first_bytes, open_text, zip_names
 
-_COMPRESSED = (".gz", ".gzip", ".bz2", ".xz", ".zst", ".lz4", ".zip")
 _PLANETOID = re.compile(r"ind\.(.+)\.(x|y|tx|ty|allx|ally|graph|test\.index)")
 _LISTED = "docs/file-formats.md lists the formats that graphprep reads."
 _AS_TABLE = f"Export its edges as CSV or Parquet. {_LISTED}"
@@ -57,8 +57,8 @@ def _refuse_planetoid(path: Path) -> None:
 def refuse_unread(path: Path, options: ReadOptions) -> None:
     """Called before a file is decoded as text, so that no binary file is blamed on its encoding."""
     _refuse_planetoid(path)
-    is_compressed, name = path.suffix.lower() in _COMPRESSED, repr(str(path))
-    suffix = (Path(path.stem) if is_compressed else path).suffix.lower()
+    suffix, name = inner_suffix(path), repr(str(path))
+    is_compressed = suffix != path.suffix.lower()
     is_zip = first_bytes(path, 4) == b"PK\x03\x04"
     if suffix in (".pt", ".pth") or (is_zip and any(map(_is_torch_member, zip_names(path)))):
         raise _pickle(
@@ -74,7 +74,7 @@ def refuse_unread(path: Path, options: ReadOptions) -> None:
         )
         raise _pickle("a pickle", path, f"dataset = {loading}")
     for mark, (what, remedy) in _BY_FIRST_BYTES.items():
-        if start.startswith(mark) and _is_binary(start):
+        if start.startswith(mark) and ("\0" in start or _is_binary(start)):
             raise InputError(f"it is {what}", file=path, remedy=remedy)
     if options.encoding is None and _is_binary(start):
         raise InputError("it is binary, and of no known format", file=path, remedy=_LISTED)
@@ -82,7 +82,7 @@ def refuse_unread(path: Path, options: ReadOptions) -> None:
 
 def refuse_json(path: Path, options: ReadOptions) -> None:
     """For JSON that is not one object on each line."""
-    if ".json" not in (suffix.lower() for suffix in path.suffixes[-2:]):
+    if inner_suffix(path) != ".json":
         return
     with open_text(path, options.encoding) as (text, _):
         start = text.read(2**16).lstrip()

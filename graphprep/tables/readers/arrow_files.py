@@ -1,9 +1,8 @@
-"""Arrow IPC files and streams, Feather 2 among them, and ORC.
+"""Arrow IPC files and streams, Feather 2 among them, and ORC."""
 
-A batch or a stripe is held whole, at the size that its writer chose.
-"""
-
+import mmap
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,58 +16,75 @@ from graphprep.tables.readers.rows import FileFormat
 from graphprep.tables.readers.shards import first_bytes
 
 _FILE_MARK, _STREAM_MARK = b"ARROW1\0\0", b"\xff\xff\xff\xff"
+_ROWS_PROBED = 256
 
 
-def _slices(records: Records, chunk_bytes: int) -> Iterator[Records]:
-    step = rows_in(chunk_bytes, records.nbytes // max(len(records), 1) + 1)
-    return (records.slice(start, step) for start in range(0, len(records), step))
+def _rows_in_chunk(records: Records, chunk_bytes: int) -> int:
+    return rows_in(chunk_bytes, records.nbytes // max(len(records), 1) + 1)
 
 
 class IpcRows(ArrowRows):
+    """A whole table is often one batch, so the file is mapped, and its pages are given back.
+
+    Only a compressed batch is held whole, at the size that its writer chose.
+    """
+
     def schema_of(self, path: Path) -> pa.Schema:
-        with pa.OSFile(str(path)) as file:
-            return _ipc_reader(path, file).schema
+        return _ipc_reader(_mapped(path)).schema
 
     def records(
         self, path: Path, names: Sequence[str], chunk_bytes: int
     ) -> Iterator[tuple[Records, int]]:
-        with pa.OSFile(str(path)) as file:
-            batches = reader = _ipc_reader(path, file)
-            if isinstance(reader, pa.ipc.RecordBatchFileReader):
-                batches = map(reader.get_batch, range(reader.num_record_batches))
-            done = 0
-            for batch in batches:
+        pages, done = _mapped(path), 0
+        batches = reader = _ipc_reader(pages)
+        if isinstance(reader, pa.ipc.RecordBatchFileReader):
+            batches = map(reader.get_batch, range(reader.num_record_batches))
+        for batch in batches:
+            batch.validate()
+            step = _rows_in_chunk(batch, chunk_bytes)
+            for start in range(0, len(batch), step):
+                records = batch.slice(start, step)
                 # Arrow checks no offsets as it reads, and damaged ones would crash its kernels.
-                batch.validate(full=True)
-                done = min(done + batch.nbytes, file.size())
-                for records in _slices(batch, chunk_bytes):
-                    yield records, done
+                records.validate(full=True)
+                done = min(done + records.nbytes, len(pages))
+                yield records, done
+                pages.madvise(mmap.MADV_DONTNEED)
 
 
-def _ipc_reader(path: Path, file: Any) -> Any:
-    is_file = first_bytes(path, len(_FILE_MARK)) == _FILE_MARK
-    options = pa.ipc.IpcReadOptions(use_threads=False)
-    return (pa.ipc.open_file if is_file else pa.ipc.open_stream)(file, options=options)
+def _mapped(path: Path) -> mmap.mmap:
+    with path.open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+
+def _ipc_reader(pages: mmap.mmap) -> Any:
+    open_reader = pa.ipc.open_file if pages[: len(_FILE_MARK)] == _FILE_MARK else pa.ipc.open_stream
+    return open_reader(pa.py_buffer(pages), options=pa.ipc.IpcReadOptions(use_threads=False))
 
 
 class OrcRows(ArrowRows):
+    """`pyarrow.orc` gives only whole stripes, which may take gigabytes. A scanner gives less."""
+
     def schema_of(self, path: Path) -> pa.Schema:
-        return _orc_file(path).schema
+        return _orc_fragment(path).physical_schema
 
     def records(
         self, path: Path, names: Sequence[str], chunk_bytes: int
     ) -> Iterator[tuple[Records, int]]:
-        file = _orc_file(path)
-        for stripe in range(file.nstripes):
-            done = file.file_length * (stripe + 1) // file.nstripes
-            for records in _slices(file.read_stripe(stripe, list(names)), chunk_bytes):
-                yield records, done
+        fragment = _orc_fragment(path)
+        scan = partial(fragment.to_batches, use_threads=False, batch_readahead=0)
+        if (first := next(scan(batch_size=_ROWS_PROBED), None)) is None:
+            return
+        rows, total, size = 0, fragment.count_rows(), path.stat().st_size
+        step = min(_rows_in_chunk(first, chunk_bytes), total)
+        for records in scan(batch_size=step):
+            rows += len(records)
+            yield records, size * rows // total
 
 
-def _orc_file(path: Path) -> Any:
-    from pyarrow import orc  # It is slow to import, and other formats do without it.
+def _orc_fragment(path: Path) -> Any:
+    from pyarrow import dataset, fs  # They are slow to import, and other formats do without them.
 
-    return orc.ORCFile(str(path))
+    return dataset.OrcFileFormat().make_fragment(str(path), fs.LocalFileSystem())
 
 
 def _is_ipc(path: Path, _: ReadOptions) -> bool:

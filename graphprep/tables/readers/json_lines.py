@@ -11,7 +11,7 @@ import pyarrow as pa
 from graphprep.recipe.table_specs import ReadOptions
 from graphprep.runtime.errors import InputError
 from graphprep.tables.arrow import Records
-from graphprep.tables.readers.line_blocks import LineBlock, line_blocks
+from graphprep.tables.readers.line_blocks import LineBlock, inner_suffix, line_blocks
 from graphprep.tables.readers.record_batches import ArrowRows
 from graphprep.tables.readers.rows import FileFormat, Rows
 from graphprep.tables.readers.shards import open_text
@@ -80,19 +80,19 @@ def _invalid(block: LineBlock, error: Exception) -> InputError:
 
 def _is_json_lines(path: Path, options: ReadOptions) -> bool:
     """Without the suffix, a file of one object is a document, such as a whole graph."""
-    if {".jsonl", ".ndjson"}.intersection(suffix.lower() for suffix in path.suffixes[-2:]):
+    if inner_suffix(path) in (".jsonl", ".ndjson"):
         return True
     with open_text(path, options.encoding) as (text, _):
         line = text.readline(2**20)
         if not line.lstrip().startswith("{"):
             # Spark writes an empty file for each empty partition.
-            return not line and ".json" in path.suffixes
+            return not line and inner_suffix(path) == ".json"
         has_more = text.read(64).lstrip().startswith("{")
     try:
         first = json.loads(line)
     except (ValueError, RecursionError):
         return False
-    return has_more or sum(not isinstance(v, list | dict | bool) for v in first.values()) > 1
+    return has_more or not any(isinstance(value, list | dict) for value in first.values())
 
 
 def _open(files: Sequence[Path], options: ReadOptions, _: Sequence[str]) -> Rows:

@@ -22,6 +22,7 @@ from graphprep.tables.readers.rows import SAMPLE_ROWS, RowBatch, Rows
 from graphprep.tables.readers.shards import open_text
 
 END_NAMES = ("source", "target")
+_COMPRESSED = (".gz", ".gzip", ".bz2", ".xz", ".zst", ".lz4", ".zip")
 # One line holds all the neighbours of a hub, so it may be far longer than a table's row.
 _LONGEST_LINE = 4 * MIB
 # A field of two characters becomes an edge of about twenty times that size while it is decoded.
@@ -35,6 +36,11 @@ class LineBlock:
     text: str
     first_line: int
     bytes_read: int
+
+
+def inner_suffix(path: Path) -> str:
+    """The suffix before that of any compression, in lower case."""
+    return (Path(path.stem) if path.suffix.lower() in _COMPRESSED else path).suffix.lower()
 
 
 def line_blocks(path: Path, options: ReadOptions, chunk_bytes: int) -> Iterator[LineBlock]:

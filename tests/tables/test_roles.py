@@ -42,6 +42,7 @@ def drafted(folder, out):
         after(range(5), "id,node1,node2\n"),
         after(range(5), "id,sender,recipient\n"),
         after("vwxyz", "hash,from_address,to_address\n"),
+        "".join(f"{a} -> {b}\n" for a, b in PAIRS),
         "mentor,timestamp,member\n" + "".join(f"{a},7,{b}\n" for a, b in PAIRS),
         "from,to,source,target\n" + "".join(f"2020-01-01,2021-01-01,{a},{b}\n" for a, b in PAIRS),
     ],
@@ -148,6 +149,15 @@ def test_a_node_table_says_which_type_it_is_for(tmp_path, out, nodes):
     assert originals(dataset, "Cat") == ["5"]
 
 
+def test_types_of_ends_need_types_of_nodes(tmp_path, out):
+    edges = write(tmp_path, e_csv="src,src_type,dst,dst_type\n1,Cat,2,Dog\n", n_csv="id\n1\n2\n")
+    nodes = ("--nodes", tmp_path / "n.csv")
+    (message,) = doubts_of(edges, out, *nodes)
+    assert sizes(follow(message, edges, out, also=nodes)) == {"node": 2}
+    write(tmp_path, n_csv="id,node_type\n1,Cat\n2,Cat\n2,Dog\n")
+    assert sizes(convert(edges, out, nodes=nodes[1], strict=True)) == {"Cat": 2, "Dog": 1}
+
+
 def test_neo4j_labels_and_types(tmp_path, out):
     edges = write(
         tmp_path / "data",
@@ -189,7 +199,10 @@ def test_stated_nodes_without_an_edge_are_kept(tmp_path, out):
     [
         ("split", ("train", "val", "test")),
         ("usage", ("Training", "Validation", "Testing")),
-        ("train_mask,val_mask,test_mask", ("True,False,False", "0,1,0", "0,0,1")),
+        (
+            "train_mask,val_mask,test_mask",
+            ("True,False,False", "False,True,False", "False,False,True"),
+        ),
         ("val_mask,test_mask", ("0,0", "1,", "0,1")),
     ],
 )

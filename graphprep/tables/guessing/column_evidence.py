@@ -12,6 +12,8 @@ from graphprep.tables.readers.rows import Rows
 ENOUGH_ROWS = 20
 _MOST_ROWS_READ = 100_000
 _UNIX_SECONDS = [datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (1990, 2040)]
+# These stand between or after the ends, as in `a -> b`.
+_PUNCTUATION = re.compile(r"<?[-=]+>|--|\.")
 _DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d([T ]\d\d:.*)?|\d\d?[./]\d\d?[./]\d{4}( \d\d?:.*)?")
 
 
@@ -24,7 +26,9 @@ def has_values(rows: Rows, column: int) -> bool:
     if rows.names:
         name = rows.names[column]
         return bool(name) and not name.startswith(("Unnamed: ", "__index"))
-    return not pa.types.is_string(rows.sample[column].type) or bool(cells(rows, column))
+    if not pa.types.is_string(rows.sample[column].type):
+        return True
+    return not all(map(_PUNCTUATION.fullmatch, cells(rows, column)))
 
 
 def name_words(rows: Rows, column: int) -> list[str]:

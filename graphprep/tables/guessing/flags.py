@@ -19,6 +19,7 @@ from graphprep.tables.guessing import neo4j, words
 from graphprep.tables.guessing.column_evidence import name_words, repeats
 from graphprep.tables.guessing.column_roles import called, column_name, ref_of
 from graphprep.tables.guessing.file_formats import format_of, open_rows
+from graphprep.tables.guessing.ragged_rows import doubt_edge_lines
 from graphprep.tables.guessing.table_roles import (
     GRAPH_IDS,
     KnownRoles,
@@ -48,7 +49,18 @@ def recipe_from_flags(paths: Sequence[Path], options: TableOptions) -> tuple[Rec
     ignored = {folded(ignore)} if isinstance(ignore, str) else set(map(folded, ignore))
     patterns = tuple(relative_to(folder, path) for path in paths)
     edges, rows = _edges(folder, patterns, options, ignored)
-    nodes = _nodes(folder, options, ignored, edges, rows)
+    nodes = _nodes(folder, options, ignored, edges)
+    if _has_types(edges) and any(t.type is None and t.type_column is None for t in nodes):
+        if rows.shape or _given_types(options):
+            remedy = "Use a recipe, from `graphprep init`, to say which the node table is for."
+            raise InputError("its edges join two node types", file=paths[0], remedy=remedy)
+        doubt(
+            "it states several node types, but the nodes that are given have none, so an ID names "
+            "one node in either column (--src-type node --dst-type node); to keep the types apart, "
+            "give the node table a column `node_type`, or use a recipe from `graphprep init`",
+            file=rows.name,
+        )
+        return recipe_from_flags(paths, options | {"src_type": "node", "dst_type": "node"})
     kept = [name for table in (edges, *nodes) for name in table.columns]
     if not rows.names and "time" in edges.columns and "weight" in ignored.difference(kept):
         # A third column of times was once called `weight`.
@@ -76,6 +88,8 @@ def _edges(
     rows = peek(folder, patterns, read_options_of(options), refs)
     if refs.count(None) == len(refs):
         _refuse_wide(rows)
+        if options.get("format") is None:
+            doubt_edge_lines(rows)
     _doubt_unlike_names(rows.files)
     src, dst, relation = (None if ref in (None, "none") else rows.position(ref) for ref in refs)
     if refs[2] is None and (stated := stated_relation_column(rows)) not in (None, src, dst):
@@ -109,52 +123,48 @@ def _given_types(options: TableOptions) -> tuple[str, str] | None:
 
 
 def _nodes(
-    folder: Path, options: TableOptions, ignored: Collection[str], edges: EdgeTable, edge_rows: Rows
+    folder: Path, options: TableOptions, ignored: Collection[str], edges: EdgeTable
 ) -> list[NodeTable]:
     path, id, count = options.get("nodes"), options.get("node_id"), options.get("num_nodes")
     if path is None:
         if id is not None:
             raise InputError("--node-id names a column of --nodes, which is not given")
-        if count is None:
-            return []
-        return [_typed(NodeTable(count=count), None, edges, edge_rows)]
+        return [] if count is None else [NodeTable(count=count)]
     pattern, read_options = relative_to(folder, path), read_options_of(options)
     first = expand(folder, [pattern])[0]
     format = format_of(first, _of_nodes(pattern, read_options)).name
     if format in ("scipy", "Matrix Market") or first.suffix.lower() == ".npz":
         raise InputError("node features must be a table or a dense .npy", file=first)
     if format == "NumPy" and id in (None, "none"):
-        features = NodeTable(columns={"feat": ColumnSpec(file=pattern)}, count=count)
-        return [_typed(features, None, edges, edge_rows)]
+        return [NodeTable(columns={"feat": ColumnSpec(file=pattern)}, count=count)]
     rows = peek_at_nodes(folder, pattern, read_options, [id])
-    edges_have_types = edges.src_type != edges.dst_type or edges.src_type_column is not None
     # Neo4j's labels are types, unless spaces of IDs or the options have given others.
     has_labels = bool(neo4j.marked(rows, "ID")) and edges.src_type is None
-    table = draft_nodes(rows, pattern, id, typed=edges_have_types or has_labels, ignored=ignored)
+    table = draft_nodes(rows, pattern, id, typed=_has_types(edges) or has_labels, ignored=ignored)
     if table.id is not None:
         _refuse_set_of_graphs(rows, rows.position(table.id), ignored)
-    return [_typed(replace(table, count=count), rows, edges, edge_rows)]
+        if _has_types(edges):
+            table = _with_type(table, rows, rows.position(table.id), edges)
+    return [replace(table, count=count)]
 
 
-def _typed(table: NodeTable, rows: Rows | None, edges: EdgeTable, edge_rows: Rows) -> NodeTable:
-    """Where edges join several node types, a node table must say which it is for."""
-    if edges.src_type == edges.dst_type and edges.src_type_column is None:
+def _has_types(edges: EdgeTable) -> bool:
+    return edges.src_type != edges.dst_type or edges.src_type_column is not None
+
+
+def _with_type(table: NodeTable, rows: Rows, id: int, edges: EdgeTable) -> NodeTable:
+    """A node table may say its type in its header, in a column or in its name."""
+    if space := neo4j.id_space(rows, id):
+        return replace(table, type=space, type_column=None)
+    if table.type_column is not None:
         return table
-    if rows and table.id is not None:
-        id, types = rows.position(table.id), {edges.src_type or "", edges.dst_type or ""} - {""}
-        if space := neo4j.id_space(rows, id):
-            return replace(table, type=space, type_column=None)
-        if table.type_column is not None:
-            return table
-        if edges.src_type_column is not None and (column := called(rows, ("type", "kind"))):
-            ref = ref_of(rows, column)
-            columns = {name: spec for name, spec in table.columns.items() if spec != ref}
-            return replace(table, type_column=ref, columns=columns)
-        said = {w.rstrip("s") for w in (*name_words(rows, id), *words.tokens(rows.files[0].name))}
-        if len(named := [type for type in types if type.lower().rstrip("s") in said]) == 1:
-            return replace(table, type=named[0])
-    remedy = "Use a recipe, from `graphprep init`, to say which the node table is for."
-    raise InputError("its edges join two node types", file=edge_rows.name, remedy=remedy)
+    if edges.src_type_column is not None and (column := called(rows, ("type", "kind"))) is not None:
+        ref = ref_of(rows, column)
+        columns = {name: spec for name, spec in table.columns.items() if spec != ref}
+        return replace(table, type_column=ref, columns=columns)
+    said = {word.rstrip("s") for word in (*name_words(rows, id), *words.tokens(rows.files[0].name))}
+    named = [t for t in (edges.src_type, edges.dst_type) if t and t.lower().rstrip("s") in said]
+    return replace(table, type=named[0]) if len(named) == 1 else table
 
 
 def _refuse_set_of_graphs(rows: Rows, id: int, ignored: Collection[str]) -> None:

@@ -32,7 +32,7 @@ _ABOUT_EDGES = words.RELATIONS | {
     *("time", "timestamp", "stamp", "ts", "date", "datetime", "year", "created", "at", "unix"),
     *("weight", "rating", "score", "label", "type", "split", "edge", "graph", "event"),
 }
-_LOOSE_PAIRS = (("orig", "dest"), ("sender", "recipient"), ("sender", "receiver"), ("x", "y"))
+_LOOSE_PAIRS = (("orig", "dest"), ("sender", "recipient"), ("sender", "receiver"))
 # Two columns that share more of their values than this hold one kind of thing.
 _ALIKE = 0.25
 _NUMBERING = frozenset(("id", "idx", "index", "no", "nr", "num", "number", "row", "line"))
@@ -63,7 +63,7 @@ def named_ends(rows: Rows, free: Collection[int]) -> tuple[int, int] | None:
     starts, ends = neo4j.marked(rows, "START_ID"), neo4j.marked(rows, "END_ID")
     if starts and ends and starts[0] in free and ends[0] in free:
         return starts[0], ends[0]
-    return _pair_named(rows, free, words.END_PAIRS)
+    return _pair_named(rows, free, (*words.END_PAIRS, ("x", "y")))
 
 
 def _pair_named(

@@ -14,7 +14,6 @@ from graphprep.tables.guessing.id_columns import end_columns, id_column
 from graphprep.tables.guessing.split_columns import may_hold_splits, split_column, split_masks
 from graphprep.tables.guessing.type_columns import (
     end_type_columns,
-    is_n_triples,
     stated_end_types,
 )
 from graphprep.tables.readers.rows import Rows
@@ -39,7 +38,11 @@ class KnownRoles:
 def free_columns(rows: Rows, ignored: Collection[str], *taken: int | None) -> list[int]:
     left_out = {*taken, *neo4j.marked(rows, "IGNORE")}
     free = (at for at in range(rows.width) if at not in left_out)
-    return [at for at in free if column_name(rows, at) not in ignored]
+    names = {at: column_name(rows, at) for at in free}
+    # A column whose name is taken or reserved is kept with its position after the name.
+    return [
+        at for at, name in names.items() if name not in ignored and f"{name}_{at}" not in ignored
+    ]
 
 
 def draft_edges(rows: Rows, patterns: tuple[str, ...], known: KnownRoles) -> EdgeTable:
@@ -59,7 +62,7 @@ def draft_edges(rows: Rows, patterns: tuple[str, ...], known: KnownRoles) -> Edg
         roles["split_column"] = split_column(rows, free, of_nodes=False)
         if roles["split_column"] is None:
             masks = split_masks(rows, free)
-    taken = {*roles.values(), *masks.values(), *([3] if is_n_triples(rows) else [])}
+    taken = {*roles.values(), *masks.values()}
     has_splits = bool(known.split or masks) or roles["split_column"] is not None
     for at in free:
         if at not in taken:

@@ -8,6 +8,7 @@ from graphprep.tables.guessing import neo4j, words
 from graphprep.tables.guessing.column_evidence import (
     ENOUGH_ROWS,
     cells,
+    has_values,
     holds_dates,
     holds_unix_times,
     integers,
@@ -105,18 +106,18 @@ def stated_relation_column(rows: Rows) -> int | None:
     """The column of relations, where the file leaves no other reading."""
     if stated := neo4j.marked(rows, "TYPE"):
         return stated[0]
-    if rows.names or rows.shape or rows.width < 3:
+    if rows.names or rows.shape or rows.width < 3 or not has_values(rows, 1):
         return None
     if rows.width == 3 and _OPENKE.match(rows.files[0].name):
         return 2
-    if is_n_triples(rows):
+    if _is_n_triples(rows):
         return 1
     # A few small numbers at the end are ratings, even if some users have the same numbers.
     may_be_ratings = kind_of(rows, 2) == "number" and len(set(cells(rows, 2))) < ENOUGH_ROWS
     return 1 if _has_middle_words(rows) and overlap(rows, 0, 2) and not may_be_ratings else None
 
 
-def is_n_triples(rows: Rows) -> bool:
+def _is_n_triples(rows: Rows) -> bool:
     return rows.width == 4 and not rows.names and set(cells(rows, 3)) == {"."}
 
 
@@ -134,7 +135,7 @@ def likely_relation_column(rows: Rows, free: Collection[int]) -> int | None:
         if named is None and is_between and kind_of(rows, 1) == "text" and repeats(rows, 1):
             return 1
         return 1 if [name.lower() for name in rows.names[:3]] == ["h", "r", "t"] else named
-    if holds_dates(rows, 2) or holds_unix_times(rows, 2):
+    if not has_values(rows, 1) or holds_dates(rows, 2) or holds_unix_times(rows, 2):
         return None
     middles, lasts = (len(set(cells(rows, at))) for at in (1, 2))
     if _has_middle_words(rows) and (4 * middles < lasts or overlap(rows, 0, 2)):

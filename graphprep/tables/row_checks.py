@@ -94,6 +94,8 @@ def check_dangling(tables: StagedTables, recipe: Recipe) -> None:
         raise _at_first_dangling(affected[0], cause, f"{remedy}.")
     if any(staged is other for staged in affected for other in tables.split_lists.values()):
         remedy += "; a split cannot add nodes."
+    elif "" in numbered.stray_examples:
+        remedy += "; an empty ID cannot be added."
     elif recipe.dangling == "add":
         remedy += ". To add the nodes, the recipe must give their type."
     else:

@@ -188,6 +188,18 @@ def test_a_null_word_among_words_is_a_word(tmp_path, out):
     assert originals(convert(path, out, strict=True)) == ["zero", "null", "none"]
 
 
+def test_a_foreign_key_that_a_null_made_floats(tmp_path, out):
+    path = write(tmp_path, e_csv="src,dst\n1,2.0\n2,\n3,1.0\n")
+    assert edges_of(follow(refusal(path, out), path, out)) == pairs((1, 2), (3, 1))
+
+
+def test_integers_beside_whole_floats_are_a_doubt(tmp_path, out):
+    path = write(tmp_path, e_csv="src,dst\n1,2.0\n2,1\n", n_csv="id\n1\n2\n2.0\n")
+    (message,) = doubts_of(path, out)
+    assert "some like 7.0" in message
+    assert originals(convert(path, out, nodes=tmp_path / "n.csv", strict=True)) == ["1", "2", "2.0"]
+
+
 def test_ids_that_a_spreadsheet_rounded(tmp_path, out):
     path = write(tmp_path, e_csv="src,dst\n1.23457E+17,11\n1.23457E+17,12\n2.3E+17,11\n")
     (message,) = doubts_of(path, out)
@@ -231,6 +243,13 @@ def test_an_empty_list_is_a_missing_embedding(tmp_path, out, empty):
     np.testing.assert_array_equal(on_edges(dataset, "emb"), expected)
 
 
+@pytest.mark.parametrize("none", [None, []])
+def test_embeddings_that_begin_late(tmp_path, out, none):
+    with pytest.warns(GraphprepWarning, match="2,200 missing values"):
+        dataset = convert(chain(tmp_path / "e.parquet", emb=[none] * 1100 + [[0.5, 1.5]]), out)
+    np.testing.assert_array_equal(on_edges(dataset, "emb")[-2:], [[np.nan] * 2, [0.5, 1.5]])
+
+
 def test_a_late_list_of_another_length(tmp_path, out):
     path = chain(tmp_path / "e.parquet", emb=[[1, 2]] * 1100 + [[3]])
     assert follow(refusal(path, out), path, out).graph.num_edges == 1101
@@ -250,6 +269,7 @@ def test_a_number_with_both_marks_settles_its_column(tmp_path, out, cells, separ
     [
         (["1,250", "7"], ".", [1250, 7]),
         (["1,250", "7"], ",", [1.25, 7]),
+        (["1.234.567", "1.000"], ",", [1234567, 1000]),
         (["7"] * 1100 + ["1,5"], ",", [7] * 1100 + [1.5]),
     ],
 )

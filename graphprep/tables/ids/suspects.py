@@ -1,4 +1,4 @@
-"""IDs that may not be what they seem: words for a missing value, and rounded numbers."""
+"""IDs that may not be what they seem: words for a missing value, and numbers written as floats."""
 
 from dataclasses import dataclass, field
 
@@ -12,6 +12,7 @@ from graphprep.tables.readers.literals import MISSING
 _MISSING = texts(MISSING)
 # Databases write these for a null, and they are no words of a language.
 _NULLS = {"NULL", "\\N"}
+_WHOLE = r"^-?\d+(\.0+)?$"
 _ROUNDED = r"^\d([.,]\d+)?[eE]\+\d\d$"
 
 
@@ -27,10 +28,14 @@ class SuspectIds:
     has_others: bool = False
     all_integers: bool = True
     all_have_digits: bool = True
+    # Some are plain digits, and all others are whole floats that no node table lists.
+    has_integers: bool = False
+    all_whole: bool = True
 
     def add(self, ids: Values, declared: Values) -> None:
         is_word = pc.invert(pc.ascii_is_decimal(ids))
-        self.has_others |= bool(is_word.false_count)
+        self.has_integers |= bool(is_word.false_count)
+        self.has_others |= self.has_integers
         if not is_word.true_count:
             return
         words, declared = ids.filter(is_word), declared.filter(is_word)
@@ -40,6 +45,7 @@ class SuspectIds:
         self.has_others |= bool(len(others))
         self.all_integers = self.all_integers and _all_match(others, r"^-\d+$")
         self.all_have_digits = self.all_have_digits and _all_match(others, r"\d")
+        self.all_whole = self.all_whole and not declared.true_count and _all_match(others, _WHOLE)
         signed = others.filter(pc.match_substring(others, "+"))
         if len(rounded := signed.filter(pc.match_substring_regex(signed, _ROUNDED))):
             self.rounded += len(rounded)
@@ -58,6 +64,11 @@ class SuspectIds:
                 f"{' and '.join(map(excerpt, sorted(self._doubtful)))} is read as an ID of {type}, "
                 "but may mark a missing one; pass --dangling drop to drop its rows, or keep it "
                 "by listing the nodes in a node table"
+            )
+        if self.has_integers and self.all_whole and not self.all_integers:
+            doubt(
+                f"some IDs of {type} are written like 7 and some like 7.0, which are two nodes; "
+                "write them alike if they are one, or list both in a node table"
             )
         if self.rounded_example:
             doubt(

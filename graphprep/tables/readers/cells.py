@@ -33,6 +33,7 @@ MAX_ID_BYTES = 2**16
 _EMPTY, _NULL = texts([""])[0], pa.nulls(1, pa.string())[0]
 _MISSING, _BOOLEANS = texts(MISSING), texts(["true", "false"])
 _ZERO = to_arrow(np.zeros(1))[0]
+_NO_NUMBER = "is not a number"
 _TOO_LONG = "is not an integer of 64 bits"
 OTHERWISE = 'Leave the column out with {}, or give it kind = "text" or a dtype in a recipe.'
 
@@ -181,6 +182,10 @@ def numbers_of(
             )
     except _BadValue as bad:
         at, row = divmod(bad.index, len(batch))
+        may_have_other_mark = bad.fault.startswith(_NO_NUMBER) and rows.decimal and not rows.grouped
+        if may_have_other_mark and is_number(str(parts[at][row].as_py())):
+            other = f"If {notation.grouping!r} is decimal, pass --decimal '{notation.grouping}'."
+            bad.remedy = f"{other} {bad.remedy}"
         raise bad.error(rows, batch, row, columns[at], parts[at][row]) from None
     if len(columns) == 1:
         return joined
@@ -321,7 +326,7 @@ def _numbers(values: Values, notation: Notation) -> Values:
 
 def _floats(values: Values) -> Values:
     """An integer among them gives what it would among integers, so batches do not matter."""
-    floats = _cast(values, pa.float64(), "is not a number")
+    floats = _cast(values, pa.float64(), _NO_NUMBER)
     if (abs(to_numpy(floats)) >= 2.0**63).any():
         is_integer = pc.match_substring_regex(values, r"^-?\d+$")
         _cast(pc.if_else(is_integer, values, _NULL), pa.int64(), _TOO_LONG)
@@ -346,10 +351,5 @@ def _ungrouped(values: Values, notation: Notation) -> Values:
             remedy = "Say which mark is decimal: --decimal ',' or --decimal '.'"
             fault = "is ambiguous: its mark may be decimal, or group thousands"
             raise _BadValue(index, fault, remedy)
-        remedy = OTHERWISE
-        if is_number(value) and not notation.grouped:
-            remedy = f"If that mark is wrong, pass --decimal '{notation.grouping}'. {OTHERWISE}"
-        raise _BadValue(
-            index, f"is not a number with the decimal mark {notation.decimal!r}", remedy
-        )
+        raise _BadValue(index, f"{_NO_NUMBER} with the decimal mark {notation.decimal!r}")
     return pc.replace_substring(values, notation.grouping, "")

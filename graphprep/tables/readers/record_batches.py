@@ -7,11 +7,12 @@ from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from graphprep.runtime.errors import InputError
 from graphprep.runtime.wording import counted
 from graphprep.tables.arrow import Records, Values
-from graphprep.tables.readers.cells import ignoring
+from graphprep.tables.readers.cells import ignoring, is_list
 from graphprep.tables.readers.rows import SAMPLE_ROWS, RowBatch, Rows, numbered_from, require_width
 from graphprep.tables.readers.shards import reading
 from graphprep.tables.readers.times import finest_unit, time_unit, type_in
@@ -23,6 +24,7 @@ class ArrowRows(Rows):
     """A subclass gives `schema_of` and `records`. Their errors are reported as damage."""
 
     names: Sequence[str]
+    sample: list[Values]
 
     def __init__(self, files: Sequence[Path], format_name: str) -> None:
         super().__init__(files)
@@ -54,6 +56,9 @@ class ArrowRows(Rows):
         if not self.names:
             raise InputError("it has no rows", file=self.name)
         self.sample = [self._in_finest_unit(name, samples[name]) for name in self.names]
+        for at, sample in enumerate(self.sample):
+            if is_list(sample) and not len(sample.flatten()):
+                self.sample[at] = self._later_lists(self.names[at], sample)
         self.description = f"{format_name}, {counted(self.width, 'column')}"
 
     @abstractmethod
@@ -77,6 +82,19 @@ class ArrowRows(Rows):
                 for records, done in self.records(path, list(names.values()), chunk_bytes):
                     yield partial(self._decode, records, names, path, first, done)
                     first += len(records)
+
+    def _later_lists(self, name: str, sample: Values) -> Values:
+        """Where the first rows have no embedding, the first that has one tells its length."""
+        for path in self.files:
+            with reading(path):
+                if name not in self.schema_of(path).names:
+                    continue
+                for records, _ in self.records(path, [name], SAMPLE_BYTES // 8):
+                    lists = plain(records[name])
+                    if lists.type == sample.type and len(lists.flatten()):
+                        rows = pc.indices_nonzero(lists.value_lengths())
+                        return pa.concat_arrays([lists.take(rows[:1]), sample[1:]])
+        return sample
 
     def _in_finest_unit(self, name: str, sample: Values) -> Values:
         """The sample's type tells the unit that holds the times of all shards."""

@@ -23,6 +23,7 @@ from tests.tables.helpers import (
     convert,
     edges_of,
     originals,
+    recipe,
     use_budget,
     write,
 )
@@ -195,6 +196,7 @@ def test_dimacs(tmp_path, out, kind, line, directed, twice):
             "line 3: .* from number to string",
         ),
         ("g_jsonl", '{"src":1,"dst":2}\n{"src":1,\n', "it is not a table"),
+        ("g_jsonl", "null\n", "line 1: it is not a table: expected an object"),
         ("g_arrow", b"ARROW1\0\0\xff\xff", "damaged"),
         ("g_orc", b"ORC\x01\x02", "damaged"),
     ],
@@ -309,6 +311,12 @@ def test_json_keys_and_fractions_that_come_late(tmp_path, out, monkeypatch):
     (path := tmp_path / "e.json.gz").write_bytes(gzip.compress(text.encode()))
     expected = [("2020-01-01", "b", 1, "")] * 9 + [("a", "b", 0.5, "x")]
     assert edges_of(convert(path, out), "w", "k") == expected
+
+
+def test_a_whole_dataset_is_no_table_of_a_recipe(tmp_path, out):
+    np.savez(tmp_path / "g.npz", edge_index=[[0, 1, 2], [1, 2, 0]], x=np.ones((4, 2)))
+    assert "convert it alone" in refusal(recipe(tmp_path, '[[edge_tables]]\nfiles = "g.npz"'), out)
+    assert convert(tmp_path / "g.npz", out).node_data["node"]["feat"].shape == (4, 2)
 
 
 def test_a_text_file_may_begin_like_orc(tmp_path, out):

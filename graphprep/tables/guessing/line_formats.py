@@ -90,7 +90,7 @@ def _is_metis(path: Path, options: ReadOptions) -> bool:
 def _list_layout(path: Path, options: ReadOptions) -> tuple[ListLayout, list[list[str]], bool]:
     """The layout, the fields of the first lines that have any, and whether those are all."""
     lines, is_whole = leading_lines(path, options)
-    comment = options.comment or ("%" if lines and lines[0].startswith("%") else "#")
+    comment: str = options.comment or ("%" if lines and lines[0].startswith("%") else "#")
     if comment == "none":
         comment = ""
     text = "\n".join(line for line in lines if not (comment and line.lstrip().startswith(comment)))

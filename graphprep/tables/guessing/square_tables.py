@@ -42,7 +42,7 @@ def _is_binary_or_symmetric(top: Array) -> bool:
 
 def _lacks_ends(top: Array) -> bool:
     """The two columns that would hold the ends of edges are mostly 0."""
-    return 3 * np.count_nonzero(top[:, :2]) < top[:, :2].size
+    return 3 * int(np.count_nonzero(top[:, :2])) < top[:, :2].size
 
 
 def _is_entry(cell: str) -> bool:
@@ -122,10 +122,9 @@ def _is_matrix(path: Path, options: ReadOptions) -> bool:
             _doubt(path)
         return evidence == "sure"
     # A matrix of two kinds of node has too many zeros, or too few values, where the ends would be.
-    is_named_like_edges = layout.column_labels and not layout.has_row_labels
     has_no_ends = np.isin(top, (0, 1)).all() or (layout.has_row_labels and _lacks_ends(top))
     is_refused = layout.width > _WIDEST_EDGE_ROW and not layout.column_labels
-    if len(top) > 3 and has_no_ends and not (is_named_like_edges or is_refused):
+    if len(top) > 3 and has_no_ends and not (layout.has_only_header or is_refused):
         _doubt(path)
     return False
 
@@ -135,6 +134,8 @@ def _evidence(layout: MatrixLayout, top: Array, starts: set[str]) -> Literal["su
     are_labels_alike = layout.has_row_labels and starts <= set(layout.column_labels or ())
     if are_labels_alike or is_surely_adjacency(top):
         return "sure"
+    if layout.has_only_header:
+        return None
     if _is_binary_or_symmetric(top) or not top.diagonal().any() or _lacks_ends(top):
         return "weak"
     return None

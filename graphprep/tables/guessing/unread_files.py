@@ -12,11 +12,12 @@ from graphprep.tables.readers.shards import first_bytes, open_text, zip_names
 _PLANETOID = re.compile(r"ind\.(.+)\.(x|y|tx|ty|allx|ally|graph|test\.index)")
 _LISTED = "docs/file-formats.md lists the formats that graphprep reads."
 _AS_TABLE = f"Export its edges as CSV or Parquet. {_LISTED}"
+_ALONE = "It is a whole dataset and no table, so convert it alone, outside any recipe."
 _EXTRACT = "Extract it, and name the file or folder that it holds."
 _BY_SUFFIX = {
     **dict.fromkeys((".xlsx", ".xls", ".ods"), ("a spreadsheet", "Save the sheet as CSV.")),
     **dict.fromkeys((".xml", ".dot"), ("markup", _AS_TABLE)),
-    **dict.fromkeys((".graphml", ".gml", ".gexf"), ("markup", "Convert it alone, with no flags.")),
+    **dict.fromkeys((".graphml", ".gml", ".gexf"), ("markup", _ALONE)),
     **dict.fromkeys((".tar", ".tgz"), ("a tar archive", _EXTRACT)),
 }
 _BY_FIRST_BYTES = {
@@ -24,7 +25,7 @@ _BY_FIRST_BYTES = {
     "SQLite format 3": ("an SQLite database", _AS_TABLE),
     "Obj\x01": ("an Avro file", _AS_TABLE),
     "FEA1": ("a Feather 1 file", "Save it again with pyarrow.feather.write_feather."),
-    "MATLAB ": ("a MATLAB file", "Convert it alone, with no flags."),
+    "MATLAB ": ("a MATLAB file", _ALONE),
     "PK\x03\x04": ("a zip archive", _EXTRACT),
     "\x1f\x8b": ("compressed with gzip", "Decompress it, or add .gz to its name."),
     "\xfd7zXZ": ("compressed with xz", "Decompress it, or add .xz to its name."),

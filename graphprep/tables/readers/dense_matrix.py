@@ -64,6 +64,10 @@ class MatrixLayout:
     column_labels: Sequence[str] | None
     has_row_labels: bool
 
+    @property
+    def has_only_header(self) -> bool:
+        return bool(self.column_labels) and not self.has_row_labels
+
     def parse(self, block: LineBlock) -> list[ParsedRow]:
         return list(self.dialect.parse([f"{line}\n" for line in block.text.split("\n")]))
 
@@ -101,7 +105,7 @@ class DenseTextRows(Rows):
             if layout.has_row_labels:
                 labels += [row.cells[0] for row in parsed]
         shape = (height, layout.width)
-        rows, columns = labels or None, layout.column_labels
+        rows, columns = tuple(labels), tuple(layout.column_labels or ())
         if height == layout.width:
             rows, columns = rows or columns, columns or rows
         self._labels = [
@@ -109,7 +113,7 @@ class DenseTextRows(Rows):
             for own, size in zip((rows, columns), shape, strict=True)
         ]
         if rows or columns:
-            self.is_bipartite = set(rows or ()) != set(columns or ())
+            self.is_bipartite = set(rows) != set(columns)
             sides = self._labels if self.is_bipartite else self._labels[:1]
             self.listed_nodes = [_Labels(path, side) for side in sides]
         else:
@@ -119,7 +123,7 @@ class DenseTextRows(Rows):
         self.description = f"dense matrix of shape {shape}{labelled}; {_MEANING}"
 
     def batches(self, wanted: Sequence[int], chunk_bytes: int) -> Iterator[Callable[[], RowBatch]]:
-        # The standard library's parser holds the GIL, so threads would gain nothing here.
+        # Blocks are parsed in order, because each needs the number of rows before it.
         first = 0
         for block in line_blocks(self.files[0], self._layout.options, chunk_bytes // 4):
             if parsed := self._layout.parse(block):

@@ -58,6 +58,9 @@ def _schema(path: Path, options: ReadOptions, version: tuple[int, int]) -> pa.Sc
 def _parsed(block: LineBlock, schema: pa.Schema | None) -> Records:
     from pyarrow import json as arrow_json  # Other formats do without it.
 
+    # pyarrow crashes on a block that begins with `null`.
+    if re.match(r"\s*[^\s{]", block.text):
+        raise _invalid(block, ValueError("expected an object in row 0"))
     data = block.text.encode() + b"\n"
     read = arrow_json.ReadOptions(use_threads=False, block_size=len(data) + 1)
     parse = arrow_json.ParseOptions(explicit_schema=schema)

@@ -65,7 +65,7 @@ def only_array(path: Path) -> File:
     if len(members) == 1:
         return next(iter(members.values()))
     cause = f"it is no scipy sparse matrix, and holds several arrays: {', '.join(members)}"
-    remedy = "Name its arrays edge_index, x and y, or pass them to graphprep.convert in Python."
+    remedy = "It is a whole dataset and no table, so convert it alone, outside any recipe."
     raise InputError(cause, file=path, remedy=remedy)
 
 
@@ -86,7 +86,7 @@ class SparseRows(Rows):
             shape = arrays["shape"].tolist()
         if self._format not in ("csr", "csc", "coo") or len(shape) != 2:
             cause = f"it holds a {self._format} matrix of shape {shape}"
-            remedy = "Save a matrix of two dimensions with scipy.sparse.save_npz(path, m.tocsr())."
+            remedy = "Save it with two dimensions as CSR, CSC or COO."
             raise InputError(cause, file=path, remedy=remedy)
         self.shape, self.names = (shape[0], shape[1]), MATRIX_NAMES
         if (first := next(self._entries(2**13), None)) is None:

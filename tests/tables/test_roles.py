@@ -225,6 +225,12 @@ def test_a_column_that_may_divide_the_edges_is_a_doubt(tmp_path, out, name, word
     assert edges_of(follow(message, path, out, "--ignore")) == [("0", "1"), ("1", "0")]
 
 
+def test_an_unusual_split_is_named_and_held_out(tmp_path, out):
+    path = write(tmp_path, e_csv="src,dst,split\n0,1,train\n1,2,later\n")
+    assert "splits of their own: 'later'" in doubts_of(path, out)[0]
+    assert edges_of(graphprep.load(out)) == [("0", "1")]
+
+
 def test_graphs_that_share_ids_are_refused(tmp_path, out):
     edges = write(tmp_path, e_csv="src,dst\n0,1\n", n_csv="graph_id,node_id\n0,0\n0,1\n1,0\n")
     assert "a set of graphs" in refusal(edges, out, "--nodes", tmp_path / "n.csv")

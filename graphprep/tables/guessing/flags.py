@@ -88,7 +88,7 @@ def _edges(
     rows = peek(folder, patterns, read_options_of(options), refs)
     if refs.count(None) == len(refs):
         _refuse_wide(rows)
-        if options.get("format") is None:
+        if options.get("format") is None and stated_relation_column(rows) is None:
             doubt_edge_lines(rows)
     _doubt_unlike_names(rows.files)
     src, dst, relation = (None if ref in (None, "none") else rows.position(ref) for ref in refs)

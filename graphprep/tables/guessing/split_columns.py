@@ -4,10 +4,12 @@ from collections.abc import Collection
 
 import pyarrow as pa
 
+from graphprep.runtime.errors import warn
+from graphprep.runtime.wording import excerpt
 from graphprep.tables.guessing.column_evidence import name_words
 from graphprep.tables.names import SPLITS
 from graphprep.tables.readers.literals import folded
-from graphprep.tables.readers.rows import Rows
+from graphprep.tables.readers.rows import Rows, first_few
 
 _NAMES = ("split", "set", "fold", "partition", "subset")
 _BOOLEANS = frozenset(("true", "false", "0", "1", "0.0", "1.0"))
@@ -28,6 +30,9 @@ def split_column(rows: Rows, free: Collection[int], *, of_nodes: bool) -> int | 
         found = _values(rows, at)
         known = {SPLITS[word] for word in found if word in SPLITS}
         if is_named and known and (found <= SPLITS.keys() or "train" in known):
+            if others := sorted(found - SPLITS.keys()):
+                shown = first_few(list(map(excerpt, others)), 5)
+                warn(f"{rows.name}: in {rows.label(at)}, these are splits of their own: {shown}")
             return at
         if found <= SPLITS.keys() and "train" in known and len(known) > 1:
             return at

@@ -2,19 +2,21 @@
 
 import os
 import tempfile
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 import msgspec
 
 from graphprep.api.loading import Dataset, load
+from graphprep.api.objects import checked_source, hiding, is_in_memory, stage
 from graphprep.api.origin import identify, open_source, source_format, tree_of
 from graphprep.api.rerun import (
     came_from_download,
     download_facts,
+    hash_of,
     not_replaced,
     require_same_options,
     require_same_source,
@@ -43,6 +45,7 @@ from graphprep.runtime.workspace import Workspace, open_workspace
 from graphprep.sources.ogb.published import warn_of_differences
 from graphprep.sources.ogb.sketch import has_counts, least_pickle_memory, pickled_bytes, sketch
 from graphprep.sources.protocol import Origin, Request
+from graphprep.sources.source import Source
 from graphprep.store.arrays import locate
 from graphprep.store.folders import existing_dataset, require_replaceable, write_manifest
 from graphprep.store.manifest import MANIFEST_NAME, FeatureDType, Manifest, SelfLoops, Transforms
@@ -61,7 +64,7 @@ class Conversion:
 
 
 def convert(
-    source: PathLike | Sequence[PathLike],
+    source: Any,
     output: PathLike,
     *,
     raw: PathLike | None = None,
@@ -86,7 +89,9 @@ def convert(
 
     `source` is a recipe's name, a recipe file, an OGB archive or folder under its own name, a
     GraphBolt or graphprep dataset, or an edge table: a file, folder, pattern or list of shards.
-    `tables` are the command's options for those, and `note` is told how they were read.
+    It may also be an object: a DataFrame or Arrow stream, an array, a sparse matrix, a networkx
+    graph, or PyG's `Data`, `HeteroData` or dataset.
+    `tables` are the command's options for tables, and `note` is told how they were read.
     `memory` is bytes, or text such as "2GiB". After an interruption, the same call resumes.
     With `strict`, a guess about the source that is in doubt is an error, and not a warning.
     """
@@ -95,50 +100,60 @@ def convert(
         reverse_edges=reverse_edges, dedup=dedup, self_loops=self_loops,
         derive_features=derive_features, feature_dtype=feature_dtype,
     )  # fmt: skip
-    with collecting(Doubts(strict)) as doubts:
-        origin = identify(source, raw, tables)
-    recipe, options = origin.recipe, resolve_options(origin, asked, edge_ids)
-    _refuse_output_in_input(origin, target)
-    with (
-        collecting(doubts),
-        os_errors_as_resource_errors(output),
-        open_workspace(target, scratch, resumable=True) as workspace,
-        Workers(_WAITING_JOBS if scheduler else budget.threads) as workers,
-    ):
+    source, staged = checked_source(source), None
+    with collecting(Doubts(strict)) as doubts, ExitStack() as stack:
+        if is_in_memory(source, tables.get("nodes")):
+            workspace = stack.enter_context(_working(output, scratch))
+            note = stack.enter_context(hiding(workspace.run_folder, note))
+            staged = stage(source, raw, tables, workspace.run_folder, note)
+            origin, options = staged.origin, resolve_options(staged.origin, asked, edge_ids)
+        else:
+            origin = identify(source, raw, tables)
+            options = resolve_options(origin, asked, edge_ids)
+            _refuse_output_in_input(origin, target)
+            workspace = stack.enter_context(_working(output, scratch))
+        recipe = origin.recipe
+        workers = stack.enter_context(Workers(_WAITING_JOBS if scheduler else budget.threads))
         # Refuse before a download that may take hours.
         if force:
             require_replaceable(target)
         if existing := None if force else existing_dataset(target):
             require_same_options(existing, target, recipe, options)
-        data = origin.data or local_copy(recipe, root)
-        if existing and data is None and came_from_download(target, recipe):
-            return Conversion(load(target), up_to_date=True)
-        if data is None:
-            _require_room_before_download(recipe, options, budget, workspace)
-        if data is None or (origin.data is None and data.is_file()):
-            name = source if isinstance(source, str | os.PathLike) else source[0]
-            data = download(name, root=root, progress=progress).archive
+        if staged:
+            tree = staged.tree
+            provenance = Provenance(tool_version=__version__, source="an object", stamps={})
+        else:
+            data = origin.data or local_copy(recipe, root)
+            if existing and data is None and came_from_download(target, recipe):
+                return Conversion(load(target), up_to_date=True)
+            if data is None:
+                _require_room_before_download(recipe, options, budget, workspace)
+            if data is None or (origin.data is None and data.is_file()):
+                name = source if isinstance(source, str | os.PathLike) else source[0]
+                data = download(name, root=root, progress=progress).archive
+            # Workers of a cluster have working folders of their own.
+            tree = tree_of(data.resolve() if scheduler else data, recipe)
+            provenance = Provenance(
+                tool_version=__version__,
+                source=str(data.resolve()),
+                archive_sha256=recorded_sha256(data) if data.is_file() else None,
+                download=None if origin.data else download_facts(recipe),
+                stamps=tree.stamps(),
+            )
 
-        # Workers of a cluster have working folders of their own.
-        tree = tree_of(data.resolve() if scheduler else data, recipe)
         context = Context(budget, workers, workspace.scratch, progress)
-        workspace.empty_run_folder()
         request = Request(tree, recipe, budget, workspace.run_folder, progress, note)
         if existing:
-            require_same_source(existing, target, request, context)
+            require_same_source(existing, target, request, context, provenance.stamps)
             repeat_doubts(existing.doubts)
             return Conversion(load(target), up_to_date=True)
 
-        provenance = Provenance(
-            tool_version=__version__,
-            source=str(data.resolve()),
-            archive_sha256=recorded_sha256(data) if data.is_file() else None,
-            download=None if origin.data else download_facts(recipe),
-            stamps=tree.stamps(),
-        )
+        # An object has no stamps, so only its content tells whether earlier work was for it.
+        opened = open_source(request) if staged else None
+        content = [hash_of(opened, context)] if opened else []
         places = (str(target), str(context.scratch), bool(scheduler))
         signature = msgspec.json.encode(
-            (provenance, recipe.resolved(), options, places), order="sorted"
+            (provenance, recipe.resolved(), options, places, *content), order="sorted"
         )
         if not workspace.has_published(signature, MANIFEST_NAME):
             journal = Journal(workspace.records, workers)
@@ -146,14 +161,15 @@ def convert(
             if scheduler:
                 runners = cluster_runner(scheduler, context, journal, memory, threads, workspace)
             with runners as runner:
-                manifest = _build(request, options, runner, workspace, signature)
+                opened = opened or open_source(request)
+                manifest = _build(opened, request, options, runner, workspace, signature)
             manifest = msgspec.structs.replace(manifest, doubts=doubts.texts())
             _publish(manifest, request, workspace, provenance, force)
     return Conversion(load(target), up_to_date=False)
 
 
 def estimate(
-    source: PathLike | Sequence[PathLike],
+    source: Any,
     *,
     raw: PathLike | None = None,
     root: PathLike | None = None,
@@ -176,27 +192,49 @@ def estimate(
     Pickled splits and users' tables are read into `scratch`, or the system's temporary folder.
     """
     budget = plan_budget(memory, None)
-    with collecting(Doubts(strict)) as doubts:
-        origin = identify(source, raw, tables)
     asked = Transforms(
         reverse_edges=reverse_edges, dedup=dedup, self_loops=self_loops,
         derive_features=derive_features, feature_dtype=feature_dtype,
     )  # fmt: skip
-    recipe, options = origin.recipe, resolve_options(origin, asked, edge_ids)
-    data = origin.data or local_copy(recipe, root)
-    if data is None:
-        if (needed := least_pickle_memory(recipe)) > budget.spare_bytes:
-            warn(f"its pickled splits need at least --memory {memory_to_spare(needed)}")
-        return _estimate_from_recipe(recipe, options, budget, on_cluster)
-    with collecting(doubts), os_errors_as_resource_errors(data):
+    source, staged = checked_source(source), None
+    with collecting(Doubts(strict)), ExitStack() as stack:
+        if is_in_memory(source, tables.get("nodes")):
+            folder = stack.enter_context(_temporary_folder(scratch))
+            note = stack.enter_context(hiding(folder, note))
+            staged = stage(source, raw, tables, folder, note)
+        origin = staged.origin if staged else identify(source, raw, tables)
+        recipe, options = origin.recipe, resolve_options(origin, asked, edge_ids)
+        if staged:
+            tree = staged.tree
+        elif data := origin.data or local_copy(recipe, root):
+            folder = stack.enter_context(_temporary_folder(scratch, data))
+            tree = tree_of(data, recipe)
+        else:
+            if (needed := least_pickle_memory(recipe)) > budget.spare_bytes:
+                warn(f"its pickled splits need at least --memory {memory_to_spare(needed)}")
+            return _estimate_from_recipe(recipe, options, budget, on_cluster)
+        opened = open_source(Request(tree, recipe, budget, folder, progress, note))
+        plan = make_plan(opened, options.transforms, options.edge_ids, budget)
+        return estimate_sizes(opened, plan, recipe, budget, bytes_in(folder), on_cluster)
+
+
+@contextmanager
+def _working(output: PathLike, scratch: PathLike | None) -> Iterator[Workspace]:
+    with (
+        os_errors_as_resource_errors(output),
+        open_workspace(Path(output).resolve(), scratch, resumable=True) as workspace,
+    ):
+        workspace.empty_run_folder()
+        yield workspace
+
+
+@contextmanager
+def _temporary_folder(scratch: PathLike | None, data: Path | None = None) -> Iterator[Path]:
+    with os_errors_as_resource_errors(data or scratch or tempfile.gettempdir()):
         if scratch is not None:
             Path(scratch).mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix="graphprep-", dir=scratch) as folder:
-            opened = open_source(
-                Request(tree_of(data, recipe), recipe, budget, Path(folder), progress, note)
-            )
-            plan = make_plan(opened, options.transforms, options.edge_ids, budget)
-            return estimate_sizes(opened, plan, recipe, budget, bytes_in(Path(folder)), on_cluster)
+            yield Path(folder)
 
 
 def _estimate_from_recipe(
@@ -223,10 +261,14 @@ def _require_room_before_download(
 
 
 def _build(
-    request: Request, options: OutputOptions, runner: Runner, workspace: Workspace, signature: bytes
+    source: Source,
+    request: Request,
+    options: OutputOptions,
+    runner: Runner,
+    workspace: Workspace,
+    signature: bytes,
 ) -> Manifest:
     recipe, budget = request.recipe, request.budget
-    source = open_source(request)
     plan = make_plan(source, options.transforms, options.edge_ids, budget)
     sizes = estimate_sizes(
         source, plan, recipe, budget, bytes_in(request.scratch), runner.distributed
@@ -243,7 +285,7 @@ def _build(
 def _publish(
     manifest: Manifest, request: Request, workspace: Workspace, provenance: Provenance, force: bool
 ) -> None:
-    if request.tree.stamps() != provenance.stamps:
+    if provenance.stamps and request.tree.stamps() != provenance.stamps:
         workspace.clear()
         raise InputError("it changed while it was being read", file=provenance.source)
     warn_of_differences(request.recipe, manifest)

@@ -4,7 +4,7 @@ The code for tables is imported only when it is needed, because pyarrow is slow 
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from graphprep.recipe.lookup import find_recipe, is_recipe
@@ -14,6 +14,7 @@ from graphprep.runtime.disk import PathLike, is_pattern
 from graphprep.runtime.errors import InputError
 from graphprep.sources import registry
 from graphprep.sources.io.tree import Tree
+from graphprep.sources.objects.format import ObjectTree, open_object
 from graphprep.sources.protocol import Origin, Request, SourceFormat
 from graphprep.sources.source import Source
 from graphprep.store.dataset import StoredDataset, dataset_folder
@@ -32,6 +33,8 @@ def tree_of(data: Path, recipe: Recipe) -> Tree:
 
 
 def open_source(request: Request) -> Source:
+    if isinstance(request.tree, ObjectTree):
+        return open_object(request)
     return source_format(request.recipe).open(request)
 
 
@@ -46,7 +49,7 @@ def identify(
         raise InputError("--raw goes with one recipe")
     stated = given(options)
     origin = _described(sources[0], raw) if len(sources) == 1 else None
-    if origin is None:
+    if origin is None or _is_stated_table(origin, sources[0], stated):
         from graphprep.tables.guessing.flags import recipe_from_flags
 
         return Origin(*recipe_from_flags(list(map(Path, sources)), options))
@@ -64,6 +67,13 @@ def identify(
     folder = Path(sources[0]).absolute().parent
     recipe = without_absolute_paths(with_options(origin.recipe, options), origin.data or folder)
     return Origin(recipe, origin.data or Path(sources[0]))
+
+
+def _is_stated_table(origin: Origin, source: PathLike, stated: Collection[str]) -> bool:
+    """These files belong to formats of their own, but options can have them read as a table."""
+    if origin.recipe.layout == "pajek":
+        return "skip_rows" in stated
+    return origin.recipe.layout == "tu" and bool(stated) and Path(source).suffix == ".txt"
 
 
 def _described(source: PathLike, raw: PathLike | None) -> Origin | None:

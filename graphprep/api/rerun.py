@@ -18,6 +18,7 @@ from graphprep.runtime.publishing import needs_force
 from graphprep.runtime.structs import to_json
 from graphprep.sources.io.table import ChunkOptions, Table
 from graphprep.sources.protocol import Request
+from graphprep.sources.source import Source
 from graphprep.store.arrays import locate
 from graphprep.store.manifest import Manifest
 from graphprep.store.provenance import PROVENANCE_NAME, read_provenance
@@ -59,23 +60,31 @@ def download_facts(recipe: Recipe) -> str:
 
 
 def require_same_source(
-    existing: Manifest, output: Path, request: Request, context: Context
+    existing: Manifest,
+    output: Path,
+    request: Request,
+    context: Context,
+    stamps: dict[str, tuple[int, ...]],
 ) -> None:
-    provenance, stamps = read_provenance(output), request.tree.stamps()
-    if provenance and provenance.stamps == stamps:
+    """An object in memory has no `stamps`."""
+    provenance = read_provenance(output)
+    if stamps and provenance and provenance.stamps == stamps:
         return
     # The files were touched, moved or extracted: only their content can tell.
-    source = open_source(request)
-    context.workers.run(
-        [partial(_read, name, table, context) for name, table in source.tables().items()]
-    )
-    if source.content_hash() != existing.source_hash:
+    if hash_of(open_source(request), context) != existing.source_hash:
         raise not_replaced(output, "was made from other data")
-    if provenance:
+    if provenance and stamps:
         with suppress(OSError):  # The new stamps only spare the next rerun this reading.
             (output / PROVENANCE_NAME).write_bytes(
                 to_json(msgspec.structs.replace(provenance, stamps=stamps))
             )
+
+
+def hash_of(source: Source, context: Context) -> str:
+    context.workers.run(
+        [partial(_read, name, table, context) for name, table in source.tables().items()]
+    )
+    return source.content_hash()
 
 
 def _read(name: str, table: Table, context: Context) -> None:

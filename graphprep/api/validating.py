@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from graphprep.api.origin import open_source, tree_of
+from graphprep.api.objects import tree_to_compare
+from graphprep.api.origin import open_source
 from graphprep.recipe.lookup import stored_recipe
 from graphprep.recipe.schema import OGB_LAYOUTS
 from graphprep.runtime.budget import Budget, plan_budget
@@ -33,7 +34,8 @@ from graphprep.validation.subject import Subject
 def validate(
     path: PathLike,
     *,
-    raw: PathLike | None = None,
+    raw: Any = None,
+    nodes: Any = None,
     ogb: bool = False,
     parent: PathLike | None = None,
     device: Literal["auto", "cpu", "cuda"] = "auto",
@@ -46,6 +48,8 @@ def validate(
 
     `path` may be a partition's folder. `parent` is the dataset that it, a part or a subset was cut
     from. A damaged dataset gives a report whose `ok` is false, not an exception.
+    `raw` is the path or object that was converted. If it or the `nodes` given to `convert` was an
+    object, give the same `nodes` here.
     """
     budget, resolved = plan_budget(memory, threads), resolve_device(device)
     folder = dataset_folder(path)
@@ -72,7 +76,7 @@ def validate(
     ):
         subject = Subject(folder, manifest, context)
         checks = DatasetChecks(subject, _subject(parent, context))
-        request = _request(subject, raw) if raw is not None or ogb else None
+        request = _request(subject, raw, nodes) if raw is not None or ogb else None
         source = open_source(request) if request else None
         checks.check_stored()
         if source and raw is not None:
@@ -115,7 +119,7 @@ def _scratch_parent(folder: Path, scratch: PathLike | None) -> Path | None:
     return beside if os.access(beside, os.W_OK) else None
 
 
-def _request(subject: Subject, raw: PathLike | None) -> Request:
+def _request(subject: Subject, raw: Any, nodes: Any) -> Request:
     if raw is None:
         provenance = read_provenance(subject.path)
         if provenance is None or not Path(provenance.source).exists():
@@ -123,5 +127,5 @@ def _request(subject: Subject, raw: PathLike | None) -> Request:
         raw = provenance.source
     recipe = stored_recipe(subject.manifest.recipe, subject.path / MANIFEST_NAME)
     context = subject.context
-    tree = tree_of(Path(raw), recipe)
+    tree = tree_to_compare(raw, nodes, recipe, context.scratch)
     return Request(tree, recipe, context.budget, context.scratch, context.progress, audit=True)

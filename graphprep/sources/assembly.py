@@ -32,6 +32,12 @@ _SPLIT_SPELLINGS = {"training": "train", "val": "valid", "validation": "valid", 
 _RESERVED = ("node_offset", "edge_offset", RELATION_FEATURES)
 
 
+def split_of(word: str) -> str | None:
+    """`train`, `valid` or `test`, if the word is a spelling of one."""
+    name = _SPLIT_SPELLINGS.get(word.lower(), word.lower())
+    return name if name in SPLIT_NAMES else None
+
+
 class Assembly:
     def __init__(self, request: Request, name: str) -> None:
         """`name` is the file or object, for messages."""
@@ -41,6 +47,7 @@ class Assembly:
         self.graphs: GraphOffsets | None = None
         # The first labels or link split settle it. A format that states its task may set it.
         self.task: Task | None = None
+        self.left_out: list[str] = []
         self._edge_lists: list[EdgeList] = []
         self._columns: dict[ArrayKey, Column] = {}
         self._splits: dict[ArrayKey, Table] = {}
@@ -132,7 +139,7 @@ class Assembly:
 
         A mask of shape (N, k) or (k, N) holds k splits: `train`, `split1:train`, `split2:train`...
         """
-        name = _SPLIT_SPELLINGS.get(name, name)
+        name = split_of(name) or name
         owner = self._key("graph_data" if type == GRAPHS else "node_data", name, type)
         type, count = owner.type or GRAPHS, self._rows(owner)
         lists = [members]
@@ -156,13 +163,15 @@ class Assembly:
         self, name: str, pairs: Table | Array, type: str | None = None, *, key: str = "edge"
     ) -> None:
         """Links to predict, under one of OGB's keys. The caller keeps them out of the edges."""
-        name, type = _SPLIT_SPELLINGS.get(name, name), self._key("edge_data", name, type).type
+        name, type = split_of(name) or name, self._key("edge_data", name, type).type
         array = ArrayKey(role="split", split=name, type=type, name=key)
         self._splits[array] = self._table(pairs, f"{name} {key}")
         self.task = self.task or Task(level="link", kind="prediction")
 
     def leave_out(self, what: str, why: str) -> None:
-        self._request.note(f"  left out: {what} ({why})")
+        if (entry := f"{what} ({why})") not in self.left_out:
+            self.left_out.append(entry)
+            self._request.note(f"  left out: {entry}")
 
     def source(self) -> Source:
         self._warn_of_overlap()

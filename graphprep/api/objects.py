@@ -1,0 +1,151 @@
+"""Sources that are objects in memory, and not paths."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, cast
+
+import msgspec
+import numpy as np
+
+from graphprep.api.origin import identify, tree_of
+from graphprep.recipe.schema import RECIPE_VERSION, TABLES_LAYOUT, Recipe
+from graphprep.recipe.table_options import TableOptions, flag, given
+from graphprep.recipe.table_specs import NodeTable
+from graphprep.runtime.errors import GraphprepError, InputError
+from graphprep.runtime.progress import OnNote, silent
+from graphprep.sources.io.tree import Tree
+from graphprep.sources.objects.format import OBJECT_LAYOUTS, ObjectTree, is_instance, layout_of
+from graphprep.sources.protocol import Origin
+
+# The recipe has this in place of the path of the nodes, which would lead through a work folder.
+_NODES = "<nodes>"
+_TAKEN = (
+    "graphprep takes a path, a list of paths, a table with __arrow_c_stream__ (pandas, Polars, "
+    "DuckDB, Arrow), a NumPy array, a scipy sparse matrix, a networkx graph, or PyG's Data, "
+    "HeteroData and datasets."
+)
+
+
+@dataclass(frozen=True)
+class StagedObject:
+    origin: Origin
+    tree: Tree
+
+
+def checked_source(source: Any) -> Any:
+    """A path, a list of paths, or an object that can be converted."""
+    is_listing = getattr(source, "ndim", None) == 1 and source.dtype.kind in "UOT"
+    if _is_path(source) or layout_of(source) or (_is_table(source) and not is_listing):
+        return source
+    if isinstance(source, Iterable) and not isinstance(source, dict):
+        items = list(source)
+        if all(map(_is_path, items)) or layout_of(items):
+            return items
+    raise InputError(f"this {type(source).__name__} cannot be converted", remedy=_TAKEN)
+
+
+def is_in_memory(source: Any, nodes: Any) -> bool:
+    """`source` has been through `checked_source`."""
+    return bool(layout_of(source)) or _is_table(source) or not (nodes is None or _is_path(nodes))
+
+
+def stage(source: Any, raw: Any, options: TableOptions, folder: Path, note: OnNote) -> StagedObject:
+    """Tables are written into `folder`, since a stream can be read only once."""
+    if raw is not None:
+        raise InputError("`raw` goes with a recipe, and not with an object")
+    if layout := layout_of(source):
+        if stated := given(options):
+            cause = f"{flag(next(iter(stated)))} is for tables of your own, which this is not"
+            raise InputError(cause, file=type(source).__name__)
+        recipe = Recipe(recipe_version=RECIPE_VERSION, name="graph", layout=layout)
+        return StagedObject(Origin(recipe, None), _object_tree(source))
+    source, nodes = _as_files(source, options.get("nodes"), folder, note)
+    origin = identify(source, None, cast(TableOptions, {**options, "nodes": nodes}))
+    assert origin.data is not None
+    recipe = origin.recipe
+    if nodes is not None:
+        from graphprep.tables.locate import relative_to
+
+        recipe = _renamed(recipe, relative_to(origin.data, nodes), _NODES)
+    return StagedObject(Origin(recipe, None), _tables_tree(origin.data, recipe, nodes))
+
+
+def tree_to_compare(raw: Any, nodes: Any, recipe: Recipe, folder: Path) -> Tree:
+    """For `validate`: the source again, as the dataset's recipe reads it."""
+    raw = checked_source(raw)
+    layout, needs_nodes = layout_of(raw), _renamed(recipe, _NODES, "other") != recipe
+    if layout or recipe.layout in OBJECT_LAYOUTS:
+        if layout != recipe.layout:
+            cause = f"the dataset was converted from {recipe.layout}, which `raw` is not"
+            raise InputError(cause, remedy="Give graphprep.validate what was converted, as `raw`.")
+        return _object_tree(raw)
+    if needs_nodes != (nodes is not None):
+        cause = "`nodes` must be given if, and only if, it was converted with an object and `nodes`"
+        raise InputError(cause, remedy="Give graphprep.validate what graphprep.convert was given.")
+    if isinstance(raw, list) or (_is_table(raw) and recipe.layout != TABLES_LAYOUT):
+        raise InputError(f"this {type(raw).__name__} cannot be its source", remedy="Give one path.")
+    raw, nodes = _as_files(raw, nodes, folder, silent)
+    return _tables_tree(Path(raw), recipe, nodes)
+
+
+@contextmanager
+def hiding(folder: Path, note: OnNote) -> Iterator[OnNote]:
+    """Errors, and the notes given to what this yields, name staged files without their folder."""
+    prefix = f"{folder.resolve()}{os.sep}"
+    try:
+        yield lambda line: note(line.replace(prefix, ""))
+    except GraphprepError as error:
+        error.cause = error.cause.replace(prefix, "")
+        error.file = error.file and error.file.replace(prefix, "")
+        raise
+
+
+def _is_path(value: object) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def _is_table(value: object) -> bool:
+    kind = type(value)
+    is_array = isinstance(value, np.ndarray) or is_instance(value, "torch", "Tensor")
+    return is_array or hasattr(kind, "__arrow_c_stream__") or hasattr(kind, "tocoo")
+
+
+def _object_tree(graph: Any) -> Tree:
+    return ObjectTree(type(graph).__name__, {}, (), graph)
+
+
+def _as_files(source: Any, nodes: Any, folder: Path, note: OnNote) -> tuple[Any, Any]:
+    if not is_in_memory(source, nodes):
+        return source, nodes
+    from graphprep.api.table_objects import write_table
+
+    if not (nodes is None or _is_path(nodes) or _is_table(nodes)):
+        raise InputError(f"this {type(nodes).__name__} is no table of nodes", remedy=_TAKEN)
+    if _is_table(source):
+        source = write_table(source, folder / "graph", note, of_nodes=False)
+    if _is_table(nodes):
+        nodes = write_table(nodes, folder / "nodes", note, of_nodes=True)
+    return source, nodes
+
+
+def _tables_tree(data: Path, recipe: Recipe, nodes: Any) -> Tree:
+    if nodes is None:
+        return tree_of(data, recipe)
+    from graphprep.tables.locate import tables_tree
+
+    path = str(Path(nodes).absolute())
+    tree = tables_tree(data, _renamed(recipe, _NODES, path))
+    return replace(tree, by_pattern={**tree.by_pattern, _NODES: tree.by_pattern[path]})
+
+
+def _renamed(recipe: Recipe, old: str, new: str) -> Recipe:
+    """The recipe with another path for its nodes."""
+    encode = msgspec.json.encode
+    text = encode(recipe.node_tables)
+    for key in (b'"files":', b'"file":'):
+        text = text.replace(key + encode(old), key + encode(new))
+    tables = msgspec.json.decode(text, type=tuple[NodeTable, ...])
+    return msgspec.structs.replace(recipe, node_tables=tables)

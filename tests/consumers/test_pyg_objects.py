@@ -1,0 +1,121 @@
+"""PyG's own objects as sources, and what `to_pyg` gives back for them."""
+
+import pytest
+import torch
+from torch_geometric import seed_everything
+from torch_geometric.data import Data, HeteroData, TemporalData
+from torch_geometric.datasets import FakeDataset, FakeHeteroDataset, KarateClub
+from torch_geometric.transforms import RandomLinkSplit, ToUndirected
+
+import graphprep
+
+CHAIN = torch.tensor([[0, 1, 2], [1, 2, 3]])
+
+
+@pytest.fixture
+def convert(tmp_path):
+    seed_everything(0)
+
+    def checked(source):
+        dataset = graphprep.convert(source, tmp_path / "out", force=True).dataset
+        report = graphprep.validate(dataset.path, raw=source, device="cpu")
+        assert report.ok, report.failures
+        return dataset
+
+    return checked
+
+
+def edges(store, *names):
+    columns = (store[name].tolist() for name in names)
+    return sorted(zip(*store.edge_index.tolist(), *columns, strict=True))
+
+
+def links(dataset, split, key="edge"):
+    (arrays,) = dataset.splits[split].values()
+    return arrays[key].tolist()
+
+
+def test_a_graph_comes_back_equal(convert):
+    data = KarateClub()[0]
+    data.pos, data.edge_attr, data.edge_weight = (
+        torch.rand(34, 2),
+        torch.rand(156, 3),
+        torch.rand(156),
+    )
+    data.val_mask = torch.stack([~data.train_mask, data.y == 1], 1)
+    back = convert(data).to_pyg(in_memory=True)
+    for name in ("x", "y", "pos", "train_mask", "val_mask"):
+        assert back[name].dtype == data[name].dtype and torch.equal(back[name], data[name]), name
+    assert edges(back, "edge_attr", "edge_weight") == edges(data, "edge_attr", "edge_weight")
+
+
+def test_a_typed_dataset_comes_back_equal(convert):
+    source = FakeHeteroDataset(avg_num_nodes=20, edge_dim=2)
+    data, back = source[0], convert(source).to_pyg(in_memory=True)
+    assert all(torch.equal(back[type].x, data[type].x) for type in data.node_types)
+    assert torch.equal(back["v0"].y, data["v0"].y)
+    assert all(edges(back[t], "edge_attr") == edges(data[t], "edge_attr") for t in data.edge_types)
+
+
+@pytest.mark.parametrize("task", ["graph", "node"])
+def test_a_set_comes_back_equal(convert, task):
+    source = FakeDataset(6, avg_num_nodes=12, edge_dim=2, task=task)[[4, 0, 2]]
+    dataset = convert(source)
+    assert (dataset.manifest.task.level, dataset.manifest.task.kind) == (task, "multiclass")
+    for data, back in zip(source, dataset.to_pyg(), strict=True):
+        assert torch.equal(back.x, data.x) and torch.equal(back.y.flatten(), data.y)
+        assert edges(back, "edge_attr") == edges(data, "edge_attr")
+
+
+@pytest.mark.parametrize("split_labels", [False, True])
+def test_a_link_split_gives_the_training_graph(convert, split_labels):
+    data = Data(edge_index=KarateClub()[0].edge_index, num_nodes=34)
+    parts = RandomLinkSplit(is_undirected=True, split_labels=split_labels)(data)
+    dataset, test = convert(parts), parts[2]
+    assert edges(dataset.to_pyg(in_memory=True)) == edges(parts[0])
+    if split_labels:
+        expected = test.pos_edge_label_index, test.neg_edge_label_index
+    else:
+        expected = [test.edge_label_index[:, test.edge_label == label] for label in (1, 0)]
+    assert [links(dataset, "test", k) for k in ("edge", "edge_neg")] == [
+        e.T.tolist() for e in expected
+    ]
+
+
+def test_masked_edges_and_their_reverses_leave_the_graph(convert):
+    data = HeteroData(user={"num_nodes": 3}, item={"num_nodes": 4})
+    data["user", "buys", "item"].edge_index = CHAIN
+    data = ToUndirected()(data)
+    data["buys"].test_mask, data["buys"].edge_weight = (
+        torch.tensor([0, 0, 1]).bool(),
+        torch.arange(3.0),
+    )
+    with pytest.warns(graphprep.GraphprepWarning, match="leaves out 1 edge"):
+        dataset = convert(data)
+    back = dataset.to_pyg(in_memory=True)
+    assert edges(back["buys"], "edge_weight") == [(0, 1, 0), (1, 2, 1)]
+    assert edges(back["rev_buys"]) == [(1, 0), (2, 1)]
+    assert (links(dataset, "test"), links(dataset, "test", "weight")) == ([[2, 3]], [2])
+
+
+def test_links_of_no_stated_split_are_a_doubt_that_a_name_settles(convert):
+    data = Data(edge_index=CHAIN, num_nodes=4, edge_label_index=torch.tensor([[3], [0]]))
+    with pytest.warns(graphprep.GraphprepWarning, match="val_edge_index"):
+        assert links(convert(data), "test") == [[3, 0]]
+    data.val_edge_index = data.pop("edge_label_index")
+    assert links(convert(data), "valid") == [[3, 0]]
+
+
+def test_listed_labels_sparse_features_and_what_is_left_out(convert):
+    data = Data(torch.eye(4).to_sparse(), CHAIN, meta={"a": 1})
+    data.train_idx, data.train_y = torch.tensor([3, 0, 1]), torch.tensor([1, 0, 1])
+    with pytest.warns(graphprep.GraphprepWarning, match="left out: meta"):
+        back = convert(data).to_pyg(in_memory=True)
+    assert torch.equal(back.x, torch.eye(4)) and back.y.tolist() == [0, 1, -1, 1]
+    assert back.train_mask.tolist() == [True, True, False, True]
+
+
+def test_events_are_edges_with_times(convert):
+    events = TemporalData(CHAIN[0], CHAIN[1], torch.tensor([5, 6, 9]), torch.ones(3, 1))
+    back = convert(events).to_pyg(in_memory=True)
+    assert edges(back, "edge_time", "edge_attr") == [(0, 1, 5, [1]), (1, 2, 6, [1]), (2, 3, 9, [1])]

@@ -124,6 +124,12 @@ def test_masks_that_list_nodes_and_columns_of_edges(tmp_path, out):
     assert [edge[2] for edge in edges_of(dataset, "edge_time")] == [7, 8, 9, 6]
 
 
+def test_val_is_no_split_and_a_matrix_has_no_order(tmp_path, out):
+    dataset, _ = read(npz(tmp_path, row=PAIRS[:, 0], col=PAIRS[:, 1], val=[1] * 4, y=LABELS), out)
+    assert (pairs_of(dataset), seeds(dataset)) == (PAIRS.tolist(), {})
+    assert "left out: time" in read(mat(tmp_path, A=ADJ, time=[7, 8, 9, 6]), out)[1]
+
+
 def test_masks_of_edges_hold_them_out(tmp_path, out):
     held = np.arange(4) == 2
     arrays = {"weights": [0.5, 1.5, 2.5, 3.5], "train_mask": ~held, "test_mask": held}
@@ -151,7 +157,7 @@ def test_doubts_about_arrays(tmp_path, out, arrays, words):
     ("arrays", "words"),
     [
         ({"x": FEAT, "y": LABELS}, "none of its arrays holds the edges"),
-        ({"edges": PAIRS + 7, "x": FEAT}, "out of range"),
+        ({"edges": PAIRS + 7, "x": np.ones((5, 11))}, "out of range"),
         ({"edges": PAIRS * 10**9, "note": "ids"}, "not the positions"),
         ({"edges": PAIRS, "x": FEAT, "y": LABELS[:4]}, "has 5 rows, for 4 nodes"),
         (parts("adj_", ADJ) | {"adj_indptr": [0, 3, 2, 3, 4, 4]}, "offsets must ascend"),

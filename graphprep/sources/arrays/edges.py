@@ -32,12 +32,9 @@ class FoundEdges:
     pairs: dict[str, Table]
     weights: dict[str, Table] = field(default_factory=dict)
     first_id: int = 0
+    # The length of a list of edges. A matrix has no order that another array could follow.
+    count: int | None = None
     are_masked: bool = False
-
-    @property
-    def count(self) -> int | None:
-        """None where there are several relations, whose columns could not be told apart."""
-        return self.pairs[DEFAULT_EDGE_TYPE].rows if DEFAULT_EDGE_TYPE in self.pairs else None
 
     def load(self, request: Request) -> Array:
         needed = (self.count or 0) * BYTES_PER_MASKED_EDGE
@@ -64,12 +61,8 @@ class _Pairs(View):
 
 
 def find_edges(names: ArrayNames) -> FoundEdges:
-    matrix = names.find("matrix")
-    if not (matrix and names.arrays[matrix].is_square):
-        if ends := _listed_ends(names):
-            return _from_list(names, ends)
-    elif (pairs := names.find("pairs")) and 2 in names.arrays[pairs].shape:
-        return _from_list(names, _listed_ends(names))
+    if ends := _listed_ends(names):
+        return _from_list(names, ends)
     if matrices := _matrices(names):
         return _from_matrices(names, matrices)
     held = [f"{name} {array.shape}" for name, array in names.arrays.items()]
@@ -79,6 +72,11 @@ def find_edges(names: ArrayNames) -> FoundEdges:
     raise InputError(cause, file=names.file, remedy=remedy)
 
 
+def _named_matrix(names: ArrayNames) -> str | None:
+    name = names.find("matrix")
+    return name if name and names.arrays[name].is_square else None
+
+
 def _listed_ends(names: ArrayNames) -> list[Table]:
     meaning = "as they are listed; --reverse-edges adds the other direction"
     name = names.find("pairs")
@@ -86,7 +84,7 @@ def _listed_ends(names: ArrayNames) -> list[Table]:
         by_column = shape[1] != 2 or (shape[0] == 2 and spelled(name) == "edgeindex")
         return [names.use(name, f"the edges, {meaning}").table(by_column)]
     source, destination = names.find("sources"), names.find("destinations")
-    if not (source and destination):
+    if not (source and destination) or _named_matrix(names):
         return []
     shape = names.arrays[source].shape
     if len(shape) != 1 or shape != names.arrays[destination].shape:
@@ -109,13 +107,15 @@ def _from_list(names: ArrayNames, ends: list[Table]) -> FoundEdges:
             cause = f"its IDs reach {high:,}, so they are not the positions of its nodes"
             remedy = "Save the edges alone with numpy.save; the IDs of a table may be any."
             raise InputError(cause, file=names.file, remedy=remedy)
-    return FoundEdges(count, {DEFAULT_EDGE_TYPE: _Pairs(ends, first)}, first_id=first)
+    return FoundEdges(
+        count, {DEFAULT_EDGE_TYPE: _Pairs(ends, first)}, first_id=first, count=ends[0].rows
+    )
 
 
 def _stated_count(names: ArrayNames, highest_id: int) -> int | None:
     if (name := names.find("count")) and math.prod(names.arrays[name].shape) == 1:
         return int(names.use(name, "the number of nodes").load(names.request).item())
-    found = [names.find(role) for role in ("features", "labels", "node names")]
+    found = [_named_matrix(names), *map(names.find, ("features", "labels", "node names"))]
     shapes = [names.arrays[name].shape for name in found if name]
     for name, array in names.arrays.items():
         if split_named(name) and array.dtype.kind == "b" and not shapes and "edge" not in name:
@@ -124,7 +124,8 @@ def _stated_count(names: ArrayNames, highest_id: int) -> int | None:
     shape = min(filter(None, shapes), key=len, default=None)
     if shape is None:
         return None
-    return next((size for size in shape if size >= highest_id), shape[0])
+    fits = [size - highest_id in (0, 1) for size in shape]
+    return shape[1] if names.from_matlab and fits == [False, True] else shape[0]
 
 
 def _matrices(names: ArrayNames) -> list[str]:
@@ -136,12 +137,12 @@ def _matrices(names: ArrayNames) -> list[str]:
         and array.dtype.kind in "biuf"
         and not is_called(name, "features", "labels")
     ]
-    named = names.find("matrix")
+    named = _named_matrix(names)
     why = {}
     for name in squares:
         if re.search("test|val(id|$|_)", name.lower()):
             why[name] = "its name says that its edges are held out"
-        elif named in squares and name != named:
+        elif named and name != named:
             why[name] = f"the graph is {named}"
         elif name == "homo" and len(squares) > 1:
             why[name] = "the union of the other relations"
@@ -180,5 +181,5 @@ def _from_matrices(names: ArrayNames, matrices: list[str]) -> FoundEdges:
         values = "all of value 1"
         if any((chunk != 1).any() for chunk in decoded(names.request, matrix.data)):
             edges.weights[type], values = matrix.data, "with their values as `weight`"
-        names.use(name, f"the edges {type}, from row to column, {values}")
+        names.use(name, f"the edges, from row to column, {values}")
     return edges

@@ -11,8 +11,8 @@ from graphprep.runtime.dtypes import Array
 from graphprep.runtime.wording import counted, some_of
 from graphprep.sources.arrays.edges import FoundEdges, find_edges
 from graphprep.sources.arrays.labels import add_node_labels
-from graphprep.sources.arrays.members import NamedArray, SparseArray, decoded
-from graphprep.sources.arrays.names import ArrayNames, split_named
+from graphprep.sources.arrays.members import NamedArray, SparseArray
+from graphprep.sources.arrays.names import ArrayNames, is_called, split_named
 from graphprep.sources.assembly import Assembly
 from graphprep.sources.edge_masks import MaskedEdges, add_masked_edges
 from graphprep.sources.io.table import MAX_ROW_BYTES
@@ -78,8 +78,6 @@ def _add_edges(names: ArrayNames, assembly: Assembly, edges: FoundEdges) -> None
             column = names.edge_column(name)
             columns[column] = names.use(name, f"the edge column `{column}`").load(request)
     held = edges.load(request)
-    for weights in edges.weights.values():
-        columns["weight"] = np.concatenate([*decoded(request, weights)])
     add_masked_edges(request, assembly, {DEFAULT_EDGE_TYPE: MaskedEdges(held, columns, masks)})
 
 
@@ -138,10 +136,12 @@ def _add_splits(names: ArrayNames, assembly: Assembly, edges: FoundEdges) -> Non
 
 def _add_other(names: ArrayNames, assembly: Assembly, name: str, edges: FoundEdges) -> None:
     array = names.arrays[name]
+    if array.is_square and (isinstance(array, SparseArray) or is_called(name, "matrix")):
+        assembly.leave_out(name, "a matrix beside the list of edges")
+        return
     is_column = array.dtype.kind in "biuf" or (array.dtype.kind in "US" and len(array.shape) == 1)
     if is_column and _is_of_edges(name, array, edges) and not edges.are_masked:
         column = names.edge_column(name)
-        column = name if column == "weight" and edges.weights else column
         names.use(name, f"the edge column `{column}`")
         _add_column(names, assembly, "edge_data", column, array)
         return
@@ -150,7 +150,7 @@ def _add_other(names: ArrayNames, assembly: Assembly, name: str, edges: FoundEdg
         names.use(name, f"the node column `{column}`")
         _add_column(names, assembly, "node_data", column, array)
         return
-    assembly.leave_out(name, f"of shape {array.shape}, with no row for each node or edge")
+    assembly.leave_out(name, f"of shape {array.shape}, with no row for each node or listed edge")
     if split_named(name) or re.search("(?i)test|valid", name):
         doubt(
             f"{name} looks like a split, but is left out, and nothing was held out for it; only a "

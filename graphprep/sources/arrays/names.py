@@ -33,7 +33,8 @@ def spelled(name: str) -> str:
 
 def split_named(name: str) -> str | None:
     match = _SPLIT.fullmatch(spelled(name))
-    return match[1].replace("val", "valid") if match else None
+    # On its own, `val` is as often the values beside `row` and `col`.
+    return match[1].replace("val", "valid") if match and match[0] != "val" else None
 
 
 def is_called(name: str, *roles: str) -> bool:

@@ -186,6 +186,8 @@ class _CsvGraphs:
                 found.masks[split] = values[order] == 1
             else:
                 found.columns[name] = values[order]
+                if values.dtype == object:
+                    self._request.note(f"  {name} is text, because not all of it is numbers")
                 if name != "label" and values.dtype.kind == "f" and np.isnan(values).any():
                     warn(f"{table.name}: {name} has empty or NaN fields, stored as NaN")
         return found

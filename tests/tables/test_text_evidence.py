@@ -1,9 +1,11 @@
-"""What a text file's own lines settle about its layout, what they leave in doubt, and the remedies."""
+"""What a text file's own lines settle about its layout, and the remedies for the rest."""
 
 import numpy as np
 import pytest
 
 import graphprep
+from graphprep.recipe.table_specs import ReadOptions
+from graphprep.tables.guessing.text_layout import GuessedTextRows
 from tests.tables.helpers import assert_valid, convert, edges_of, originals, use_budget, write
 from tests.tables.remedies import doubts_of, follow, offers, refusal, summary_of
 
@@ -30,6 +32,8 @@ def sure(path, out, *flags):
         ("4 5", SQUARE, 4),
         ("5 4", SQUARE, 4),
         ("5", SQUARE, 4),
+        ("4 5\nsrc dst", SQUARE, 4),
+        ("4 5 1", SQUARE.replace("\n", " 7\n"), 4),
         ("4", SQUARE, 4),
         ("6\n5", SQUARE, 6),
         ("5 5 3", "1 2\n2 4\n4 1\n", 5),
@@ -73,6 +77,19 @@ def test_a_line_that_could_be_an_edge_or_counts_is_kept_in_doubt(tmp_path, out, 
     assert edges_of(follow(message, path, out, "--skip-rows 1")) == pairs(text.split("\n", 1)[1])
 
 
+def test_a_vast_number_of_nodes_is_not_believed(tmp_path):
+    path = write(tmp_path, edges_txt="999999999999 2\n1 2 1\n2 3 1\n")
+    with pytest.warns(graphprep.GraphprepWarning, match="states 999,999,999,999 nodes"):
+        assert GuessedTextRows([path], ReadOptions(), ()).stated_ids is None
+
+
+@pytest.mark.parametrize("text", ["0: 1 2\n1: 2 0\n", "0\t1,2,3\n1\t2\n2\t0,1\n"])
+def test_lists_in_another_syntax_are_in_doubt(tmp_path, out, text):
+    path = write(tmp_path, edges_txt=text)
+    (message,) = [text for text in doubts_of(path, out) if "list of its neighbours" in text]
+    assert edges_of(follow(message, path, out)) == pairs(text)
+
+
 def test_each_shard_may_have_its_counts(tmp_path, out):
     write(tmp_path / "e", a_txt="2\n0 1\n1 2\n", b_txt="1\n2 0\n")
     assert edges_of(sure(tmp_path / "e", out)[0]) == pairs("0 1\n1 2\n2 0")
@@ -96,6 +113,7 @@ def test_konect_states_direction_kinds_and_sizes(tmp_path, out):
         ("1::2::5\n2::3::4\n", [("1", "2"), ("2", "3")]),
         ("1::2::A, b|c\n2::3::D, e|f\n", [("1", "2"), ("2", "3")]),
         ('src::dst\n"a::b"::c\nc::d\nsrc::dst\n', [("a::b", "c"), ("c", "d")]),
+        ("1!2!5\n2!3!4\n", [("1", "2"), ("2", "3")]),
         ("ann->bob\nbob->cy\n", [("ann", "bob"), ("bob", "cy")]),
         ("G::1\tG::2\nG::2\tG::3\n", [("G::1", "G::2"), ("G::2", "G::3")]),
         ("G::1 G::2\nG::2 G::3\n", [("G::1", "G::2"), ("G::2", "G::3")]),
@@ -123,7 +141,12 @@ def test_jodies_last_name_covers_the_features(tmp_path, out, width):
 
 
 @pytest.mark.parametrize(
-    ("body", "flags"), [("0,1,0.5\n0,2,1.5\n", ()), ("0,1,0.5,3\n0,2,1.5,4\n", ("--skip-rows", 0))]
+    ("body", "flags"),
+    [
+        ("0,1,0.5\n0,2,1.5\n", ()),
+        ("0,1,0.5,3\n0,2,1.5,4\n", ("--skip-rows", 0)),
+        ("0,1,0.5,3\n0,2,1.5,4\n", ("--header",)),
+    ],
 )
 def test_a_header_that_lacks_names_is_refused(tmp_path, out, body, flags):
     path = write(tmp_path, edges_csv=f"src,dst\n{body}")
@@ -206,6 +229,12 @@ def test_spaces_around_numbers_and_other_text_are_no_doubt(tmp_path, out):
     text = 'src,dst,weight,note\n1,2,5\xa0,"x "\n2\xa0," 3",6,y\xa0\n'
     dataset, _ = sure(write(tmp_path, edges_csv=text), out)
     assert edges_of(dataset, "weight", "note") == [("1", "2", 5, "x"), ("2", "3", 6, "y\xa0")]
+
+
+def test_ids_that_a_null_turned_into_floats(tmp_path, out):
+    path = write(tmp_path, edges_csv="src,dst\n1,2.0\n2,\n3,1.0\n")
+    doubts_of(path, out, "--dangling", "drop")
+    assert edges_of(graphprep.load(out)) == [("1", "2"), ("3", "1")]
 
 
 def test_utf16_without_a_mark(tmp_path, out):

@@ -309,7 +309,7 @@ def test_an_error_names_its_line(tmp_path, out, monkeypatch, chunk_bytes, row, m
         ("1,2\n" + "x" * 2**20, "longer than the limit of 512"),
         ("1," * 70_000 + "1\n", "the limit is 65,536"),
         ("1,2\n" + "x" * 70_000 + ",1\n", "ID is longer than the limit of 64"),
-        ("\0\1\2", "it is not text"),
+        ("\0\1\2", "it is binary"),
     ],
     ids=["empty", "header", "line", "columns", "id", "binary"],
 )

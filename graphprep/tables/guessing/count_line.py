@@ -16,6 +16,7 @@ from graphprep.runtime.errors import warn
 from graphprep.runtime.sizes import MIB
 from graphprep.runtime.wording import counted
 from graphprep.tables.arrow import Values, to_numpy
+from graphprep.tables.guessing.header import HeaderGuess, judge
 from graphprep.tables.guessing.separators import usual_width
 from graphprep.tables.readers.dialect import Dialect, ParsedRow
 from graphprep.tables.readers.shards import open_text
@@ -26,6 +27,8 @@ _COUNT = re.compile(r"[1-9][0-9]{0,11}")
 _MANY_ROWS = 20
 # Up to this many nodes, the scan notes which have an edge.
 _MOST_MARKED = 2**24
+# A line that states more nodes than both of these is not believed: it could fill the disk.
+_FEW_NODES, _MOST_NODES_PER_ROW = 2**20, 100
 # Given a line to start from and a width, it yields the first two columns, block by block.
 Ends = Callable[[int, int], Iterator[list[Values]]]
 
@@ -37,6 +40,8 @@ class Counts:
     # As `Rows.stated_ids` and `Rows.is_bipartite`.
     ids: tuple[range, range] | None = None
     is_bipartite: bool = False
+    # A stated number of nodes that is out of all proportion to the rows.
+    unlikely_nodes: int | None = None
 
 
 @dataclass(frozen=True)
@@ -91,6 +96,8 @@ class _Extent:
 
     def counts(self, rows: int, sizes: tuple[int, int] | None, is_bipartite: bool) -> Counts:
         ids = self.ranges(sizes) if sizes else None
+        if sizes and max(sizes) > max(_FEW_NODES, _MOST_NODES_PER_ROW * self.rows):
+            return Counts(rows, None, is_bipartite, max(sizes))
         if ids and self._used is not None:
             used = self._used if is_bipartite else [self._used.any(axis=0)] * 2
             if list(map(np.count_nonzero, used)) == list(map(len, ids)):
@@ -118,16 +125,22 @@ def find_counts(parsed: Sequence[ParsedRow], ends: Ends, path: Path) -> Counts:
     body = [row.cells for row in parsed[taken:]]
     if len(numbers) > 3 or not all(map(_COUNT.fullmatch, numbers)):
         return Counts()
+    values, skip = list(map(int, numbers)), parsed[taken - 1].end
+    if len(body) > 1 and judge(body[0], body[1:]) is HeaderGuess.HEADER:
+        body, skip = body[1:], parsed[taken].end
     if (width := usual_width(body)) < 2 or any(len(row) != width for row in body):
         return Counts()
-    values, skip = list(map(int, numbers)), parsed[taken - 1].end
     ids = [cell for row in body for cell in row[:2]]
     could_be_a_row = len(parsed[0].cells) == width and len(values) > 1
     if could_be_a_row and any(map(str.isdecimal, ids)):
         if not all(id.isdecimal() and len(id) < 19 for id in ids):
             return Counts()
         largest = max(map(int, ids))
-        claims = [c for c in _claims(values) if c.sizes and max(c.sizes) >= largest]
+        claims = _claims(values)
+        if len(values) == 3:
+            # Some files add a flag or a source node to `n m`.
+            claims.append(_Claim(values[1], (values[0], values[0])))
+        claims = [c for c in claims if c.sizes and max(c.sizes) >= largest]
         if claims := [claim for claim in claims if 2 * claim.edges >= len(body)]:
             extent = _Extent(ends(skip, width), max(values[:2]), to_the_end=False)
             return _counts_or_edge(claims, extent, parsed[0], path)
@@ -175,7 +188,7 @@ def _counts_or_edge(
         if _has_edges(extent, claim):
             # A path that is listed backwards starts with the edge from n to n - 1.
             in_a_long_file = extent.rows >= _MANY_ROWS and abs(nodes - claim.edges) > 2
-            is_no_edge = is_square and (beyond_ids > 0 or len(line.cells) == 3)
+            is_no_edge = is_square and (beyond_ids > 0 or line.cells[2:] == [str(claim.edges)])
             if in_a_long_file or (extent.rows > 2 and is_no_edge and extent.reaches(claim.sizes)):
                 return extent.counts(1, claim.sizes, not is_square)
         elif not (is_square and extent.rows > 2 and beyond_ids > 2 and extent.reaches(claim.sizes)):

@@ -53,6 +53,10 @@ def find_head(
         return TableHead((), parsed[0], parsed[1:], width)
     leading = _wide_enough(rows, width, _MOST_TITLES if options.skip_rows is None else 1) or [0]
     at, verdict = _candidate(rows, leading, options.header, asked)
+    below_names = at > 0 and 1 < len(rows[at - 1]) < width and all(map(_is_name, rows[at - 1]))
+    if options.header and below_names and any(map(is_number, rows[at][:2])):
+        # The stated header is the line that lacks names, and not the row below it.
+        at, verdict = at - 1, HeaderGuess.HEADER
     if verdict in (HeaderGuess.LIKELY_HEADER, HeaderGuess.LIKELY_ROW):
         reading = "a row, but could be a header"
         if verdict is HeaderGuess.LIKELY_HEADER:

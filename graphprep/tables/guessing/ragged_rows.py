@@ -1,5 +1,6 @@
 """Text whose lines may not be one edge each: adjacency lists, and IDs with spaces."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -66,6 +67,12 @@ def doubt_edge_lines(rows: Rows) -> None:
             "neighbours; pass --src 0 --dst 1 for the first, or --format adjlist for the second",
             file=rows.files[0],
         )
+    elif _start_apart(lines) and (cell := _list_syntax(lines)):
+        doubt(
+            f"{excerpt(cell)} is read as one ID, but each line could be a node and a list of its "
+            "neighbours; pass --src 0 --dst 1 if it is an ID, or else save one edge on each line",
+            file=rows.files[0],
+        )
     elif rows.dialect.separator == WHITESPACE and (name := _cut_name(lines)):
         doubt(
             f"it is split at spaces, which would cut an ID such as {excerpt(name)}; pass "
@@ -87,6 +94,13 @@ def _look_like_lists(rows: Sequence[Cells]) -> bool:
     largest = max(map(int, firsts | seconds))
     # In a sample of a long file, a neighbour may well lie beyond the other IDs.
     return max(map(int, lasts)) <= (4 * largest if len(rows) >= _MANY_ROWS else largest)
+
+
+def _list_syntax(rows: Sequence[Cells]) -> str | None:
+    """A cell that marks a list, as in `0: 1 2` and `0 1,2`."""
+    patterns = (r"\d+:", r"\[?\d+([,; ]+\d+)+\]?")
+    cells = (pair for row in rows for pair in zip(patterns, row, strict=False))
+    return next((cell for pattern, cell in cells if re.fullmatch(pattern, cell)), None)
 
 
 def _cut_name(rows: Sequence[Cells]) -> str | None:

@@ -25,6 +25,8 @@ from graphprep.tables.readers.shards import not_text
 _FEWEST_LINES, _USUAL_SAMPLE, _LARGEST_SAMPLE = 40, 256 * KIB, 4 * MIB
 # A run of punctuation after the first field, such as `::`. A minus may be a number's sign.
 _LONG_SEPARATOR = re.compile(r"""[\w"'][\w .'"-]*?(--|->|[^\w\s"'.,;()\[\]-]{2,4})""")
+# Any other sign separates only three or more numbers. Dates and times are written with - / and :.
+_BETWEEN_NUMBERS = re.compile(r"\d+([!$&*=@^~\x01])\d+\1[\d.]+")
 _DECIMAL_COMMA = re.compile(r"[+-]?\d[\d.]*,\d+([eE][+-]?\d+)?")
 _DECIMAL_POINT = re.compile(r"[+-]?(\d[\d,]*)?\.\d+([eE][+-]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,]\d{3})+")
@@ -107,7 +109,8 @@ def _with_escapes(plain: Dialect, lines: Sequence[str], stated: str | None) -> D
 
 
 def _long_separator(lines: Sequence[str]) -> str | None:
-    found = Counter(match[1] for line in lines if (match := _LONG_SEPARATOR.match(line)))
+    matches = (_LONG_SEPARATOR.match(line) or _BETWEEN_NUMBERS.match(line) for line in lines)
+    found = Counter(match[1] for match in matches if match)
     # `||` is two pipes around an empty column.
     return next((run for run, _ in found.most_common(1) if set(run) != {"|"}), None)
 

@@ -39,7 +39,7 @@ from graphprep.tables.guessing.separators import (
 )
 from graphprep.tables.guessing.words import tokens
 from graphprep.tables.readers.dialect import Dialect, ParsedRow
-from graphprep.tables.readers.literals import folded, is_number
+from graphprep.tables.readers.literals import folded, is_missing, is_number
 from graphprep.tables.readers.rows import FileFormat, require_width
 from graphprep.tables.readers.shards import open_text
 from graphprep.tables.readers.text import ShardLayout, TextRows
@@ -91,6 +91,8 @@ class GuessedTextRows(TextRows):
             kind == "bip" or self._counts.is_bipartite or names_users_and_items(head)
         )
         self.stated_ids = self._counts.ids if len(files) == 1 else None
+        if nodes := self._counts.unlikely_nodes:
+            warn(f"{self._first} states {nodes:,} nodes; only those with an edge are kept")
         if self.dialect.has_attributes and any("{'" in line for line in lines):
             remedy = "write those wanted with data=[...]"
             warn(f"{self._first}: networkx's attributes are left out; {remedy}")
@@ -98,9 +100,10 @@ class GuessedTextRows(TextRows):
 
     def float_spelling(self, column: int) -> str | None:
         if column not in self._float_spellings:
-            cells = self.sample[column].to_pylist()
+            sample = self.sample[column].to_pylist()
+            cells = [cell for cell in sample if not is_missing(cell)]
             fitting = (s for s in _FLOAT_SPELLINGS if all(re.fullmatch(s, cell) for cell in cells))
-            found = next(fitting, None) if len(cells) > 1 else None
+            found = next(fitting, None) if cells and len(sample) > 1 else None
             is_whole = found and all(float(cell).is_integer() for cell in cells)
             self._float_spellings[column] = found if is_whole else None
         return self._float_spellings[column]

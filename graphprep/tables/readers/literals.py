@@ -3,7 +3,7 @@
 import re
 
 # These are missing values in a column of numbers, in any letter case. Elsewhere they are words.
-MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "\\n")
+MISSING = ("", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "\\n")
 NUMBER = r"[+-]?((\d+([.,]\d{3})*([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|inf|infinity)"
 _NUMBER = re.compile(NUMBER, re.IGNORECASE | re.ASCII)
 

@@ -71,6 +71,36 @@ def test_ordinary_weighted_edges_raise_no_doubt(tmp_path, out, seed):
     assert edges_of(dataset, "weight") == sorted(expected)
 
 
+def test_contacts_follow_their_times(tmp_path, out):
+    ends = np.random.default_rng(0).integers(1001, 1009, (2, 90)).astype(str).tolist()
+    path = write(tmp_path, e_csv=lines(np.arange(90) // 3 * 20, *ends))
+    assert edges_of(convert(path, out, strict=True)) == sorted(zip(*ends, strict=True))
+
+
+def test_ids_that_fill_two_ranges_are_a_doubt(tmp_path, out):
+    path = write(tmp_path, e_csv=lines(np.arange(99) % 25, np.arange(99) % 40))
+    (message,) = doubts_of(path, out)
+    assert sizes(follow(message, path, out, "left")) == {"left": 25, "right": 40}
+
+
+def test_gephi_states_direction_and_shows_labels(tmp_path, out):
+    nodes = "Id,Label\n" + lines(range(30), [f"name {n}" for n in range(30)])
+    edges = write(tmp_path, e_csv="Source,Target,Type\n0,1,Undirected\n", n_csv=nodes)
+    dataset = convert(edges, out, nodes=tmp_path / "n.csv", strict=True)
+    assert (edges_of(dataset), dataset.manifest.task) == ([("0", "1"), ("1", "0")], None)
+    write(tmp_path, e_csv="Source,Target,Type\n0,1,Undirected\n1,2,Directed\n")
+    (message,) = doubts_of(edges, out)
+    assert follow(message, edges, out).graph.num_edges == 2
+    assert follow(message, edges, out, "--reverse-edges").graph.num_edges == 4
+
+
+def test_the_ids_of_nodes_are_those_that_edges_use(tmp_path, out):
+    nodes = "id,new_id\n" + lines(range(900, 930), range(30))
+    edges = write(tmp_path, e_csv="from,to\n" + lines(range(29), range(1, 30)), n_csv=nodes)
+    dataset = convert(edges, out, nodes=tmp_path / "n.csv", strict=True)
+    assert by_id(dataset, "id") == {str(n): 900 + n for n in range(30)}
+
+
 def test_unix_times_are_not_weights(tmp_path, out):
     path = write(tmp_path, e_txt="1 2 1500000009\n2 3 1500000001\n")
     expected = [("1", "2", 1500000009), ("2", "3", 1500000001)]

@@ -10,7 +10,8 @@ from graphprep.tables.readers.rows import Rows
 
 # Fewer rows than this show a pattern by chance.
 ENOUGH_ROWS = 20
-_MOST_ROWS_READ = 100_000
+# A guess may read a small table to its end.
+_MOST_ROWS_READ, _MOST_BYTES_READ = 200_000, 2**21
 _UNIX_SECONDS = [datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (1990, 2040)]
 # These stand between or after the ends, as in `a -> b`.
 _PUNCTUATION = re.compile(r"<?[-=]+>|--|\.")
@@ -95,6 +96,28 @@ def is_constant(rows: Rows, column: int) -> bool:
         if len(found) > 1 or count > _MOST_ROWS_READ:
             return False
     return True
+
+
+def fills_two_ranges(rows: Rows, one: int, other: int) -> bool:
+    """Whether each column of a small file counts up with hardly a gap, to sizes far apart."""
+    if sum(path.stat().st_size for path in rows.files) > _MOST_BYTES_READ:
+        return False
+    found, count = {one: set[str](), other: set[str]()}, 0
+    for read in rows.batches(sorted(found), 2**18):
+        batch = read()
+        count += len(batch)
+        for column, values in found.items():
+            values.update(map(str, batch.columns[column].unique().to_pylist()))
+        if count > _MOST_ROWS_READ:
+            return False
+    for values in found.values():
+        if not all(map(str.isdecimal, values)) or max(map(float, values), default=0) > 1.02 * len(
+            values
+        ):
+            return False
+    fewer, more = sorted(map(len, found.values()))
+    # A tree's parents and children fill two ranges too, but its children never repeat.
+    return fewer >= ENOUGH_ROWS and 1.25 * fewer < more < count
 
 
 def overlap(rows: Rows, one: int, other: int) -> float:

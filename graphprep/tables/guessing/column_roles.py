@@ -8,7 +8,12 @@ from graphprep.recipe.table_specs import LABEL, ColumnSpec, Ref
 from graphprep.runtime.errors import warn
 from graphprep.runtime.wording import excerpt
 from graphprep.tables.guessing import neo4j, words
-from graphprep.tables.guessing.column_evidence import cells, has_values, holds_unix_times
+from graphprep.tables.guessing.column_evidence import (
+    ENOUGH_ROWS,
+    cells,
+    has_values,
+    holds_unix_times,
+)
 from graphprep.tables.guessing.column_kinds import kind_of
 from graphprep.tables.readers.literals import folded, is_missing, is_number
 from graphprep.tables.readers.rows import Rows
@@ -79,7 +84,12 @@ def column_name(rows: Rows, column: int) -> str:
 
 def _label_column(rows: Rows, kinds: Mapping[int, str]) -> int | None:
     if rows.names:
-        return called(rows, words.LABELS, set(range(rows.width)) - kinds.keys())
+        column = called(rows, words.LABELS, set(range(rows.width)) - kinds.keys())
+        if column is None or kinds[column] != "text":
+            return column
+        # Gephi's `Label` is a name to show. Words that hardly ever repeat are no classes.
+        found = cells(rows, column)
+        return None if len(found) >= ENOUGH_ROWS and len(set(found)) > 0.9 * len(found) else column
     if not kinds:
         return None
     last, *before = sorted(kinds, reverse=True)

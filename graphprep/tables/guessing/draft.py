@@ -25,6 +25,7 @@ from graphprep.tables.guessing.table_roles import (
 )
 from graphprep.tables.guessing.type_columns import (
     end_entities,
+    is_undirected,
     likely_end_types,
     likely_relation_column,
     stated_relation_column,
@@ -74,7 +75,7 @@ def draft_recipe(paths: Sequence[Path], folder: Path, options: TableOptions) -> 
         node_tables=tuple(nodes),
         edge_tables=tuple(edges),
         splits=Splits(files=dict(lists)) if lists else None,
-        inverse_edges=all(rows.is_undirected for _, rows in edge_files),
+        inverse_edges=all(is_undirected(rows, ()) for _, rows in edge_files),
     )
     return Draft(with_options(recipe, options), {f.pattern: f.rows for f in files if f.rows})
 

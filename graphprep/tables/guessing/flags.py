@@ -16,9 +16,10 @@ from graphprep.recipe.table_specs import ColumnSpec, EdgeTable, NodeTable, ReadO
 from graphprep.runtime.doubts import Doubts, collecting, doubt
 from graphprep.runtime.errors import GraphprepWarning, InputError
 from graphprep.tables.guessing import neo4j, words
-from graphprep.tables.guessing.column_evidence import name_words, repeats
+from graphprep.tables.guessing.column_evidence import cells, name_words, repeats
 from graphprep.tables.guessing.column_roles import called, column_name, ref_of
 from graphprep.tables.guessing.file_formats import format_of, open_rows
+from graphprep.tables.guessing.id_columns import id_column_holding
 from graphprep.tables.guessing.ragged_rows import doubt_edge_lines
 from graphprep.tables.guessing.table_roles import (
     GRAPH_IDS,
@@ -30,6 +31,7 @@ from graphprep.tables.guessing.table_roles import (
 )
 from graphprep.tables.guessing.type_columns import (
     doubt_relations,
+    is_undirected,
     likely_end_types,
     stated_relation_column,
 )
@@ -49,7 +51,7 @@ def recipe_from_flags(paths: Sequence[Path], options: TableOptions) -> tuple[Rec
     ignored = {folded(ignore)} if isinstance(ignore, str) else set(map(folded, ignore))
     patterns = tuple(relative_to(folder, path) for path in paths)
     edges, rows = _edges(folder, patterns, options, ignored)
-    nodes = _nodes(folder, options, ignored, edges)
+    nodes = _nodes(folder, options, ignored, edges, rows)
     if _has_types(edges) and any(t.type is None and t.type_column is None for t in nodes):
         if rows.shape or _given_types(options):
             remedy = "Use a recipe, from `graphprep init`, to say which the node table is for."
@@ -76,7 +78,7 @@ def recipe_from_flags(paths: Sequence[Path], options: TableOptions) -> tuple[Rec
     recipe = Recipe(
         recipe_version=RECIPE_VERSION, name=name_for(paths[0]), layout=TABLES_LAYOUT,
         node_tables=tuple(map(without_ignored, nodes)), edge_tables=(without_ignored(edges),),
-        inverse_edges=rows.is_undirected,
+        inverse_edges=is_undirected(rows, ignored),
     )  # fmt: skip
     return with_options(recipe, options), folder
 
@@ -123,7 +125,7 @@ def _given_types(options: TableOptions) -> tuple[str, str] | None:
 
 
 def _nodes(
-    folder: Path, options: TableOptions, ignored: Collection[str], edges: EdgeTable
+    folder: Path, options: TableOptions, ignored: Collection[str], edges: EdgeTable, edge_rows: Rows
 ) -> list[NodeTable]:
     path, id, count = options.get("nodes"), options.get("node_id"), options.get("num_nodes")
     if path is None:
@@ -138,6 +140,10 @@ def _nodes(
     if format == "NumPy" and id in (None, "none"):
         return [NodeTable(columns={"feat": ColumnSpec(file=pattern)}, count=count)]
     rows = peek_at_nodes(folder, pattern, read_options, [id])
+    if id is None:
+        id = id_column_holding(
+            rows, {c for at in ends_of(edges, edge_rows) for c in cells(edge_rows, at)}
+        )
     # Neo4j's labels are types, unless spaces of IDs or the options have given others.
     has_labels = bool(neo4j.marked(rows, "ID")) and edges.src_type is None
     table = draft_nodes(rows, pattern, id, typed=_has_types(edges) or has_labels, ignored=ignored)
@@ -226,8 +232,9 @@ def _doubt_unlike_names(files: Sequence[Path]) -> None:
     plain = (re.sub(r"[^/]*=[^/]*/", "", name) for name in names)
     kinds = (words.FILE_WORDS.intersection(words.tokens(name)) for name in plain)
     if len(by_kind := dict(zip(kinds, names, strict=True))) > 1:
-        first, second, *_ = sorted(by_kind.values())
+        *others, last = sorted(by_kind.values())
         doubt(
-            f"{first} and {second} are read as parts of one edge table, and no edge is held out; "
-            "`graphprep init` drafts a recipe that tells them apart"
+            f"{', '.join(others)} and {last} are read as parts of one edge table, and no edge is "
+            "held out; `graphprep init` drafts a recipe that tells them apart, and --nodes takes a "
+            "node table"
         )

@@ -58,6 +58,19 @@ def id_column(rows: Rows) -> int:
     return free[0] if is_counter and names_nodes and not repeats(rows, free[0]) else index
 
 
+def id_column_holding(rows: Rows, ends: Collection[str]) -> int:
+    """Of several columns of IDs, the one that has some of the edges' ends."""
+    usual = id_column(rows)
+    others = (
+        at for at in range(rows.width) if "id" in name_words(rows, at) and not repeats(rows, at)
+    )
+    found = (at for at in (usual, *others) if any(cell in ends for cell in cells(rows, at)))
+    # The first rows of a long table may lack those ends by chance.
+    chosen = next(found, usual)
+    shared = sum(cell in ends for cell in cells(rows, chosen))
+    return chosen if 4 * shared > min(len(ends), len(rows.sample[chosen])) >= ENOUGH_ROWS else usual
+
+
 def named_ends(rows: Rows, free: Collection[int]) -> tuple[int, int] | None:
     """Two names that differ only as `from` does from `to`."""
     starts, ends = neo4j.marked(rows, "START_ID"), neo4j.marked(rows, "END_ID")
@@ -145,6 +158,7 @@ def _likeliest_ends(rows: Rows, free: Sequence[int]) -> tuple[int, int]:
     if pair := named_ends(rows, free):
         # `user,item,from,to` may give the years of each edge.
         are_nodes = all(_names_nodes(rows, at) and repeats(rows, at) for at in (first, second))
+        are_nodes |= _are_twins(rows, first, second)
         if are_nodes and {first, second}.isdisjoint(pair) and not neo4j.marked(rows, "START_ID"):
             _doubt_ends(rows, pair, (first, second))
         return pair
@@ -192,6 +206,14 @@ def _surely_leads(rows: Rows, first: int, second: int, third: int) -> bool:
     are_alike = overlap(rows, second, third) > overlap(rows, first, second)
     if holds_unix_times(rows, first):
         return are_alike and not holds_unix_times(rows, second) and not _names_nodes(rows, first)
+    # A list of contacts has many times, which never fall, before two columns of the same people.
+    if never_falls(rows, first) and len(set(cells(rows, first))) >= ENOUGH_ROWS and not rows.names:
+        is_apart = overlap(rows, first, second) < _ALIKE / 4 and repeats(rows, first)
+        return (
+            is_apart
+            and overlap(rows, second, third) > 2 * _ALIKE
+            and _lies_outside(rows, first, second)
+        )
     own = set(name_words(rows, first))
     if not own or not own <= _NUMBERING or not counts_rows(rows, first):
         return False
@@ -218,7 +240,11 @@ def _may_lead(rows: Rows, first: int, second: int, third: int) -> bool:
         return theirs > 2 * ours or (is_long and len(set(integers(rows, third))) >= ENOUGH_ROWS)
     if not never_falls(rows, first) or theirs <= max(_ALIKE, 4 * ours):
         return False
-    # The first sources of a sorted file are few too, but they lie among its destinations.
+    return _lies_outside(rows, first, second)
+
+
+def _lies_outside(rows: Rows, first: int, second: int) -> bool:
+    """The first sources of a sorted file never fall either, but they lie among its destinations."""
     times, ends = numbers(rows, first), numbers(rows, second)
     return not ends or not min(ends) <= times[len(times) // 2] <= max(ends)
 

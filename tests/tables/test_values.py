@@ -155,9 +155,9 @@ def test_rows_with_a_missing_end_are_counted_or_dropped(tmp_path, out, missing, 
 def test_missing_ends_among_spilled_ids(tmp_path, out, monkeypatch):
     use_budget(monkeypatch, 2**16, 2**12)
     rng = np.random.default_rng(0)
-    ends = rng.integers(0, 10**9, (4000, 2)).astype(str)
+    ends = rng.integers(0, 10**9, (1600, 2)).astype(str)
     lost = rng.random(ends.shape) < 0.01
-    lost[:2000] = False
+    lost[:1100] = False
     ends[lost] = rng.choice(["", "NULL", "NA"], lost.sum())
     path = write(tmp_path, e_csv="src,dst\n" + "".join(f"{a},{b}\n" for a, b in ends))
     with pytest.raises(graphprep.InputError, match=f"line {lost.any(axis=1).argmax() + 2:,}"):

@@ -63,7 +63,8 @@ def _frame_batches(frame: Any, note: OnNote, of_nodes: bool) -> Iterator[Any]:
     is_named = any(name is not None and name not in frame.columns for name in index.names)
     # Without a name, the index of edges is only what filtering has left of their row numbers.
     keeps_index = is_named or index.nlevels > 1 or of_nodes
-    if not keeps_index:
+    is_default = is_instance(index, "pandas", "RangeIndex") and (index.start, index.step) == (0, 1)
+    if not keeps_index and not is_default:
         note("the DataFrame's index is left out")
     columns = [(str(name), frame.iloc[:, at]) for at, name in enumerate(frame.columns)]
     if keeps_index and (is_named or index.names[0] is None):
@@ -88,9 +89,19 @@ def _frame_batches(frame: Any, note: OnNote, of_nodes: bool) -> Iterator[Any]:
         start, step = start + step, rows_in(_BATCH_BYTES, batch.nbytes // len(batch) + 1)
 
 
+def _simplified(values: Any) -> Any:
+    """A slice of views or of a dictionary would be written with all that it points into."""
+    if pa.types.is_dictionary(values.type) and pa.types.is_string_view(values.type.value_type):
+        # Polars' categories. pyarrow cannot decode them as they are.
+        return values.dictionary.cast(pa.string()).take(values.indices)
+    return plain(values)
+
+
 def _write_stream(batches: Iterator[Any], path: Path) -> None:
     simplified = (
-        pa.record_batch(list(map(plain, b.columns)), b.schema.names, metadata=b.schema.metadata)
+        pa.record_batch(
+            list(map(_simplified, b.columns)), b.schema.names, metadata=b.schema.metadata
+        )
         for b in batches
     )
     if (first := next(simplified, None)) is None:

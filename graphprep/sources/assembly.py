@@ -189,7 +189,8 @@ class Assembly:
         for type in sorted({type for _, type in self._seeds}):
             names = [name for name in SPLIT_NAMES if (name, type) in self._seeds]
             for first, second in combinations(names, 2):
-                if shared := len(np.intersect1d(*(self._seeds[n, type] for n in (first, second)))):
+                shared = len(np.intersect1d(self._seeds[first, type], self._seeds[second, type]))
+                if shared:
                     both = f"{first} and {second} share {counted(shared, 'seed')}"
                     warn(f"{self.name}: {both}, so scores on {second} will be too high")
 

@@ -63,9 +63,9 @@ class _PajekReader:
         elif self._section == "*matrix":
             if len(fields) != len(self.nodes) - self._first_mode:
                 raise ValueError(f"expected {len(self.nodes) - self._first_mode:,} values")
-            for node, weight in enumerate(map(float, fields), self._first_mode + 1):
-                if weight:
-                    self._edge(self._lines, node, {"weight": weight})
+            for node, entry in enumerate(map(float, fields), self._first_mode + 1):
+                if entry:
+                    self._edge(self._lines, node, {"weight": entry})
         elif self._section in _NODE_SECTIONS:
             value = _NODE_SECTIONS[self._section](fields[0])
             self.nodes[self._node(self._lines)][self._title] = value

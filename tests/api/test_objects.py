@@ -16,6 +16,12 @@ PAIRS = np.array([[0, 1], [1, 2], [2, 3]])
 MAKERS = {
     "arrow": lambda: pa.table(ENDS),
     "stream": lambda: pa.table(ENDS).to_reader(1),
+    "categories": lambda: pa.table(
+        {
+            end: pa.DictionaryArray.from_arrays(ids, pa.array("0123", pa.string_view()))
+            for end, ids in ENDS.items()
+        }
+    ),
     "pandas": lambda: pd.DataFrame(ENDS, index=[7, 5, 9]),
     "unnamed columns": lambda: pd.DataFrame(PAIRS),
     "ends in the index": lambda: pd.DataFrame(ENDS).set_index(["src", "dst"]),

@@ -119,3 +119,34 @@ def test_events_are_edges_with_times(convert):
     events = TemporalData(CHAIN[0], CHAIN[1], torch.tensor([5, 6, 9]), torch.ones(3, 1))
     back = convert(events).to_pyg(in_memory=True)
     assert edges(back, "edge_time", "edge_attr") == [(0, 1, 5, [1]), (1, 2, 6, [1]), (2, 3, 9, [1])]
+
+
+def test_the_reverse_of_a_test_edge_is_no_training_link(convert):
+    data = Data(edge_index=torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]]), num_nodes=3)
+    data.test_mask = torch.tensor([False, False, False, True])
+    data.train_mask = ~data.test_mask
+    with pytest.warns(graphprep.GraphprepWarning, match="leaves out 2 edges"):
+        dataset = convert(data)
+    assert edges(dataset.to_pyg(in_memory=True)) == [(0, 1), (1, 0)]
+    assert links(dataset, "train") == [[0, 1], [1, 0]]
+
+
+@pytest.mark.parametrize(
+    ("labels", "kind"),
+    [
+        ([0.5, 1.0, 2.0], "regression"),
+        ([True, False, True], "binary"),
+        ([[[0.0, 1.0]], [[1.0, 1.0]], [[0.0, 0.0]]], "binary"),
+        ([[0.5, 1.0, 2.0]] * 3, "regression"),
+    ],
+)
+def test_the_labels_of_graphs_settle_the_task(convert, labels, kind):
+    graphs = [
+        Data(edge_index=CHAIN[:, :at], num_nodes=4, y=torch.tensor(label), smiles="C" * at)
+        for at, label in enumerate(labels)
+    ]
+    dataset = convert(graphs)
+    assert dataset.manifest.task.kind == kind
+    assert [dataset.graph_data["smiles"][at] for at in range(3)] == ["", "C", "CC"]
+    for data, back in zip(graphs, dataset.to_pyg(), strict=True):
+        assert (edges(back), back.y.flatten().tolist()) == (edges(data), data.y.flatten().tolist())

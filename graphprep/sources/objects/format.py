@@ -65,6 +65,8 @@ def _add_pyg(request: Request, assembly: Assembly, given: Any) -> None:
     if not len(graphs):
         raise InputError("it holds no graph", file=assembly.name)
     first = graphs[0]
+    if len(graphs) == 1 and isinstance(first, tuple):
+        graphs, first = first, first[0]  # The dataset's transform splits its links.
     if not is_instance(first, "torch_geometric", "BaseData"):
         cause = f"it holds a {type(first).__name__}, and not a graph"
         raise InputError(cause, file=assembly.name, remedy="Convert each part by itself.")

@@ -139,6 +139,9 @@ def _add_edges(assembly: Assembly, type: str, store: EdgeStore, leaks: Array) ->
     dropped = np.logical_or.reduce([leaks, *(m for split, m in masks.items() if split != "train")])
     kept = np.flatnonzero(~dropped) if dropped.any() else slice(None)
     assembly.add_edges(store.pairs[kept], type)
+    if "train" in masks:
+        masks["train"] = masks["train"] & ~dropped
+        store.splits["train"]["edge"] = store.pairs[masks["train"]]
     if count := int(dropped.sum()):
         edges = f"{counted(count, 'edge')} of {type}"
         warn(f"{assembly.name}: the graph leaves out {edges}, which give held-out links away")
@@ -172,7 +175,8 @@ def _add_node_attributes(assembly: Assembly, type: str, attributes: dict[str, An
     given = [names for names in labelled if set(names) <= attributes.keys()]
     if given and ("y" not in attributes or "y_index" in attributes):
         parts = [[np.asarray(as_values(attributes.pop(name))) for name in names] for names in given]
-        attributes["y"] = _scattered(*map(np.concatenate, zip(*parts, strict=True)), count)
+        nodes, labels = map(np.concatenate, zip(*parts, strict=True))
+        attributes["y"] = _scattered(nodes, labels, count)
     for name, _ in labelled[1:]:
         attributes.pop(name, None)
     for split, members in splits.items():

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from graphprep.recipe.schema import TABLES_LAYOUT
 from graphprep.runtime.errors import InputError
-from graphprep.sources import stored, tu
+from graphprep.sources import markup, stored, tu
 from graphprep.sources.arrays import matlab, npz
 from graphprep.sources.dgl_csv import format as dgl_csv
 from graphprep.sources.graphbolt import format as graphbolt
@@ -19,6 +19,7 @@ FORMATS = (
     dgl_csv.FORMAT,
     npz.FORMAT,
     matlab.FORMAT,
+    markup.FORMAT,
     ogb.FORMAT,
 )
 

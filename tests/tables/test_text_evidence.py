@@ -248,7 +248,7 @@ def test_ids_with_spaces_are_not_cut_in_silence(tmp_path, out):
     path = write(tmp_path, e_txt="New Quay Old Mill\nOld Mill High Gate\nHigh Gate New Quay\n")
     (message,) = doubts_of(path, out)
     assert "would cut an ID such as 'Old Mill'" in message
-    assert ("New", "Quay") in edges_of(follow(message, path, out))
+    assert ("New", "Quay") in edges_of(follow(message, path, out, also=["--src", 0, "--dst", 1]))
 
 
 @pytest.mark.parametrize(

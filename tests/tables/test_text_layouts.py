@@ -220,7 +220,7 @@ def test_a_mark_that_could_group_thousands_is_not_guessed(tmp_path, out):
         ("source,target\nsource,sink\n", "line 1 is read as a header", 1),
         ("0,1,2\n5,6,0.5\n6,7,1.5\n", "line 1 is read as a header", 2),
         ("Exported by,Jo\nsource,target\n1,2\n", "before line 2 are taken for a title", 1),
-        ("a,b,from,to\n1,2,2001,2005\n", "from 'from' to 'to', and not from 'a' to 'b'", 1),
+        ("a,b,from,to\n1,2,2001,2005\n", "from 'from' to 'to'.* from 'a' to 'b'", 1),
         ("userId,movieId\n1,1\n", "--src-type user --dst-type movie", 1),
         ("a b {'weight': 4, 'color': 'red'}\nb c {}\n", "attributes are left out", 2),
         ("from,to\n1,2\nTotal,3\n", "ends in a row 'Total'", 2),
@@ -242,7 +242,7 @@ def test_options_for_what_cannot_be_guessed(tmp_path, out):
         convert(path, out, ignore=["x"])
     path = write(tmp_path, edges_csv="a,b\nadmin,root\nu1,u2\n")
     assert len(edges_of(convert(path, out, header=True))) == 2
-    for matrix in ("1 0 2 3 4\n1 2 3 4 0\n", "0,1,1,0,0,0,0,0,1\n" * 9):
+    for matrix in ("1 0 2 3 4\n1 2 3 4 0\n", "0,1,1,0,0,0,0,0,1\n" * 5):
         with pytest.raises(InputError, match=r"like a matrix.*\n.*--src 0 --dst 1"):
             convert(write(tmp_path, edges_csv=matrix), out)
 

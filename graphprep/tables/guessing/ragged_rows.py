@@ -73,11 +73,15 @@ def doubt_edge_lines(rows: Rows) -> None:
             "neighbours; pass --src 0 --dst 1 if it is an ID, or else save one edge on each line",
             file=rows.files[0],
         )
-    elif rows.dialect.separator == WHITESPACE and (name := _cut_name(lines)):
+
+
+def doubt_cut_names(rows: Sequence[Cells], path: Path) -> None:
+    """For rows that were split at spaces, although nobody asked for that."""
+    if name := _cut_name(rows):
         doubt(
             f"it is split at spaces, which would cut an ID such as {excerpt(name)}; pass "
-            "--src 0 --dst 1 if each word is an ID, or else save it with tabs between the fields",
-            file=rows.files[0],
+            "--separator whitespace if each word is a field, or else save it with tabs",
+            file=path,
         )
 
 

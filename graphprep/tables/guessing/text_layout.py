@@ -29,7 +29,7 @@ from graphprep.tables.guessing.odd_headers import (
     names_users_and_items,
     without_second_header,
 )
-from graphprep.tables.guessing.ragged_rows import refuse_lists, width_remedy
+from graphprep.tables.guessing.ragged_rows import doubt_cut_names, refuse_lists, width_remedy
 from graphprep.tables.guessing.separators import (
     find_decimal,
     find_dialect,
@@ -38,7 +38,7 @@ from graphprep.tables.guessing.separators import (
     usual_width,
 )
 from graphprep.tables.guessing.words import tokens
-from graphprep.tables.readers.dialect import Dialect, ParsedRow
+from graphprep.tables.readers.dialect import WHITESPACE, Dialect, ParsedRow
 from graphprep.tables.readers.literals import folded, is_missing, is_number
 from graphprep.tables.readers.rows import FileFormat, require_width
 from graphprep.tables.readers.shards import open_text
@@ -80,6 +80,8 @@ class GuessedTextRows(TextRows):
         self.names = column_names(head, lines, read_options, self._first)
         body = [row.cells for row in head.body if len(row.cells) == head.width]
         body = [cells for cells in body if head.header is None or cells != head.header.cells]
+        if self.dialect.separator == WHITESPACE and not (head.header or read_options.separator):
+            doubt_cut_names(body, self._first)
         self.sample = [texts(row[at] for row in body) for at in range(head.width)]
         self.decimal = read_options.decimal or find_decimal(body)
         self.grouped = bool(read_options.decimal)

@@ -115,6 +115,10 @@ def test_heterophilous(tmp_path, out):
     both = sorted([*PAIRS.tolist(), *PAIRS[:, ::-1].tolist()])
     assert pairs_of(follow(summary, path, out, "--reverse-edges")) == both
 
+    upwards = [*np.sort(PAIRS).tolist(), [4, 4]]
+    path = npz(tmp_path, edges=upwards, node_features=FEAT, node_labels=LABELS, **masks)
+    assert pairs_of(read(path, out)[0]) == [*both, [4, 4]]
+
 
 def test_masks_that_list_nodes_and_columns_of_edges(tmp_path, out):
     lists = {"train_mask": [4, 0], "valid_mask": [1], "test_mask": [2, 3]}

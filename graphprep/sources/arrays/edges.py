@@ -79,6 +79,8 @@ def _named_matrix(names: ArrayNames) -> str | None:
 
 def _listed_ends(names: ArrayNames) -> list[Table]:
     meaning = "as they are listed; --reverse-edges adds the other direction"
+    if names.is_undirected:
+        meaning = "each listed once, as in the heterophilous sets, and stored in both directions"
     name = names.find("pairs")
     if name and len(shape := names.arrays[name].shape) == 2 and 2 in shape:
         by_column = shape[1] != 2 or (shape[0] == 2 and spelled(name) == "edgeindex")

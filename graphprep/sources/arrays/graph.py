@@ -16,22 +16,13 @@ from graphprep.sources.arrays.names import ArrayNames, is_called, split_named
 from graphprep.sources.assembly import Assembly
 from graphprep.sources.edge_masks import MaskedEdges, add_masked_edges
 from graphprep.sources.io.table import MAX_ROW_BYTES
-from graphprep.sources.protocol import Request
 from graphprep.sources.source import Source
 from graphprep.store.manifest import Role
 
 
-def graph_of_arrays(
-    request: Request,
-    file: str,
-    arrays: dict[str, NamedArray],
-    unread: dict[str, str],
-    *,
-    from_matlab: bool,
-) -> Source:
-    """`unread` gives the reason for each member that is no array of numbers or text."""
+def graph_of_arrays(names: ArrayNames) -> Source:
+    request, file, arrays, unread = names.request, names.file, names.arrays, names.unread
     request.note(f"{file}: {counted(len(arrays) + len(unread), 'named array')}")
-    names = ArrayNames(request, file, arrays, unread, from_matlab)
     edges = find_edges(names)
     assembly = Assembly(request, file)
     assembly.add_nodes(edges.num_nodes)

@@ -12,6 +12,7 @@ from graphprep.runtime.budget import beyond_budget
 from graphprep.runtime.errors import InputError
 from graphprep.sources.arrays.graph import graph_of_arrays
 from graphprep.sources.arrays.members import LoadedArray, NamedArray, SparseArray, csr_tables
+from graphprep.sources.arrays.names import ArrayNames
 from graphprep.sources.landmarks import lone_file, named_origin
 from graphprep.sources.protocol import Origin, Request, SourceFormat
 from graphprep.sources.source import Source
@@ -70,7 +71,7 @@ def _open(request: Request) -> Source:
                 # MATLAB has no arrays of one dimension.
                 is_vector = value.ndim == 2 and 1 in value.shape
                 arrays[name] = LoadedArray(where, value.ravel() if is_vector else value)
-    return graph_of_arrays(request, str(path), arrays, unread, from_matlab=True)
+    return graph_of_arrays(ArrayNames(request, str(path), arrays, unread, from_matlab=True))
 
 
 def _checked(matrix: Any, name: str) -> Any:

@@ -47,8 +47,11 @@ class ArrayNames:
     file: str
     # An array leaves this as soon as it has a role.
     arrays: dict[str, NamedArray]
+    # The reason for each member that is left out unread.
     unread: dict[str, str]
-    from_matlab: bool
+    from_matlab: bool = False
+    # The format adds the reverse of each listed edge.
+    is_undirected: bool = False
 
     def find(self, role: str) -> str | None:
         names = {spelled(name): name for name in reversed(self.arrays)}

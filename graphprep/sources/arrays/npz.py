@@ -3,24 +3,29 @@
 import io
 import re
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from graphprep.runtime.dtypes import Array
 from graphprep.runtime.errors import InputError
+from graphprep.runtime.sizes import MIB
 from graphprep.sources.arrays.graph import graph_of_arrays
 from graphprep.sources.arrays.members import NamedArray, SparseArray, csr_tables
+from graphprep.sources.arrays.names import ArrayNames
 from graphprep.sources.io.array_table import ArrayTable
-from graphprep.sources.io.npy_table import NpyTable, read_header
+from graphprep.sources.io.npy_table import NpyTable, read_header, shape_of
 from graphprep.sources.io.sparse import CsrTables
-from graphprep.sources.io.table import Table
+from graphprep.sources.io.table import ChunkOptions, Table
 from graphprep.sources.io.tree import File, zip_members
 from graphprep.sources.landmarks import lone_file, named_origin
 from graphprep.sources.protocol import Origin, Request, SourceFormat
 from graphprep.sources.source import Source
+from graphprep.store.manifest import Transforms
 
 _PARTS = ("data", "indices", "indptr", "row", "col", "shape", "format")
+_HETEROPHILOUS = {"edges.npy", "node_features.npy", "node_labels.npy", "train_masks.npy"}
 
 
 class _NpzMember(NamedArray):
@@ -46,17 +51,29 @@ def _recognise(path: Path) -> Origin | None:
     """One array, and what `scipy.sparse.save_npz` writes, are tables."""
     if path.suffix.lower() != ".npz" or not zipfile.is_zipfile(path):
         return None
-    names = zip_members(path).keys()
-    if len(names) < 2 or {"format.npy", "shape.npy"} <= names:
+    members = zip_members(path)
+    if len(members) < 2 or {"format.npy", "shape.npy"} <= members.keys():
         return None
-    return named_origin(path.stem, "npz", path)
+    transforms = Transforms(reverse_edges=_is_undirected(members))
+    return replace(named_origin(path.stem, "npz", path), transforms=transforms)
+
+
+def _is_undirected(members: dict[str, File]) -> bool:
+    """The heterophilous sets list an undirected edge once, from its lower end to its higher.
+
+    Their directed variants have the same names, and edges that run downwards.
+    """
+    if not members.keys() >= _HETEROPHILOUS or shape_of(members["edges.npy"])[1:] != (2,):
+        return False
+    chunks = NpyTable(members["edges.npy"]).chunks(ChunkOptions(MIB))
+    return all(np.less_equal(*chunk.decode().T).all() for chunk in chunks)
 
 
 def _open(request: Request) -> Source:
     (file,) = request.tree.files.values()
     arrays: dict[str, NamedArray] = {}
-    unread = {}
-    for name, member in file.members(request.progress).items():
+    members, unread = file.members(request.progress), {}
+    for name, member in members.items():
         if not name.endswith(".npy"):
             unread[name] = "no array"
         elif (array := _NpzMember(member)).dtype.hasobject:
@@ -66,7 +83,9 @@ def _open(request: Request) -> Source:
     for name in list(arrays):
         if match := re.fullmatch(r"(.+[._])?(indptr|row)", name):
             _join_parts(request, arrays, match[1] or "", file.name)
-    return graph_of_arrays(request, file.name, arrays, unread, from_matlab=False)
+    return graph_of_arrays(
+        ArrayNames(request, file.name, arrays, unread, is_undirected=_is_undirected(members))
+    )
 
 
 def _join_parts(request: Request, arrays: dict[str, NamedArray], prefix: str, file: str) -> None:

@@ -15,9 +15,9 @@ from graphprep.runtime.errors import InputError
 from graphprep.runtime.wording import some_of
 from graphprep.sources.arrays.members import SparseArray, decoded
 from graphprep.sources.arrays.names import ArrayNames, is_called, spelled, split_named
+from graphprep.sources.arrays.sparse import CsrEntries
 from graphprep.sources.checked_ids import whole_numbers
 from graphprep.sources.edge_masks import BYTES_PER_MASKED_EDGE
-from graphprep.sources.io.sparse import CsrEntries
 from graphprep.sources.io.table import Chunk, ChunkOptions, Cursor, Table, View
 from graphprep.sources.protocol import Request
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from graphprep.runtime.budget import beyond_budget
 from graphprep.runtime.dtypes import Array, DType
+from graphprep.sources.arrays.sparse import CsrTables, DenseRows
 from graphprep.sources.io.array_table import ArrayTable
-from graphprep.sources.io.sparse import CsrTables, DenseRows
 from graphprep.sources.io.table import ChunkOptions, Table
 from graphprep.sources.protocol import Request
 

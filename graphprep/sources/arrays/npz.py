@@ -14,9 +14,9 @@ from graphprep.runtime.sizes import MIB
 from graphprep.sources.arrays.graph import graph_of_arrays
 from graphprep.sources.arrays.members import NamedArray, SparseArray, csr_tables
 from graphprep.sources.arrays.names import ArrayNames
+from graphprep.sources.arrays.sparse import CsrTables
 from graphprep.sources.io.array_table import ArrayTable
 from graphprep.sources.io.npy_table import NpyTable, read_header, shape_of
-from graphprep.sources.io.sparse import CsrTables
 from graphprep.sources.io.table import ChunkOptions, Table
 from graphprep.sources.io.tree import File, zip_members
 from graphprep.sources.landmarks import lone_file, named_origin
@@ -54,7 +54,9 @@ def _recognise(path: Path) -> Origin | None:
     members = zip_members(path)
     if len(members) < 2 or {"format.npy", "shape.npy"} <= members.keys():
         return None
-    transforms = Transforms(reverse_edges=_is_undirected(members))
+    is_undirected = _is_undirected(members)
+    # Without `dedup`, a loop would be stored twice.
+    transforms = Transforms(reverse_edges=is_undirected, dedup=is_undirected)
     return replace(named_origin(path.stem, "npz", path), transforms=transforms)
 
 

@@ -109,8 +109,12 @@ def test_heterophilous(tmp_path, out):
     dataset, summary = read(path, out)
     assert (dataset.graph.num_nodes, pairs_of(dataset)) == (5, PAIRS.tolist())
     assert seeds(dataset) == {
-        **{"train": [0, 1], "valid": [2], "test": [3, 4]},
-        **{"split1:train": [2, 3], "split1:valid": [1], "split1:test": [0, 4]},
+        "train": [0, 1],
+        "valid": [2],
+        "test": [3, 4],
+        "split1:train": [2, 3],
+        "split1:valid": [1],
+        "split1:test": [0, 4],
     }
     both = sorted([*PAIRS.tolist(), *PAIRS[:, ::-1].tolist()])
     assert pairs_of(follow(summary, path, out, "--reverse-edges")) == both
@@ -149,6 +153,7 @@ def test_masks_of_edges_hold_them_out(tmp_path, out):
     [
         ({"x": FEAT, "y": np.array([Tripwire()] * 5)}, "y cannot be read"),
         ({"x": FEAT, "test_edges": PAIRS[:2]}, "test_edges looks like a split"),
+        ({"x": FEAT, "val_edges": PAIRS}, "val_edges looks like a split"),
         ({"y": [1.0, 5000.0, 2, 2, 2]}, "read as a regression"),
     ],
 )
@@ -216,6 +221,12 @@ def test_mat_with_several_relations(tmp_path, out):
     expected += [(str(b), str(a), "node:net_rtr:node") for a, b in PAIRS]
     assert edges_of(dataset) == sorted(expected)
     assert "left out: homo" in summary
+
+
+def test_a_matrix_of_test_edges_is_no_relation(tmp_path, out):
+    (message,) = doubts_of(mat(tmp_path, train=ADJ, test=ADJ.T), out)
+    assert "test looks like a split" in message
+    assert pairs_of(graphprep.load(out)) == PAIRS.tolist()
 
 
 def test_mat_that_cannot_be_read(tmp_path, out):

@@ -1,7 +1,6 @@
 """The edges among named arrays: a list of pairs, or one square matrix for each relation."""
 
 import math
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -14,7 +13,7 @@ from graphprep.runtime.dtypes import Array
 from graphprep.runtime.errors import InputError
 from graphprep.runtime.wording import some_of
 from graphprep.sources.arrays.members import SparseArray, decoded
-from graphprep.sources.arrays.names import ArrayNames, is_called, spelled, split_named
+from graphprep.sources.arrays.names import ArrayNames, is_called, is_held_out, spelled, split_named
 from graphprep.sources.arrays.sparse import CsrEntries
 from graphprep.sources.checked_ids import whole_numbers
 from graphprep.sources.edge_masks import BYTES_PER_MASKED_EDGE
@@ -138,13 +137,12 @@ def _matrices(names: ArrayNames) -> list[str]:
         if array.is_square
         and array.dtype.kind in "biuf"
         and not is_called(name, "features", "labels")
+        and not is_held_out(name)
     ]
     named = _named_matrix(names)
     why = {}
     for name in squares:
-        if re.search("test|val(id|$|_)", name.lower()):
-            why[name] = "its name says that its edges are held out"
-        elif named and name != named:
+        if named and name != named:
             why[name] = f"the graph is {named}"
         elif name == "homo" and len(squares) > 1:
             why[name] = "the union of the other relations"

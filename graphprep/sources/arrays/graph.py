@@ -12,7 +12,7 @@ from graphprep.runtime.wording import counted, some_of
 from graphprep.sources.arrays.edges import FoundEdges, find_edges
 from graphprep.sources.arrays.labels import add_node_labels
 from graphprep.sources.arrays.members import NamedArray, SparseArray
-from graphprep.sources.arrays.names import ArrayNames, is_called, split_named
+from graphprep.sources.arrays.names import ArrayNames, is_held_out, split_named
 from graphprep.sources.assembly import Assembly
 from graphprep.sources.edge_masks import MaskedEdges, add_masked_edges
 from graphprep.sources.io.table import MAX_ROW_BYTES
@@ -127,24 +127,22 @@ def _add_splits(names: ArrayNames, assembly: Assembly, edges: FoundEdges) -> Non
 
 def _add_other(names: ArrayNames, assembly: Assembly, name: str, edges: FoundEdges) -> None:
     array = names.arrays[name]
-    if array.is_square and (isinstance(array, SparseArray) or is_called(name, "matrix")):
-        assembly.leave_out(name, "a matrix beside the list of edges")
-        return
     is_column = array.dtype.kind in "biuf" or (array.dtype.kind in "US" and len(array.shape) == 1)
+    if array.shape == (edges.num_nodes,) * 2 or (is_held_out(name) and 2 in array.shape):
+        is_column = False
     if is_column and _is_of_edges(name, array, edges) and not edges.are_masked:
         column = names.edge_column(name)
         names.use(name, f"the edge column `{column}`")
         _add_column(names, assembly, "edge_data", column, array)
-        return
-    if is_column and array.shape[:1] == (edges.num_nodes,) and not name.endswith("_names"):
+    elif is_column and array.shape[:1] == (edges.num_nodes,) and not name.endswith("_names"):
         column = f"{name}_2" if name in ("feat", "label") else name
         names.use(name, f"the node column `{column}`")
         _add_column(names, assembly, "node_data", column, array)
-        return
-    assembly.leave_out(name, f"of shape {array.shape}, with no row for each node or listed edge")
-    if split_named(name) or re.search("(?i)test|valid", name):
-        doubt(
-            f"{name} looks like a split, but is left out, and nothing was held out for it; only a "
-            "mask or a list of nodes, or a mask of edges, is read as one",
-            file=names.file,
-        )
+    else:
+        assembly.leave_out(name, f"of shape {array.shape}: no column of nodes or of listed edges")
+        if split_named(name) or is_held_out(name):
+            doubt(
+                f"{name} looks like a split, but is left out, and any edges of it that the graph "
+                "has stay there; only masks, and lists of nodes, are read as splits",
+                file=names.file,
+            )

@@ -37,6 +37,10 @@ def split_named(name: str) -> str | None:
     return match[1].replace("val", "valid") if match and match[0] != "val" else None
 
 
+def is_held_out(name: str) -> bool:
+    return name != "val" and bool(re.search("test|valid|(?<![a-z])val(?![a-z])", name.lower()))
+
+
 def is_called(name: str, *roles: str) -> bool:
     return any(spelled(name) in _SPELLINGS[role].split() for role in roles)
 

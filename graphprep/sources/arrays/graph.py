@@ -108,7 +108,8 @@ def _add_splits(names: ArrayNames, assembly: Assembly, edges: FoundEdges) -> Non
     """The values tell a mask from a list, because DGraph's `train_mask` lists nodes."""
     lists = {}
     for name, array in list(names.arrays.items()):
-        if not (split := split_named(name)) or array.dtype.kind not in "biuf":
+        split = split_named(name)
+        if not split or array.dtype.kind not in "biuf" or array.shape == (edges.num_nodes,) * 2:
             continue
         values = array.load(names.request)
         if edges.num_nodes in values.shape and np.isin(values, (0, 1)).all():

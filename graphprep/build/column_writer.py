@@ -135,7 +135,11 @@ def _write(job: ColumnJob, guess: _Guess, context: Context) -> Outcome:
     if has_nan and has_minus_one:
         replaced["-1"] = -2
     info = msgspec.structs.replace(
-        info, replaced=replaced, encoding=column.encoding, vocabulary=column.vocabulary
+        info,
+        replaced=replaced,
+        encoding=column.encoding,
+        vocabulary=column.vocabulary,
+        unit=column.unit,
     )
     if stored := column.stored:
         info = msgspec.structs.replace(info, loss=stored.loss, replaced=stored.replaced)

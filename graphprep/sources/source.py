@@ -86,6 +86,8 @@ class Column:
     vocabulary: tuple[str, ...] | None = None
     # Its values look like times, which are never quantised.
     is_time: bool = False
+    # What its times count in, if the source says.
+    unit: str | None = None
 
     @property
     def is_one_class(self) -> bool:

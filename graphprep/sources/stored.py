@@ -160,6 +160,7 @@ def _column(info: ArrayInfo, table: Table) -> Column:
         encoding=info.encoding,
         stored=info,
         vocabulary=info.vocabulary,
+        unit=info.unit,
     )
 
 

@@ -130,6 +130,8 @@ class ArrayInfo(ArrayKey, frozen=True, kw_only=True):
     derived_over: str | None = None
     # Set where the source had words: value i stands for `vocabulary[i]`, and -1 for none.
     vocabulary: tuple[str, ...] | None = None
+    # Set on dates, timestamps and durations: days, s, ms, us or ns.
+    unit: str | None = None
     # There is one hash for each block of the data that follows the header.
     hashes: tuple[str, ...]
 
@@ -258,6 +260,9 @@ class _Versioned(msgspec.Struct):
 def manifest_document(manifest: Manifest) -> dict[str, Any]:
     """Keys that release 1 lacks are left out when empty, so that its datasets keep their bytes."""
     document: dict[str, Any] = msgspec.to_builtins(manifest)
+    for array in document["arrays"]:
+        if array["unit"] is None:
+            del array["unit"]
     return {key: value for key, value in document.items() if value or key not in _ADDED_KEYS}
 
 

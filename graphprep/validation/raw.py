@@ -85,6 +85,11 @@ def check_raw_columns(subject: Subject, source: Source) -> str:
         copied = column.encoding == "utf8" or same_loss
         if (copied and info.encoding != column.encoding) or info.vocabulary != column.vocabulary:
             raise CheckFailure(f"{info.path} does not have the source's encoding and vocabulary")
+        # Release 1 recorded no units.
+        if info.unit not in (None, column.unit):
+            raise CheckFailure(
+                f"{info.path} counts in {info.unit}, and the source in {column.unit}"
+            )
         plain = msgspec.structs.replace(info, encoding="plain", loss=None, replaced={})
         _compare(subject, plain if copied else info, column.table, column.table.row_shape, floats)
     for file in subject.manifest.files:

@@ -66,6 +66,10 @@ def test_times_of_one_name_share_the_finest_unit(tmp_path, out):
     assert on_edges(dataset, "time").tolist() == [SECOND * 10**9 + 1, (SECOND + 86400) * 10**9]
     assert dataset.node_data["node"]["time"].tolist() == [SECOND * 10**9] * 2
     assert_valid(dataset, path)
+    again = graphprep.convert(out, tmp_path / "again").dataset
+    for made in (dataset, again):
+        units = [(array.name, array.unit) for array in made.manifest.arrays if array.unit]
+        assert units == [("time", "ns")] * 2
 
 
 def test_times_of_two_names_keep_their_units_with_a_warning(tmp_path, out):

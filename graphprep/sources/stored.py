@@ -47,7 +47,9 @@ class _StoredTable(Table):
         size = options.chunk_bytes * item_size(self._info.dtype) // 8
         for first, rows in self._reader.chunks(self._info, size, 0, self._wanted):
             yield Chunk.of(first, rows)
-        self.digest = xxhash.xxh3_128_hexdigest(repr(self._info).encode())
+        # Release 1 knew no units, and what it made must keep its source hash.
+        described = repr(self._info).replace(", unit=None, hashes=", ", hashes=")
+        self.digest = xxhash.xxh3_128_hexdigest(described.encode())
 
 
 class FinishedTable(_StoredTable):

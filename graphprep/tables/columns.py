@@ -30,6 +30,8 @@ MAX_CLASSES = 2**17
 _FLOAT32_RANGE = (2.0**-126, 2.0**24)
 # Times since 1970 have been larger than this since 1973, even in seconds.
 _EPOCH_TIMES = 10**8
+# From here up, float32 cannot tell apart two times that differ by a thousandth.
+_LONG_CLOCKS = 2**14
 # Floats that go higher are not taken for classes.
 _MOST_FLOAT_CLASSES = 2**12
 
@@ -216,7 +218,8 @@ def _numbers(kept: Field, column: _ScannedColumn, is_label: bool, classes: bool 
         return Column(table, classes=ClassLabels(), is_label=True, store_as=_stated_integer(kept))
     needs_nan = bool(column.missing or column.nans or (is_label and lacking))
     marks_times = bool(kept.unit and column.missing) and not (kept.dtype or is_label)
-    is_rounded_time = kept.from_text and names_a_time(kept.name) and _outgrows_float32(column)
+    is_clock = kept.from_text and names_a_time(kept.name) and column.high >= _LONG_CLOCKS
+    is_rounded_time = is_clock and _outgrows_float32(column)
     floats = np.dtype(np.float64 if column.beyond_float32 or is_rounded_time else np.float32)
     if kept.dtype:
         dtype = np.dtype(kept.dtype)

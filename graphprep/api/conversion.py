@@ -142,7 +142,15 @@ def convert(
             )
 
         context = Context(budget, workers, workspace.scratch, progress)
-        request = Request(tree, recipe, budget, workspace.run_folder, progress, note)
+        request = Request(
+            tree,
+            recipe,
+            budget,
+            workspace.run_folder,
+            progress,
+            note,
+            doubles_edges=options.doubles_edges,
+        )
         if existing:
             require_same_source(existing, target, request, context, provenance.stamps)
             repeat_doubts(existing.doubts)
@@ -213,7 +221,10 @@ def estimate(
             if (needed := least_pickle_memory(recipe)) > budget.spare_bytes:
                 warn(f"its pickled splits need at least --memory {memory_to_spare(needed)}")
             return _estimate_from_recipe(recipe, options, budget, on_cluster)
-        opened = open_source(Request(tree, recipe, budget, folder, progress, note))
+        request = Request(
+            tree, recipe, budget, folder, progress, note, doubles_edges=options.doubles_edges
+        )
+        opened = open_source(request)
         plan = make_plan(opened, options.transforms, options.edge_ids, budget)
         return estimate_sizes(opened, plan, recipe, budget, bytes_in(folder), on_cluster)
 

@@ -1,6 +1,7 @@
 """Sources that are objects in memory, and not paths."""
 
 import os
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -14,7 +15,7 @@ from graphprep.api.origin import identify, tree_of
 from graphprep.recipe.schema import RECIPE_VERSION, TABLES_LAYOUT, Recipe
 from graphprep.recipe.table_options import TableOptions, flag, given
 from graphprep.recipe.table_specs import NodeTable
-from graphprep.runtime.errors import GraphprepError, InputError
+from graphprep.runtime.errors import GraphprepError, GraphprepWarning, InputError
 from graphprep.runtime.progress import OnNote, silent
 from graphprep.sources.io.tree import Tree
 from graphprep.sources.objects.format import OBJECT_LAYOUTS, ObjectTree, is_instance, layout_of
@@ -93,14 +94,24 @@ def tree_to_compare(raw: Any, nodes: Any, recipe: Recipe, folder: Path) -> Tree:
 
 @contextmanager
 def hiding(folder: Path, note: OnNote) -> Iterator[OnNote]:
-    """Errors, and the notes given to what this yields, name staged files without their folder."""
+    """Errors, warnings and the notes given to what this yields name no folder of staged files."""
     prefix = f"{folder.resolve()}{os.sep}"
+    show = warnings.showwarning
+
+    def show_hidden(message: Warning | str, *rest: Any, **named: Any) -> None:
+        if isinstance(message, GraphprepWarning):
+            message = GraphprepWarning(str(message).replace(prefix, ""))
+        show(message, *rest, **named)
+
+    warnings.showwarning = show_hidden
     try:
         yield lambda line: note(line.replace(prefix, ""))
     except GraphprepError as error:
         error.cause = error.cause.replace(prefix, "")
         error.file = error.file and error.file.replace(prefix, "")
         raise
+    finally:
+        warnings.showwarning = show
 
 
 def _is_path(value: object) -> bool:

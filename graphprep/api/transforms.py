@@ -17,6 +17,10 @@ class OutputOptions:
     transforms: Transforms
     edge_ids: bool
 
+    @property
+    def doubles_edges(self) -> bool:
+        return self.transforms.reverse_edges and not self.transforms.dedup
+
 
 def resolve_options(origin: Origin, asked: Transforms, edge_ids: bool) -> OutputOptions:
     """Each transform can safely be applied twice, so a stored source's are simply kept."""

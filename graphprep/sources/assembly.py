@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from graphprep.recipe.task import Task
-from graphprep.recipe.type_names import DEFAULT_EDGE_TYPE, DEFAULT_NODE_TYPE, GRAPHS
+from graphprep.recipe.type_names import DEFAULT_EDGE_TYPE, DEFAULT_NODE_TYPE, GRAPHS, endpoints
+from graphprep.runtime.doubts import doubt
 from graphprep.runtime.dtypes import Array
 from graphprep.runtime.errors import InputError, warn
 from graphprep.runtime.wording import counted
@@ -20,8 +21,10 @@ from graphprep.sources.checked_splits import SPLIT_NAMES, checked_splits
 from graphprep.sources.io.array_table import ArrayTable
 from graphprep.sources.io.table import Table
 from graphprep.sources.labels import labels_and_task
+from graphprep.sources.leaks import LinkAudit, doubt_label_column, doubt_split_column
 from graphprep.sources.protocol import Request
 from graphprep.sources.source import Column, EdgeList, Relation, Source
+from graphprep.sources.two_way import is_two_way
 from graphprep.store.manifest import ORIGINAL_ID, RELATION_FEATURES, ArrayKey, Role
 from graphprep.store.split_keys import IdCounts, end_ranges
 
@@ -52,6 +55,9 @@ class Assembly:
         self._columns: dict[ArrayKey, Column] = {}
         self._splits: dict[ArrayKey, Table] = {}
         self._seeds: dict[tuple[str, str], Array] = {}
+        # By type of edge, and then by split.
+        self._links: dict[str, dict[str, Array]] = {}
+        self._mirrored: set[str] = set()
 
     def add_nodes(self, count: int, type: str = DEFAULT_NODE_TYPE) -> None:
         if not type or ":" in type or type == GRAPHS:
@@ -66,8 +72,15 @@ class Assembly:
         offsets = (np.concatenate([[0], np.cumsum(n, dtype=np.int64)]) for n in (nodes, edges))
         self.graphs = GraphOffsets(*offsets)
 
-    def add_edges(self, pairs: Table | Array, type: str = DEFAULT_EDGE_TYPE) -> None:
-        """`pairs` is (E, 2), with a known number of rows. Its IDs are checked as they are read."""
+    def add_edges(
+        self, pairs: Table | Array, type: str = DEFAULT_EDGE_TYPE, *, is_mirrored: bool = False
+    ) -> None:
+        """`pairs` is (E, 2), with a known number of rows. Its IDs are checked as they are read.
+
+        With `is_mirrored`, the caller has added the reverses of some.
+        """
+        if is_mirrored:
+            self._mirrored.add(type)
         table, parts = self._table(pairs, f"the edges {type}"), type.split(":")
         if len(parts) != 3 or not all(parts) or not {parts[0], parts[2]} <= self.node_counts.keys():
             cause = f"the edge type {type!r} is not two of its node types and a relation"
@@ -88,7 +101,12 @@ class Assembly:
     ) -> None:
         """Numbers or text; or with `vocabulary`, places in it, and -1 for none."""
         key = self._new_key(role, name, type)
+        may_split_links = role == "edge_data" and self.graphs is None
+        if role == "node_data":
+            doubt_label_column(self.name, name)
         if not isinstance(values, Table) and _is_text(values):
+            if may_split_links:
+                doubt_split_column(self._request, self.name, name, set(map(str, values)))
             self._require_rows(key, len(values))
             encoded = [str(text).encode(errors="backslashreplace") for text in values]
             content = self._table(np.frombuffer(b"".join(encoded), np.uint8), name)
@@ -101,6 +119,8 @@ class Assembly:
         if table.rows is None:
             table.expect_rows(self._rows(key), f"the number of rows of {self.name}")
         self._require_rows(key, table.rows or 0)
+        if may_split_links:
+            doubt_split_column(self._request, self.name, name, table)
         self._columns[key] = Column(
             table, store_as=_kept_integer(table, name), is_label=name == "label", vocabulary=words
         )
@@ -160,12 +180,14 @@ class Assembly:
             self._request.note(f"  {name} is the first of {len(lists)} splits; {others}")
 
     def add_link_split(
-        self, name: str, pairs: Table | Array, type: str | None = None, *, key: str = "edge"
+        self, name: str, pairs: Array, type: str | None = None, *, key: str = "edge"
     ) -> None:
-        """Links to predict, under one of OGB's keys. The caller keeps them out of the edges."""
+        """Links to predict, under one of OGB's keys. `source` doubts any that the edges keep."""
         name, type = split_of(name) or name, self._key("edge_data", name, type).type
         array = ArrayKey(role="split", split=name, type=type, name=key)
         self._splits[array] = self._table(pairs, f"{name} {key}")
+        if key == "edge":
+            self._links.setdefault(type or DEFAULT_EDGE_TYPE, {})[name] = pairs
         self.task = self.task or Task(level="link", kind="prediction")
 
     def leave_out(self, what: str, why: str) -> None:
@@ -173,8 +195,16 @@ class Assembly:
             self.left_out.append(entry)
             self._request.note(f"  left out: {entry}")
 
+    def link_audit(self) -> LinkAudit:
+        edges = {edges.relations[0]: edges.table for edges in self._edge_lists}
+        return LinkAudit(self._request, self.name, max(self.node_counts.values()), edges)
+
     def source(self) -> Source:
         self._warn_of_overlap()
+        for type, links in self._links.items():
+            self.link_audit().doubt_leaks(type, links)
+        if self._request.doubles_edges:
+            self._doubt_doubling()
         graphs = None if self.graphs is None else len(self.graphs.nodes) - 1
         counts = IdCounts(self.node_counts, len(self.relations), graphs)
         in_order = {key: self._splits[key] for key in sorted(self._splits, key=_split_order)}
@@ -184,6 +214,18 @@ class Assembly:
             self.node_counts, self.relations, self._edge_lists, columns, splits,
             graphs=self.graphs, task=self.task,
         )  # fmt: skip
+
+    def _doubt_doubling(self) -> None:
+        for edges in self._edge_lists:
+            (type,) = edges.relations
+            start, end = endpoints(type)
+            chunks = self._request.scan(edges.table)
+            if start == end and (type in self._mirrored or is_two_way(chunks)):
+                doubt(
+                    f"{type} has its edges in both directions already, so --reverse-edges stores "
+                    "each of them twice; leave that option out, or add --dedup",
+                    file=self.name,
+                )
 
     def _warn_of_overlap(self) -> None:
         for type in sorted({type for _, type in self._seeds}):

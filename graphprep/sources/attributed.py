@@ -150,10 +150,12 @@ def _add_edges(
         in_graph &= ~masks[split]
     is_undirected = np.array([not edge.is_directed for edge in edges], bool)
     mirrored = np.flatnonzero(in_graph & is_undirected & (pairs[:, 0] != pairs[:, 1]))
-    assembly.add_edges(np.concatenate([pairs[in_graph], pairs[mirrored, ::-1]]))
+    assembly.add_edges(
+        np.concatenate([pairs[in_graph], pairs[mirrored, ::-1]]), is_mirrored=len(mirrored) > 0
+    )
     rows, stored = np.concatenate([np.flatnonzero(in_graph), mirrored]), []
     for split, mask in masks.items():
-        assembly.add_link_split(split, pairs[mask])
+        assembly.add_link_split(split, pairs[mask & in_graph if split == "train" else mask])
     for name, values in columns.items():
         column = _typed(assembly, f"the edges' {name}", values)
         if column is not None:

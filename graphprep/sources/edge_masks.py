@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphprep.recipe.type_names import endpoints
-from graphprep.runtime.doubts import doubt
 from graphprep.runtime.dtypes import Array
 from graphprep.runtime.wording import counted
 from graphprep.sources.assembly import Assembly
@@ -49,22 +47,3 @@ def add_masked_edges(
         if edges.masks:
             held = counted(int(edges.held_out.sum()), "edge")
             request.note(f"  {type}: its masks hold {held} out of the graph, for a link task")
-            _doubt_leaks(assembly, type, relations)
-
-
-def _doubt_leaks(assembly: Assembly, type: str, relations: Mapping[str, MaskedEdges]) -> None:
-    """Another relation counts only if it has every held-out pair, as a reverse relation does."""
-    ends, base = endpoints(type), max(assembly.node_counts.values())
-    held = relations[type].pairs[relations[type].held_out] @ [base, 1]
-    for other, edges in relations.items():
-        leaked = np.zeros(len(held), bool)
-        for other_ends, key in ((ends, [base, 1]), (ends[::-1], [1, base])):
-            if endpoints(other) == other_ends:
-                leaked |= np.isin(held, edges.pairs[~edges.held_out] @ key)
-        if leaked.any() and (other == type or leaked.all()):
-            doubt(
-                f"the masks of {type} leak: {other} still joins the ends of "
-                f"{counted(int(leaked.sum()), 'held-out edge')}; give every edge between two "
-                "nodes the same masks",
-                file=assembly.name,
-            )

@@ -26,6 +26,8 @@ class Request:
     note: OnNote = silent
     # Check the mapping of IDs, which takes 8 bytes of scratch space for each one read.
     audit: bool = False
+    # The reverse of each edge will be added, and no repeat will be merged.
+    doubles_edges: bool = False
 
     def scan(self, table: Table) -> Iterator[Array]:
         """A pass over a table before the conversion proper, for what only its values can tell."""

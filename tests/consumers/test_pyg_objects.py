@@ -150,3 +150,26 @@ def test_the_labels_of_graphs_settle_the_task(convert, labels, kind):
     assert [dataset.graph_data["smiles"][at] for at in range(3)] == ["", "C", "CC"]
     for data, back in zip(graphs, dataset.to_pyg(), strict=True):
         assert (edges(back), back.y.flatten().tolist()) == (edges(data), data.y.flatten().tolist())
+
+
+def test_a_held_out_fact_leaves_its_own_relation(convert):
+    both = torch.cat([CHAIN, CHAIN.flip(0)], 1)
+    data = Data(edge_index=both, edge_type=torch.zeros(6).long(), num_nodes=4)
+    data.test_edge_index, data.test_edge_type = CHAIN[:, :1], torch.tensor([0])
+    with pytest.warns(graphprep.GraphprepWarning, match="leaves out 2 edges"):
+        back = convert(data).to_pyg(in_memory=True)
+    assert edges(back) == [(1, 2), (2, 1), (2, 3), (3, 2)]
+
+
+@pytest.mark.parametrize(
+    ("attributes", "words"),
+    [
+        ({"time": torch.arange(3), "test_pos_edge_index": CHAIN[:, :2]}, "2 held-out edges"),
+        ({"test_pos_edge_index": CHAIN[:, :2].flip(0)}, "2 held-out edges"),
+        ({"train_mask": torch.tensor([True, True, False])}, "1 edge of no split"),
+    ],
+)
+def test_links_that_stay_are_counted(convert, attributes, words):
+    with pytest.warns(graphprep.GraphprepWarning, match=words):
+        dataset = convert(Data(edge_index=CHAIN, num_nodes=4, **attributes))
+    assert words in dataset.manifest.doubts[0]

@@ -140,6 +140,8 @@ def _matrices(names: ArrayNames) -> list[str]:
         and not is_held_out(name)
     ]
     named = _named_matrix(names)
+    if named:
+        squares = [name for name in squares if not split_named(name)]
     why = {}
     for name in squares:
         if named and name != named:

@@ -11,8 +11,9 @@ from graphprep.runtime.dtypes import Array
 from graphprep.runtime.wording import counted, some_of
 from graphprep.sources.arrays.edges import FoundEdges, find_edges
 from graphprep.sources.arrays.labels import add_node_labels
-from graphprep.sources.arrays.members import NamedArray, SparseArray
+from graphprep.sources.arrays.members import NamedArray, SparseArray, decoded
 from graphprep.sources.arrays.names import ArrayNames, is_held_out, split_named
+from graphprep.sources.arrays.sparse import CsrEntries
 from graphprep.sources.assembly import Assembly
 from graphprep.sources.edge_masks import MaskedEdges, add_masked_edges
 from graphprep.sources.io.table import MAX_ROW_BYTES
@@ -142,8 +143,28 @@ def _add_other(names: ArrayNames, assembly: Assembly, name: str, edges: FoundEdg
     else:
         assembly.leave_out(name, f"of shape {array.shape}: no column of nodes or of listed edges")
         if split_named(name) or is_held_out(name):
+            leaked = _count_leaked(names, assembly, array, edges) if is_held_out(name) else 0
+            leak = f", and the graph joins the ends of {counted(leaked, 'held-out edge')} of it"
             doubt(
-                f"{name} looks like a split, but is left out, and any edges of it that the graph "
-                "has stay there; only masks, and lists of nodes, are read as splits",
+                f"{name} looks like a split, but is left out{leak if leaked else ''}; only masks, "
+                "and lists of nodes, are read as splits",
                 file=names.file,
             )
+
+
+def _count_leaked(
+    names: ArrayNames, assembly: Assembly, array: NamedArray, edges: FoundEdges
+) -> int:
+    """The array may be a square matrix or a list of pairs."""
+    if array.dtype.kind not in "biuf" or len(array.shape) != 2:
+        return 0
+    if array.shape == (edges.num_nodes,) * 2:
+        entries = decoded(names.request, CsrEntries(array.csr(names.request)))
+        links = np.concatenate([np.empty((0, 2), np.int64), *entries])
+    elif 2 in array.shape:
+        values = np.nan_to_num(array.load(names.request))
+        links = (values if array.shape[1] == 2 else values.T).astype(np.int64) - edges.first_id
+    else:
+        return 0
+    audit = assembly.link_audit()
+    return int(np.any([audit.joined(links, type, type) for type in edges.pairs], axis=0).sum())

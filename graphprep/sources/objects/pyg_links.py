@@ -86,13 +86,34 @@ def among(pairs: Array, links: Array) -> Array:
     return np.isin(ours, theirs)
 
 
+def _same_facts(store: EdgeStore) -> Array:
+    """Which edges repeat a held-out link in its own relation, or mirror it in a symmetric one."""
+    relations = np.asarray(as_values(store.attributes["edge_type"]))
+    found = np.zeros(len(store.pairs), bool)
+    if relations.shape != found.shape:
+        return found
+    for split, own in store.splits.items():
+        types = relations[own["mask"]] if "mask" in own else own.get("type")
+        if split == "train" or types is None or types.shape != (len(own.get("edge", ())),):
+            continue
+        for relation in np.unique(types):
+            rows, links = relations == relation, own["edge"][types == relation]
+            pairs, both_ways = store.pairs[rows], np.concatenate([links, links[:, ::-1]])
+            is_symmetric = among(pairs[:, ::-1], np.concatenate([pairs, both_ways])).all()
+            found[rows] |= among(pairs, both_ways if is_symmetric else links)
+    return found
+
+
 def leaks(type: str, stores: dict[str, EdgeStore]) -> Array:
     """Which edges of the type are held-out links, or their reverses."""
     (start, _, end), store = type.split(":"), stores[type]
     found = np.zeros(len(store.pairs), bool)
-    # With a relation or a time, the same two nodes may be joined by another fact.
-    if store.attributes.keys() & {"edge_type", "time", "edge_time"}:
+    # With a time or a relation, the same two nodes may be joined by another fact. The assembly
+    # doubts whatever stays.
+    if store.attributes.keys() & {"time", "edge_time"}:
         return found
+    if "edge_type" in store.attributes:
+        return _same_facts(store) if start == end else found
     found |= among(store.pairs, store.held_out())
     for name, other in stores.items():
         links = other.held_out()

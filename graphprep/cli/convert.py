@@ -12,6 +12,8 @@ from graphprep.cli.literal import literal
 from graphprep.cli.options import Force, ReadFlags, ResourceFlags, Root, option, switch
 from graphprep.cli.output import Output, command
 from graphprep.recipe.table_specs import Dangling, DuplicateNodes
+from graphprep.runtime.allowance import allowing
+from graphprep.runtime.budget import plan_budget
 from graphprep.store.manifest import FeatureDType, SelfLoops
 
 
@@ -93,13 +95,16 @@ def convert(
     options = vars(resources) | vars(transforms) | vars(columns) | vars(reading)
     options |= {"raw": raw, "root": root, "progress": output.progress, "note": output.note}
     options["strict"] = strict
+    budget = plan_budget(resources.memory, None)
     if dry_run:
         del options["threads"]
         options["scratch"] = resources.scratch or next(filter(Path.is_dir, out.absolute().parents))
-        sizes = graphprep.estimate(sources, on_cluster=bool(scheduler), **options)
+        with allowing(budget):
+            sizes = graphprep.estimate(sources, on_cluster=bool(scheduler), **options)
         output.result(asdict(sizes), *summaries.estimate_summary(sizes))
         return
-    result = graphprep.convert(sources, out, scheduler=scheduler, force=force, **options)
+    with allowing(budget):
+        result = graphprep.convert(sources, out, scheduler=scheduler, force=force, **options)
     manifest = result.dataset.manifest
     document = summaries.dataset_document(out, manifest) | {"up_to_date": result.up_to_date}
     if result.up_to_date:

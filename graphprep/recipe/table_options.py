@@ -6,7 +6,13 @@ from typing import Any, Literal, TypedDict
 import msgspec
 
 from graphprep.recipe.schema import Recipe
-from graphprep.recipe.table_specs import Dangling, DuplicateNodes, ReadOptions
+from graphprep.recipe.table_specs import (
+    Dangling,
+    DuplicateNodes,
+    EdgeRowOptions,
+    ReadOptions,
+    are_columns,
+)
 from graphprep.runtime.disk import PathLike
 from graphprep.runtime.errors import InputError
 
@@ -68,6 +74,8 @@ def read_options_of(options: TableOptions) -> ReadOptions:
             msgspec.convert({name: value}, ReadOptions)
         except msgspec.ValidationError:
             raise InputError(f"{flag(name)} cannot be {value!r}; see --help") from None
+    if are_columns(options.get("src"), options.get("dst")):
+        return EdgeRowOptions(**stated)
     return ReadOptions(**stated)
 
 

@@ -16,6 +16,8 @@ Dangling = Literal["error", "drop", "add"]
 DuplicateNodes = Literal["error", "drop"]
 # The node column that makes a node task.
 LABEL = "label"
+# What the formats that hold a whole graph, and have no columns, call the ends of an edge.
+END_NAMES, MATRIX_ENDS = ("source", "target"), ("row", "column")
 
 
 class ReadOptions(Strict, frozen=True, kw_only=True):
@@ -33,6 +35,15 @@ class ReadOptions(Strict, frozen=True, kw_only=True):
     trim: bool | None = None
     encoding: Name | None = None
     edges_in: Literal["rows", "columns"] | None = None
+
+
+class EdgeRowOptions(ReadOptions, frozen=True, kw_only=True):
+    """The options of a user who has named the columns of the ends, so that each row is an edge."""
+
+
+def are_columns(*ends: Ref | None) -> bool:
+    """Whether the ends are given as columns that the file itself must have."""
+    return not {None, *END_NAMES, *MATRIX_ENDS}.issuperset(ends)
 
 
 class ColumnSpec(Strict, frozen=True, kw_only=True):

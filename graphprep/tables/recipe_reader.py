@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from graphprep.recipe.table_specs import ColumnSpec, EdgeTable, NodeTable, TableSpec
 from graphprep.recipe.type_names import DEFAULT_NODE_TYPE
+from graphprep.runtime.allowance import allowing
 from graphprep.runtime.doubts import doubt
 from graphprep.runtime.errors import InputError, warn
 from graphprep.runtime.wording import counted
@@ -26,6 +27,8 @@ from graphprep.tables.staging import IdColumn, NameColumn, StagedRows, Stager, T
 from graphprep.tables.time_units import TimeUnits
 
 MAX_SPLITS = 256
+# A file that states more nodes than both of these is not believed: it could fill the disk.
+_FEW_NODES, _MOST_NODES_PER_BYTE = 2**20, 10
 
 
 class StagedTables:
@@ -56,8 +59,9 @@ class RecipeReader:
     def __init__(self, request: Request, scratch: SpoolFolder) -> None:
         assert isinstance(request.tree, TableFiles)
         self._request, self._files, recipe = request, request.tree, request.recipe
-        self._edges = [open_table(spec, self._files) for spec in recipe.edge_tables]
-        self._nodes = [open_table(spec, self._files) for spec in recipe.node_tables]
+        with allowing(request.budget):
+            self._edges = [open_table(spec, self._files) for spec in recipe.edge_tables]
+            self._nodes = [open_table(spec, self._files) for spec in recipe.node_tables]
         units = TimeUnits([*self._edges, *self._nodes])
         self._edges, self._nodes = units.applied(self._edges), units.applied(self._nodes)
         self._only_type = _only_type(recipe.node_tables, recipe.edge_tables)
@@ -132,6 +136,14 @@ class RecipeReader:
         by_type = dict(zip(self._end_types(table.spec), stated, strict=True))
         if None in by_type or (len(by_type) == 1 and stated[0] != stated[1]):
             return []
+        nodes, size = max(map(len, stated)), sum(file.stat().st_size for file in table.rows.files)
+        if nodes > max(_FEW_NODES, _MOST_NODES_PER_BYTE * size):
+            if self._request.recipe.dangling == "add":
+                self._request.note(f"{table.rows.name}: the {nodes:,} stated nodes are not added")
+                return []
+            cause = f"it states {nodes:,} nodes, out of all proportion to its {size:,} bytes"
+            remedy = "Correct the number, or pass --dangling add to keep only the nodes it names."
+            raise InputError(cause, file=table.rows.name, remedy=remedy)
         implied = []
         for type, ids in by_type.items():
             spec = NodeTable(files=table.spec.files, id=0, type=type)
@@ -224,7 +236,8 @@ class RecipeReader:
         for name, files in recipe.splits.files.items():
             if self._tables.typed and (type is None or not self._numbering.is_declared(type)):
                 raise InputError("the splits' files need task.node_type to name a node type")
-            rows = open_rows(self._files.of(files), recipe.splits)
+            with allowing(self._request.budget):
+                rows = open_rows(self._files.of(files), recipe.splits)
             end = IdColumn(id_column(rows), type)
             lists[split_name(name)] = self._stage(TableColumns(rows, [end]), {name: end.column})
         return lists

@@ -356,3 +356,75 @@ def test_the_python_that_a_refusal_offers_converts_the_file(tmp_path, out, form)
     }
     modules = {"pickle": pickle, "json": json, "networkx": nx, "pandas": pd}
     assert_equals(run_lines(write(tmp_path, **files[form]), out, **modules), graph)
+
+
+FIVE = "0,1,0,1,1\n1,0,1,1,0\n0,0,1,0,1\n1,1,0,0,1\n0,1,1,1,1\n"
+
+
+def test_given_ends_make_each_row_an_edge(tmp_path, out):
+    path, rows = write(tmp_path, e_csv=FIVE), sorted((r[0], r[2]) for r in FIVE.split())
+    dataset = strictly(path, out, src=0, dst=1)
+    assert edges_of(dataset) == rows
+    assert_valid(dataset, path)
+    path = write(tmp_path, e_csv=f"title\n{FIVE}")
+    skip = ["--skip-rows", 1]
+    (message,) = doubts_of(path, out, *skip)
+    assert edges_of(follow(message, path, out, "text", also=skip)) == rows
+    assert follow(message, path, out, "dense", also=skip).graph.num_edges == FIVE.count("1")
+
+
+def test_dimacs_as_a_table(tmp_path, out):
+    path = write(tmp_path, e_gr="p sp 9 3\na 1 2 5\na 2 3 6\na 3 4 7\n")
+    dataset = convert(path, out, skip_rows=1, src=1, dst=2)
+    assert edges_of(dataset) == [("1", "2"), ("2", "3"), ("3", "4")]
+    assert_valid(dataset, path)
+    ends = ["--src", 1, "--dst", 2]
+    message = refusal(path, out, "--format", "dimacs", *ends)
+    assert edges_of(follow(message, path, out, also=[*ends, "--skip-rows", 1])) == edges_of(dataset)
+
+
+def test_a_few_edges_are_not_taken_for_metis(tmp_path, out):
+    path = write(tmp_path, e_txt="4 4\n2 3\n1 4\n1 4\n2 3\n")
+    (message,) = [text for text in doubts_of(path, out) if "METIS" in text]
+    assert graphprep.load(out).graph.num_edges == 5
+    assert follow(message, path, out, "text", also=["--skip-rows", 0]).graph.num_edges == 5
+    assert follow(message, path, out, "metis").graph.num_edges == 8
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("g_gr", "p sp {0} 1\na 1 2 5\n"),
+        ("g_metis", "{0} 1\n2\n1\n"),
+        ("out_g", "% asym\n% 1 {0} {0}\n1 2\n"),
+        ("g_txt", "{0} 2\n1 2 1\n2 1 1\n"),
+    ],
+)
+def test_a_vast_number_of_nodes_is_refused(tmp_path, out, name, text):
+    path = write(tmp_path, **{name: text.format(2_000_000)})
+    assert "it states 2,000,000 nodes" in (message := refusal(path, out))
+    assert originals(follow(message, path, out)) == ["1", "2"]
+
+
+def test_dimacs_edges_that_may_be_missing_or_repeated(tmp_path, out):
+    path = write(tmp_path, g_col="p edge 5 4\ne 1 2\ne 2 3\n")
+    (message,) = doubts_of(path, out)
+    assert "cut short" in message
+    assert follow(message, path, out).graph.num_edges == 4
+    path = write(tmp_path, g_col="p edge 4 3\ne 1 2\ne 2 1\ne 3 4\n")
+    (message,) = doubts_of(path, out)
+    assert follow(message, path, out).graph.num_edges == 6
+    assert follow(message, path, out, "--dedup").graph.num_edges == 4
+
+
+@pytest.mark.parametrize("new", [pa.ipc.new_file, pa.ipc.new_stream])
+def test_a_compressed_batch_must_fit_the_budget(tmp_path, out, new):
+    note = pa.array(["x" * 2**20] * 120)
+    ends = pa.array(["a", "b"] * 60).dictionary_encode()
+    table = pa.table({"src": ends, "dst": ends, "note": note})
+    options = pa.ipc.IpcWriteOptions(compression="zstd")
+    with new(path := tmp_path / "e.arrow", table.schema, options=options) as writer:
+        writer.write_table(table)
+    message = refusal(path, out, "--memory", "512MiB")
+    assert "compressed Arrow batch must hold 120" in message
+    assert follow(message, path, out, also=["--ignore", "note"]).graph.num_edges == 120

@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 
 import graphprep
-from graphprep.recipe.table_specs import ReadOptions
-from graphprep.tables.guessing.text_layout import GuessedTextRows
 from tests.tables.helpers import assert_valid, convert, edges_of, originals, use_budget, write
 from tests.tables.remedies import doubts_of, follow, offers, refusal, summary_of
 
@@ -77,10 +75,31 @@ def test_a_line_that_could_be_an_edge_or_counts_is_kept_in_doubt(tmp_path, out, 
     assert edges_of(follow(message, path, out, "--skip-rows 1")) == pairs(text.split("\n", 1)[1])
 
 
-def test_a_vast_number_of_nodes_is_not_believed(tmp_path):
-    path = write(tmp_path, edges_txt="999999999999 2\n1 2 1\n2 3 1\n")
-    with pytest.warns(graphprep.GraphprepWarning, match="states 999,999,999,999 nodes"):
-        assert GuessedTextRows([path], ReadOptions(), ()).stated_ids is None
+@pytest.mark.parametrize(
+    "rows", [[(n, n // 2) for n in range(63, 0, -1)], [(n, n - 3) for n in range(60, 2, -1)]]
+)
+def test_edges_listed_backwards_keep_their_first(tmp_path, out, rows):
+    doubts_of(write(tmp_path, edges_txt=lines(rows)), out)
+    assert edges_of(graphprep.load(out)) == pairs(lines(rows))
+
+
+def test_an_edge_is_counted_once_only_if_its_reverse_is_there(tmp_path, out):
+    rows = [(n, (n + step) % 12) for n in range(12) for step in (1, 2, 10, 11)]
+    assert sure(write(tmp_path, e_txt=f"12 24\n{lines(rows)}"), out)[0].graph.num_edges == 48
+    rows[0] = (0, 5)
+    assert doubts_of(write(tmp_path, e_txt=f"12 24\n{lines(rows)}"), out)
+    assert graphprep.load(out).graph.num_edges == 49
+
+
+@pytest.mark.parametrize(
+    ("counts", "body"),
+    [("4 5", f"{SQUARE}-1 -1\n"), ("5", f"{SQUARE}-1 -1\n"), ("3", "1 2\n2 3\n3 1\n0 0\n")],
+)
+def test_a_row_that_may_mark_the_end_is_in_doubt(tmp_path, out, counts, body):
+    path = write(tmp_path, edges_txt=f"{counts}\n{body}")
+    (message,) = doubts_of(path, out)
+    assert "marks the end" in message
+    assert edges_of(graphprep.load(out)) == edges_of(follow(message, path, out)) == pairs(body)
 
 
 @pytest.mark.parametrize("text", ["0: 1 2\n1: 2 0\n", "0\t1,2,3\n1\t2\n2\t0,1\n"])

@@ -5,7 +5,7 @@ The file is read through only if the line fits the first rows, and only for as l
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +19,7 @@ from graphprep.tables.arrow import Values, to_numpy
 from graphprep.tables.guessing.header import HeaderGuess, judge
 from graphprep.tables.guessing.separators import usual_width
 from graphprep.tables.readers.dialect import Dialect, ParsedRow
+from graphprep.tables.readers.reverses import asymmetry
 from graphprep.tables.readers.shards import open_text
 from graphprep.tables.readers.text_blocks import TextParser
 
@@ -27,8 +28,8 @@ _COUNT = re.compile(r"[1-9][0-9]{0,11}")
 _MANY_ROWS = 20
 # Up to this many nodes, the scan notes which have an edge.
 _MOST_MARKED = 2**24
-# A line that states more nodes than both of these is not believed: it could fill the disk.
-_FEW_NODES, _MOST_NODES_PER_ROW = 2**20, 100
+# Programs that read until a row of these write one after the last edge.
+_END_MARKS = (["-1", "-1"], ["0", "0"])
 # Given a line to start from and a width, it yields the first two columns, block by block.
 Ends = Callable[[int, int], Iterator[list[Values]]]
 
@@ -40,8 +41,6 @@ class Counts:
     # As `Rows.stated_ids` and `Rows.is_bipartite`.
     ids: tuple[range, range] | None = None
     is_bipartite: bool = False
-    # A stated number of nodes that is out of all proportion to the rows.
-    unlikely_nodes: int | None = None
 
 
 @dataclass(frozen=True)
@@ -59,25 +58,47 @@ class _Extent:
         """An ID above `limit` ends the scan, unless it must go `to_the_end`."""
         self.rows, self.largest, self.has_zero, self.fits = 0, [0, 0], False, True
         self._used = np.zeros((2, limit + 1), bool) if limit < _MOST_MARKED else None
-        for columns in blocks:
-            self.rows += len(columns[0])
-            self.fits = self.fits and all(self._note(end, columns[end], limit) for end in (0, 1))
+        # A last row that seems to mark the end of the file. It is not counted.
+        self.end_mark: str | None = None
+        # The hashes of the edges, less those of their reverses.
+        self._asymmetry, self._limit = 0, limit
+        last: list[Values] = []
+        for columns in (block for block in blocks if len(block[0])):
+            if last:
+                self._add(last)
+            self._add([column[:-1] for column in columns])
+            last = [column[-1:] for column in columns]
             if not (self.fits or to_the_end):
                 return
+        cells = [str(column[0].as_py()) for column in last]
+        if self.fits and cells in _END_MARKS and not (self.has_zero and cells[0] == "0"):
+            self.end_mark = " ".join(cells)
+        elif last:
+            self._add(last)
 
-    def _note(self, end: int, column: Values, limit: int) -> bool:
+    def _add(self, columns: Sequence[Values]) -> None:
+        self.rows += len(columns[0])
+        self.fits = self.fits and self._note(columns)
+
+    def _note(self, columns: Sequence[Values]) -> bool:
         try:
-            ids = to_numpy(column.cast(pa.int64()))
+            sources, destinations = (to_numpy(column.cast(pa.int64())) for column in columns)
         except pa.ArrowInvalid:
             return False
-        smallest, largest = int(ids.min(initial=1)), int(ids.max(initial=0))
-        if smallest < 0 or largest > limit:
-            return False
-        self.has_zero |= smallest == 0
-        self.largest[end] = max(self.largest[end], largest)
-        if self._used is not None:
-            self._used[end, ids] = True
+        for end, ids in enumerate((sources, destinations)):
+            smallest, largest = int(ids.min(initial=1)), int(ids.max(initial=0))
+            if smallest < 0 or largest > self._limit:
+                return False
+            self.has_zero |= smallest == 0
+            self.largest[end] = max(self.largest[end], largest)
+            if self._used is not None:
+                self._used[end, ids] = True
+        self._asymmetry += asymmetry(sources, destinations)
         return True
+
+    @property
+    def has_reverses(self) -> bool:
+        return self._asymmetry % 2**64 == 0
 
     def ranges(self, sizes: tuple[int, int]) -> tuple[range, range] | None:
         """The IDs of so many nodes, if they include all that are used."""
@@ -96,8 +117,6 @@ class _Extent:
 
     def counts(self, rows: int, sizes: tuple[int, int] | None, is_bipartite: bool) -> Counts:
         ids = self.ranges(sizes) if sizes else None
-        if sizes and max(sizes) > max(_FEW_NODES, _MOST_NODES_PER_ROW * self.rows):
-            return Counts(rows, None, is_bipartite, max(sizes))
         if ids and self._used is not None:
             used = self._used if is_bipartite else [self._used.any(axis=0)] * 2
             if list(map(np.count_nonzero, used)) == list(map(len, ids)):
@@ -130,6 +149,8 @@ def find_counts(parsed: Sequence[ParsedRow], ends: Ends, path: Path) -> Counts:
         body, skip = body[1:], parsed[taken].end
     if (width := usual_width(body)) < 2 or any(len(row) != width for row in body):
         return Counts()
+    if len(body) > 1 and body[-1][:2] in _END_MARKS:
+        body = body[:-1]
     ids = [cell for row in body for cell in row[:2]]
     could_be_a_row = len(parsed[0].cells) == width and len(values) > 1
     if could_be_a_row and any(map(str.isdecimal, ids)):
@@ -143,11 +164,20 @@ def find_counts(parsed: Sequence[ParsedRow], ends: Ends, path: Path) -> Counts:
         claims = [c for c in claims if c.sizes and max(c.sizes) >= largest]
         if claims := [claim for claim in claims if 2 * claim.edges >= len(body)]:
             extent = _Extent(ends(skip, width), max(values[:2]), to_the_end=False)
-            return _counts_or_edge(claims, extent, parsed[0], path)
+            counts = _counts_or_edge(claims, extent, parsed[0], path)
+            return _with_end_mark(counts, extent, parsed, path)
         return Counts()
 
     extent = _Extent(ends(skip, width), max(values[:2]), to_the_end=True)
-    has_words = not all(map(str.isdecimal, ids))
+    counts = _counts_above(values, extent, taken, has_words=not all(map(str.isdecimal, ids)))
+    # word2vec and its like state the rows, and the length of each vector.
+    if not counts.rows and values == [extent.rows, width - 1]:
+        counts = Counts(taken)
+    return _with_end_mark(counts, extent, parsed, path)
+
+
+def _counts_above(values: Sequence[int], extent: _Extent, taken: int, *, has_words: bool) -> Counts:
+    """For `taken` lines that cannot be rows."""
     for claim in _claims(values):
         if claim.sizes is None or has_words:
             if claim.edges == extent.rows:
@@ -156,8 +186,21 @@ def find_counts(parsed: Sequence[ParsedRow], ends: Ends, path: Path) -> Counts:
             return extent.counts(taken, claim.sizes, claim.sizes[0] != claim.sizes[1])
     if len(values) == 1 and extent.reaches(sizes := (values[0], values[0])):
         return extent.counts(taken, sizes, False)
-    # word2vec and its like state the rows, and the length of each vector.
-    return Counts(taken) if values == [extent.rows, width - 1] else Counts()
+    return Counts()
+
+
+def _with_end_mark(
+    counts: Counts, extent: _Extent, parsed: Sequence[ParsedRow], path: Path
+) -> Counts:
+    """The row stays, so the stated IDs are not all that there are."""
+    if extent.end_mark is None:
+        return counts
+    doubt(
+        f"its last row, {extent.end_mark}, is read as an edge, which --skip-rows "
+        f"{parsed[counts.rows].start} confirms; remove the row if it only marks the end",
+        file=path,
+    )
+    return replace(counts, ids=None)
 
 
 def _claims(values: Sequence[int]) -> list[_Claim]:
@@ -172,7 +215,7 @@ def _claims(values: Sequence[int]) -> list[_Claim]:
 def _has_edges(extent: _Extent, claim: _Claim) -> bool:
     """An undirected edge may be counted once, and listed both ways."""
     if extent.rows == 2 * claim.edges and claim.sizes:
-        return extent.rows >= _MANY_ROWS and extent.reaches(claim.sizes)
+        return extent.rows >= _MANY_ROWS and extent.has_reverses and extent.reaches(claim.sizes)
     return extent.rows == claim.edges
 
 
@@ -186,10 +229,11 @@ def _counts_or_edge(
         nodes, is_square = claim.sizes[0], claim.sizes[0] == claim.sizes[1]
         beyond_ids = claim.edges - max(extent.largest)
         if _has_edges(extent, claim):
-            # A path that is listed backwards starts with the edge from n to n - 1.
+            # A path or a tree that is listed backwards starts just beyond the other IDs.
+            is_no_edge = beyond_ids > 1 or line.cells[2:] == [str(claim.edges)]
             in_a_long_file = extent.rows >= _MANY_ROWS and abs(nodes - claim.edges) > 2
-            is_no_edge = is_square and (beyond_ids > 0 or line.cells[2:] == [str(claim.edges)])
-            if in_a_long_file or (extent.rows > 2 and is_no_edge and extent.reaches(claim.sizes)):
+            is_exact = is_square and extent.rows > 2 and extent.reaches(claim.sizes)
+            if is_no_edge and (in_a_long_file or is_exact):
                 return extent.counts(1, claim.sizes, not is_square)
         elif not (is_square and extent.rows > 2 and beyond_ids > 2 and extent.reaches(claim.sizes)):
             continue
@@ -225,6 +269,9 @@ def konect_counts(
     if not is_bipartite:
         sources = destinations = max(sources, destinations)
     extent = _Extent(ends(body[0].start, width), max(sources, destinations), to_the_end=True)
-    if extent.rows != edges:
-        warn(f"{path}: line 2 says {counted(edges, 'edge')}, but {extent.rows:,} follow")
+    rows = extent.rows + bool(extent.end_mark)
+    if rows != edges:
+        warn(f"{path}: line 2 says {counted(edges, 'edge')}, but {rows:,} follow")
+    if rows != edges or extent.end_mark:
+        return Counts(is_bipartite=is_bipartite)
     return extent.counts(0, (sources, destinations), is_bipartite)

@@ -4,7 +4,7 @@ import io
 from collections.abc import Sequence
 from pathlib import Path
 
-from graphprep.recipe.table_specs import NodeTable, ReadOptions, Splits
+from graphprep.recipe.table_specs import EdgeTable, NodeTable, ReadOptions, Splits, are_columns
 from graphprep.runtime.doubts import doubt
 from graphprep.runtime.errors import InputError
 from graphprep.tables.guessing import (
@@ -78,6 +78,15 @@ def open_rows(files: Sequence[Path], read_options: ReadOptions, asked: Sequence[
     return with_keys(_open_files(files, read_options, in_header), keys)
 
 
+def _require_own_ends(table: EdgeTable, format: FileFormat, path: Path) -> None:
+    if are_columns(*(end for end in (table.src, table.dst) if end not in (0, 1, "0", "1"))):
+        raise InputError(
+            f"it is read as {format.name}, which says itself where the ends of its edges are",
+            file=path,
+            remedy="Name no columns for them, or pass --format text if each row is an edge.",
+        )
+
+
 def _open_files(files: Sequence[Path], read_options: ReadOptions, asked: Sequence[str]) -> Rows:
     try:
         io.TextIOWrapper(io.BytesIO(), read_options.encoding or "utf-8")
@@ -88,4 +97,6 @@ def _open_files(files: Sequence[Path], read_options: ReadOptions, asked: Sequenc
         if other != first or not first.has_shards:
             cause = f"a {other.name} file cannot be one table with the {first.name} file {files[0]}"
             raise InputError(cause, file=path, remedy="Name one file, or a narrower pattern.")
+    if isinstance(read_options, EdgeTable) and first in map(TEXT_FORMATS.get, _WHOLE_GRAPHS):
+        _require_own_ends(read_options, first, files[0])
     return first.open(files, read_options, asked)

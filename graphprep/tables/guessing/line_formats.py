@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import islice, pairwise
 from pathlib import Path
 
-from graphprep.recipe.table_specs import EdgeTable, ReadOptions
+from graphprep.recipe.table_specs import EdgeRowOptions, EdgeTable, ReadOptions, are_columns
 from graphprep.runtime.doubts import doubt
 from graphprep.runtime.errors import InputError, LimitError
 from graphprep.runtime.wording import excerpt
@@ -20,8 +20,12 @@ from graphprep.tables.readers.metis import MetisHeader, MetisRows
 from graphprep.tables.readers.rows import SAMPLE_ROWS, FileFormat, Rows
 
 _FEWEST_LINES, _MOST_LINES = 8, 2 * SAMPLE_ROWS
+# Fewer lines than these may answer each other by chance.
+_MANY_LINES = 20
 # Between integers, any of these parts two fields, as in `1: 2, 3`.
 _BETWEEN_INTEGERS = " ,;:"
+_METIS_SUFFIXES = (".metis", ".mgraph")
+_DIMACS_ROW = re.compile(r"([aen]|\d+)\s+\d+\b")
 _INTEGERS = re.compile(r"[\d\s,;:]*", re.ASCII)
 _SPACED_INTEGERS = re.compile(r"[\d\s]*", re.ASCII)
 
@@ -40,6 +44,20 @@ def leading_lines(path: Path, options: ReadOptions) -> tuple[list[str], bool]:
     return lines, False
 
 
+def has_end_columns(options: ReadOptions) -> bool:
+    if isinstance(options, EdgeTable):
+        return are_columns(options.src, options.dst)
+    return isinstance(options, EdgeRowOptions)
+
+
+def doubt_rows(path: Path, what: str, format: str) -> None:
+    doubt(
+        f"each row is read as an edge, which --format text confirms; but it looks like {what}, "
+        f"and if it is one, pass --format {format}",
+        file=path,
+    )
+
+
 def _mutual(neighbours: dict[str, set[str]]) -> list[bool]:
     """For each edge between two nodes that have a line: whether the other end lists it too."""
     return [
@@ -51,22 +69,40 @@ def _mutual(neighbours: dict[str, set[str]]) -> list[bool]:
 
 
 def _is_dimacs(path: Path, options: ReadOptions) -> bool:
-    lines, _ = leading_lines(path, ReadOptions(encoding=options.encoding))
-    stripped = (line.strip() for line in lines)
+    """Below a `p` line that is skipped, it is a table like any other."""
+    stripped = (line.strip() for line in leading_lines(path, options)[0])
     match list(islice((line for line in stripped if line and line[0] != "c"), 2)):
-        case [problem, first]:
-            return bool(PROBLEM.fullmatch(problem) and re.match(r"([aen]|\d+)\s+\d+\b", first))
+        case [problem, first] if PROBLEM.fullmatch(problem) and _DIMACS_ROW.match(first):
+            if not has_end_columns(options):
+                return True
+            doubt_rows(path, "a DIMACS graph", "dimacs")
     return False
 
 
 def _is_metis(path: Path, options: ReadOptions) -> bool:
+    """Lines of one length are a table too, which they stay if they are few or the options ask."""
+    if not _fits_metis(path, options):
+        return False
+    lines = (line.split() for line in leading_lines(path, options)[0])
+    header, *rows = (row for row in lines if row and not row[0].startswith("%"))
+    widths = set(map(len, rows))
+    if len(widths) != 1 or inner_suffix(path) in _METIS_SUFFIXES:
+        return True
+    is_asked = has_end_columns(options) or options.skip_rows is not None
+    if widths == {len(header)} and (is_asked or len(rows) < _MANY_LINES):
+        doubt_rows(path, "a METIS graph", "metis")
+        return False
+    return True
+
+
+def _fits_metis(path: Path, options: ReadOptions) -> bool:
     """An edge list may also begin with `n m`, but its lines do not answer each other."""
     lines, is_whole = leading_lines(path, options)
     lines = [line for line in lines if not line.lstrip().startswith("%")]
     start = next((at for at, line in enumerate(lines) if line.strip()), None)
     if start is None or not (header := MetisHeader.parse(lines[start])):
         return False
-    if inner_suffix(path) in (".metis", ".mgraph"):
+    if inner_suffix(path) in _METIS_SUFFIXES:
         return True
     first, step = len(header.node_columns), header.fields_per_edge
     listed = [line.split()[first::step] for line in lines[start + 1 :]]

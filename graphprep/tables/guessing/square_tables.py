@@ -10,11 +10,11 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from graphprep.recipe.table_specs import ReadOptions
-from graphprep.runtime.doubts import Doubts, collecting, doubt
+from graphprep.recipe.table_specs import END_NAMES, MATRIX_ENDS, ReadOptions
+from graphprep.runtime.doubts import Doubts, collecting
 from graphprep.runtime.dtypes import Array
 from graphprep.runtime.errors import InputError
-from graphprep.tables.guessing.line_formats import leading_lines
+from graphprep.tables.guessing.line_formats import doubt_rows, has_end_columns, leading_lines
 from graphprep.tables.guessing.separators import find_decimal, find_dialect
 from graphprep.tables.readers.dense_matrix import DenseTextRows, MatrixLayout
 from graphprep.tables.readers.dialect import ParsedRow
@@ -116,11 +116,14 @@ def _is_matrix(path: Path, options: ReadOptions) -> bool:
     if (found := _first_entries(path, options)) is None:
         return False
     layout, top, starts = found
+    if any(set(ends) <= set(layout.column_labels or ()) for ends in (END_NAMES, MATRIX_ENDS)):
+        return False
     evidence = _evidence(layout, top, starts) if len(top) <= layout.width else None
     if evidence and _is_square(path, layout):
-        if evidence == "weak":
+        if evidence == "weak" or options.skip_rows is not None:
             _doubt(path)
-        return evidence == "sure"
+            return False
+        return not has_end_columns(options)
     # A matrix of two kinds of node has too many zeros, or too few values, where the ends would be.
     has_no_ends = np.isin(top, (0, 1)).all() or (layout.has_row_labels and _lacks_ends(top))
     is_refused = layout.width > _WIDEST_EDGE_ROW and not layout.column_labels
@@ -142,11 +145,7 @@ def _evidence(layout: MatrixLayout, top: Array, starts: set[str]) -> Literal["su
 
 
 def _doubt(path: Path) -> None:
-    doubt(
-        "each row is read as an edge, which --format text confirms; but it looks like an "
-        "adjacency matrix, and if it is one, pass --format dense",
-        file=path,
-    )
+    doubt_rows(path, "an adjacency matrix", "dense")
 
 
 def _open(files: Sequence[Path], options: ReadOptions, _: Sequence[str]) -> Rows:

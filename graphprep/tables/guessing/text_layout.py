@@ -93,8 +93,6 @@ class GuessedTextRows(TextRows):
             kind == "bip" or self._counts.is_bipartite or names_users_and_items(head)
         )
         self.stated_ids = self._counts.ids if len(files) == 1 else None
-        if nodes := self._counts.unlikely_nodes:
-            warn(f"{self._first} states {nodes:,} nodes; only those with an edge are kept")
         if self.dialect.has_attributes and any("{'" in line for line in lines):
             remedy = "write those wanted with data=[...]"
             warn(f"{self._first}: networkx's attributes are left out; {remedy}")

@@ -7,10 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from graphprep.recipe.table_specs import ReadOptions
+from graphprep.recipe.table_specs import END_NAMES, ReadOptions
 from graphprep.tables.arrow import texts
 from graphprep.tables.readers.line_blocks import (
-    END_NAMES,
     LineBlock,
     LineFields,
     first_rows,

@@ -1,6 +1,7 @@
 """Arrow IPC files and streams, Feather 2 among them, and ORC."""
 
 import mmap
+import struct
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -9,10 +10,13 @@ from typing import Any
 import pyarrow as pa
 
 from graphprep.recipe.table_specs import ReadOptions
+from graphprep.runtime.allowance import require_room
 from graphprep.runtime.chunks import rows_in
+from graphprep.runtime.errors import InputError
 from graphprep.tables.arrow import Records
+from graphprep.tables.readers.ipc_sizes import unpacked_sizes
 from graphprep.tables.readers.record_batches import ArrowRows
-from graphprep.tables.readers.rows import FileFormat
+from graphprep.tables.readers.rows import SAMPLE_ROWS, FileFormat
 from graphprep.tables.readers.shards import first_bytes
 
 _FILE_MARK, _STREAM_MARK = b"ARROW1\0\0", b"\xff\xff\xff\xff"
@@ -30,7 +34,19 @@ class IpcRows(ArrowRows):
     """
 
     def schema_of(self, path: Path) -> pa.Schema:
-        return _ipc_reader(_mapped(path)).schema
+        schema = _ipc_reader(_mapped(path)).schema
+        advice = "Or save it in smaller batches, or without compression."
+        require_room(f"{path}: a compressed Arrow batch", _held_bytes(path), advice)
+        return schema
+
+    def first_records(self, path: Path, names: Sequence[str]) -> Records | None:
+        """They are copied, since a slice would keep its whole batch in memory."""
+        if (first := super().first_records(path, names)) is None:
+            return None
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, first.schema) as writer:
+            writer.write(first.slice(0, SAMPLE_ROWS))
+        return pa.ipc.open_stream(sink.getvalue()).read_next_batch()
 
     def records(
         self, path: Path, names: Sequence[str], chunk_bytes: int
@@ -49,6 +65,22 @@ class IpcRows(ArrowRows):
                 done = min(done + records.nbytes, len(pages))
                 yield records, done
                 pages.madvise(mmap.MADV_DONTNEED)
+
+
+def _held_bytes(path: Path) -> int:
+    """The dictionaries stay, and the last rows of one batch are in use while the next unpacks."""
+    pages, dictionaries, largest = _mapped(path), 0, list[int]()
+    has_footer = pages[: len(_FILE_MARK)] == _FILE_MARK
+    try:
+        for is_dictionary, size in unpacked_sizes(pa.py_buffer(pages), has_footer=has_footer):
+            if is_dictionary:
+                dictionaries += size
+            else:
+                largest = sorted([*largest, size])[-2:]
+            pages.madvise(mmap.MADV_DONTNEED)
+    except (struct.error, TypeError) as error:
+        raise InputError("it is damaged: a batch lies outside the file", file=path) from error
+    return dictionaries + sum(largest)
 
 
 def _mapped(path: Path) -> mmap.mmap:

@@ -9,19 +9,19 @@ import numpy as np
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
-from graphprep.recipe.table_specs import ReadOptions
+from graphprep.recipe.table_specs import END_NAMES, ReadOptions
+from graphprep.runtime.doubts import doubt
 from graphprep.runtime.errors import InputError
 from graphprep.runtime.wording import counted, excerpt
 from graphprep.tables.arrow import texts, to_arrow, to_numpy
-from graphprep.tables.fractions import mixed
 from graphprep.tables.readers.line_blocks import (
-    END_NAMES,
     LineBlock,
     LineFields,
     first_rows,
     header_line,
     line_blocks,
 )
+from graphprep.tables.readers.reverses import Reverses
 from graphprep.tables.readers.rows import RowBatch, Rows
 
 PROBLEM = re.compile(r"p\s+([a-z]+)\s+(\d{1,15})\s+(\d{1,15})", re.ASCII)
@@ -36,7 +36,7 @@ class DimacsRows(Rows):
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
         super().__init__([path])
-        number, line = header_line(path, replace(options, skip_rows=None), "c")
+        number, line = header_line(path, options, "c")
         if (problem := PROBLEM.fullmatch(line)) is None:
             cause = f"expected a line such as `p sp NODES EDGES`, not {excerpt(line)}"
             raise InputError(cause, file=path, place=f"line {number:,}")
@@ -51,7 +51,7 @@ class DimacsRows(Rows):
         self.names = (*END_NAMES, *_VALUE_NAMES.get((problem[1], values), usual))
         self.stated_ids = (range(1, self._nodes + 1),) * 2
         self.sample = first_rows(self)
-        self.is_undirected = self._letter != "a" and not self._lists_both_directions()
+        self.is_undirected = self._letter != "a" and self._lacks_reverses()
         sizes = f"{counted(self._nodes, 'node')} and {counted(self._edges, 'edge')}"
         self.description = f"DIMACS `p {problem[1]}` graph of {sizes}"
 
@@ -67,16 +67,27 @@ class DimacsRows(Rows):
         if self._edges != found and (self._letter == "a" or self._edges != as_counted_otherwise):
             cause = f"it has {counted(found, 'edge')}, but its `p` line says {self._edges:,}"
             raise InputError(cause, file=self.name, remedy="Download or copy it again.")
+        if self._edges > found and self._options.format is None:
+            doubt(
+                f"it has {counted(found, 'edge')}, and its `p` line says {self._edges:,}, which is "
+                "read as counting both directions; --format dimacs confirms that, but if the file "
+                "was cut short, download or copy it again",
+                file=self.name,
+            )
 
-    def _lists_both_directions(self) -> bool:
-        """Then the edges' hashes add up to the same as those of their reverses."""
-        difference = 0
+    def _lacks_reverses(self) -> bool:
+        reverses = Reverses(self._edges)
         for decode in self.batches((), 2**20):
             columns = decode().columns
-            sources, targets = to_numpy(columns[0]), to_numpy(columns[1])
-            difference += int(mixed(0, sources, targets).sum())
-            difference -= int(mixed(0, targets, sources).sum())
-        return difference % 2**64 == 0
+            reverses.add(to_numpy(columns[0]), to_numpy(columns[1]))
+        if not reverses.for_all and reverses.for_some and self._options.format is None:
+            doubt(
+                "only some of its edges are listed both ways, so those are stored twice in each "
+                "direction, which --format dimacs confirms; to store them once, pass "
+                "--format dimacs --dedup",
+                file=self.name,
+            )
+        return not reverses.for_all
 
     def _decode(self, block: LineBlock) -> RowBatch:
         fields, first = LineFields(block, "c"), len(self._letter)

@@ -21,7 +21,6 @@ from graphprep.tables.readers.dialect import WHITESPACE
 from graphprep.tables.readers.rows import SAMPLE_ROWS, RowBatch, Rows
 from graphprep.tables.readers.shards import open_text
 
-END_NAMES = ("source", "target")
 _COMPRESSED = (".gz", ".gzip", ".bz2", ".xz", ".zst", ".lz4", ".zip")
 # One line holds all the neighbours of a hub, so it may be far longer than a table's row.
 _LONGEST_LINE = 4 * MIB

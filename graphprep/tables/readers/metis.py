@@ -9,13 +9,12 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from graphprep.recipe.table_specs import ReadOptions
+from graphprep.recipe.table_specs import END_NAMES, ReadOptions
 from graphprep.runtime.dtypes import Array
 from graphprep.runtime.errors import InputError
 from graphprep.runtime.wording import counted, excerpt
 from graphprep.tables.arrow import to_arrow
 from graphprep.tables.readers.line_blocks import (
-    END_NAMES,
     LineBlock,
     LineFields,
     first_rows,

@@ -14,7 +14,7 @@ from graphprep.recipe.task import Task
 from graphprep.recipe.type_names import DEFAULT_EDGE_TYPE, DEFAULT_NODE_TYPE, GRAPHS, endpoints
 from graphprep.runtime.doubts import doubt
 from graphprep.runtime.dtypes import Array
-from graphprep.runtime.errors import InputError, warn
+from graphprep.runtime.errors import InputError
 from graphprep.runtime.wording import counted
 from graphprep.sources.checked_ids import GraphOffsets, Ids
 from graphprep.sources.checked_splits import SPLIT_NAMES, checked_splits
@@ -200,7 +200,7 @@ class Assembly:
         return LinkAudit(self._request, self.name, max(self.node_counts.values()), edges)
 
     def source(self) -> Source:
-        self._warn_of_overlap()
+        self._doubt_overlap()
         for type, links in self._links.items():
             self.link_audit().doubt_leaks(type, links)
         if self._request.doubles_edges:
@@ -227,14 +227,14 @@ class Assembly:
                     file=self.name,
                 )
 
-    def _warn_of_overlap(self) -> None:
+    def _doubt_overlap(self) -> None:
         for type in sorted({type for _, type in self._seeds}):
             names = [name for name in SPLIT_NAMES if (name, type) in self._seeds]
             for first, second in combinations(names, 2):
                 shared = len(np.intersect1d(self._seeds[first, type], self._seeds[second, type]))
                 if shared:
                     both = f"{first} and {second} share {counted(shared, 'seed')}"
-                    warn(f"{self.name}: {both}, so scores on {second} will be too high")
+                    doubt(f"{both}, so scores on {second} will be too high", file=self.name)
 
     def _table(self, values: ColumnValues, name: str, meaning: object = None) -> Table:
         if isinstance(values, Table):

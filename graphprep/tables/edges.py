@@ -8,8 +8,9 @@ import numpy as np
 
 from graphprep.recipe.table_specs import EdgeTable, Splits
 from graphprep.recipe.type_names import TRIPLES
+from graphprep.runtime.doubts import doubt
 from graphprep.runtime.dtypes import Array
-from graphprep.runtime.errors import InputError, LimitError, warn
+from graphprep.runtime.errors import InputError, LimitError
 from graphprep.runtime.wording import counted
 from graphprep.sources.io.table import Table
 from graphprep.sources.mixed_edges import RowCounter
@@ -66,7 +67,7 @@ class StagedEdges:
         if not self._has_splits:
             return {}
         if self._stated_splits:
-            self._warn_of_leaks()
+            self._doubt_leaks()
         by_kind = [self._split_owner(EdgeKind.unpacked(key)) for key in self._kinds.keys[1:]]
         owners = sorted(set(by_kind))
         numbers = {owner: number for number, owner in enumerate(owners)}
@@ -198,7 +199,7 @@ class StagedEdges:
                 places.append(nodes=_next_places(self._kinds.groups[kinds], counter, offsets))
             yield places
 
-    def _warn_of_leaks(self) -> None:
+    def _doubt_leaks(self) -> None:
         """Stated splits are kept as they are, because published benchmarks have such edges."""
         keyed, in_graph = self._scratch.spool(), len(self._relations)
         labels = np.array([-1, *(EdgeKind.unpacked(key).relation for key in self._kinds.keys[1:])])
@@ -214,7 +215,7 @@ class StagedEdges:
             trained = np.r_[last_trained, ~is_held[is_first]][np.cumsum(is_first)]
             leaks, last_trained = leaks + int(np.count_nonzero(trained & is_held)), trained[-1]
         if leaks:
-            warn(
+            doubt(
                 f"the stated splits leak: the training edges hold {counted(leaks, 'held-out edge')}"
                 ", in the same relation and in one direction or the other; "
                 "fractions keep pairs together"

@@ -148,8 +148,8 @@ def test_knowledge_graphs(out, name, entities, relations, sizes):
         triples = np.c_[ids[stored["head"]], names[stored["relation"]], ids[stored["tail"]]]
         assert len(triples) == size
         assert np.array_equal(triples, read(real(name) / f"{split}.txt", **BARE).values)
-    with pytest.warns(graphprep.GraphprepWarning, match="stated splits leak"):
-        assert_valid(dataset, real(name))
+    assert_valid(dataset, real(name))
+    assert "stated splits leak" in dataset.manifest.doubts[0]
 
 
 def test_air_routes(out):

@@ -32,13 +32,11 @@ def drafted(folder, out):
 @pytest.mark.parametrize(
     "text",
     [
-        after(range(1_600_000_000, 1_700_000_000, 20)),
-        after(range(1_600_000_000_000, 1_700_000_000_000, 7)),
         after([f"2024-01-0{day}" for day in range(1, 6)], "when,caller,callee\n"),
         after([5, 5, 6, 8, 9], "t,i,j\n"),
         after([5, 1, 5, 8, 2], "weight,mentor,member\n"),
         after(range(5), "edge_id,mentor,member\n"),
-        after(range(1, 6), "No,mentor,member\n"),
+        after(range(1, 6), "No,user1,user2\n"),
         after(range(5), "id,node1,node2\n"),
         after(range(5), "id,sender,recipient\n"),
         after("vwxyz", "hash,from_address,to_address\n"),
@@ -51,9 +49,21 @@ def test_the_ends_need_not_come_first(tmp_path, out, text):
     assert edges_of(convert(write(tmp_path, e_csv=text), out, strict=True)) == sorted(PAIRS)
 
 
-@pytest.mark.parametrize("firsts", [range(1, 6), [100, 100, 120, 140, 140], [0.5, 0.1, 0.7, 1, 2]])
-def test_a_column_that_may_lead_is_a_doubt(tmp_path, out, firsts):
-    path = write(tmp_path, e_csv=after(firsts))
+@pytest.mark.parametrize(
+    ("firsts", "header"),
+    [
+        (range(1, 6), ""),
+        ([100, 100, 120, 140, 140], ""),
+        ([0.5, 0.1, 0.7, 1, 2], ""),
+        (range(1_600_000_000, 1_700_000_000, 20), ""),
+        (range(1_600_000_000, 1_700_000_000, 20), "npi,hospital,visits\n"),
+        (range(5), "index,parent,depth\n"),
+        ("xyxyx", "label,artist,albums\n"),
+        ("xyxyx", "shop,item1,item2\n"),
+    ],
+)
+def test_a_column_that_may_lead_is_a_doubt(tmp_path, out, firsts, header):
+    path = write(tmp_path, e_csv=after(firsts, header))
     (message,) = doubts_of(path, out)
     assert edges_of(follow(message, path, out, "--src 1 --dst 2")) == sorted(PAIRS)
     as_before = follow(message, path, out, "--src 0 --dst 1")
@@ -71,10 +81,32 @@ def test_ordinary_weighted_edges_raise_no_doubt(tmp_path, out, seed):
     assert edges_of(dataset, "weight") == sorted(expected)
 
 
-def test_contacts_follow_their_times(tmp_path, out):
+@pytest.mark.parametrize(
+    ("header", "flags", "other"),
+    [
+        ("artist,label,albums,sales", (), "--dst 2"),
+        ("artist,label,albums,sales", ("--src", "artist"), "--dst 2"),
+        ("user,year,count,rank", (), "--dst 2"),
+        ("shipper,carrier,from_city,to_city", (), "--src 2 --dst 3"),
+    ],
+)
+def test_names_alone_do_not_move_the_ends(tmp_path, out, header, flags, other):
+    path = write(tmp_path, e_csv=f"{header}\n1,7,1,2\n2,7,2,1\n1,8,2,1\n")
+    (message,) = doubts_of(path, out, *flags)
+    assert edges_of(graphprep.load(out)) == [("1", "7"), ("1", "8"), ("2", "7")]
+    assert sizes(follow(message, path, out, other)) == {"node": 2}
+
+
+def test_events_are_nodes(tmp_path, out):
+    path = write(tmp_path, e_csv="user,event,invited,timestamp\nu,e,0,5\nv,e,1,6\n")
+    assert edges_of(convert(path, out, strict=True)) == [("u", "e"), ("v", "e")]
+
+
+def test_contacts_may_follow_their_times(tmp_path, out):
     ends = np.random.default_rng(0).integers(1001, 1009, (2, 90)).astype(str).tolist()
     path = write(tmp_path, e_csv=lines(np.arange(90) // 3 * 20, *ends))
-    assert edges_of(convert(path, out, strict=True)) == sorted(zip(*ends, strict=True))
+    (message,) = doubts_of(path, out)
+    assert edges_of(follow(message, path, out, "--dst 2")) == sorted(zip(*ends, strict=True))
 
 
 def test_ids_that_fill_two_ranges_are_a_doubt(tmp_path, out):
@@ -94,6 +126,15 @@ def test_gephi_states_direction_and_shows_labels(tmp_path, out):
     assert follow(message, edges, out, "--reverse-edges").graph.num_edges == 4
 
 
+def test_undirected_edges_that_are_listed_both_ways_are_not_doubled(tmp_path, out):
+    ends = [*range(1200)], [*range(1, 1201)]
+    rows = lines(ends[0] + ends[1], ends[1] + ends[0], ["Undirected"] * 2400)
+    path = write(tmp_path, e_csv=f"Source,Target,Type\n{rows}")
+    (message,) = doubts_of(path, out)
+    assert graphprep.load(out).graph.num_edges == 2400
+    assert follow(message, path, out).graph.num_edges == 2400
+
+
 def test_the_ids_of_nodes_are_those_that_edges_use(tmp_path, out):
     nodes = "id,new_id\n" + lines(range(900, 930), range(30))
     edges = write(tmp_path, e_csv="from,to\n" + lines(range(29), range(1, 30)), n_csv=nodes)
@@ -101,11 +142,13 @@ def test_the_ids_of_nodes_are_those_that_edges_use(tmp_path, out):
     assert by_id(dataset, "id") == {str(n): 900 + n for n in range(30)}
 
 
-def test_unix_times_are_not_weights(tmp_path, out):
+def test_a_weight_that_looks_like_times_is_a_doubt(tmp_path, out):
     path = write(tmp_path, e_txt="1 2 1500000009\n2 3 1500000001\n")
     expected = [("1", "2", 1500000009), ("2", "3", 1500000001)]
-    assert edges_of(convert(path, out, strict=True), "time") == expected
-    assert convert(path, out, ignore=["weight"]).edge_data == {"node:to:node": {}}
+    (message,) = doubts_of(path, out)
+    assert edges_of(graphprep.load(out), "weight") == expected
+    assert edges_of(follow(message, path, out, "--src"), "weight") == expected
+    assert follow(message, path, out, "--ignore").edge_data == {"node:to:node": {}}
 
 
 FACTS = [("a", "b", "node:r:node"), ("a", "d", "node:s:node"), ("b", "c", "node:r:node")]
@@ -179,6 +222,14 @@ def test_a_node_table_says_which_type_it_is_for(tmp_path, out, nodes):
     assert originals(dataset, "Cat") == ["5"]
 
 
+@pytest.mark.parametrize(("last", "banks"), [("2,1,shop,bank", 1), ("2,1,bank,bank", 2)])
+def test_types_that_may_only_describe_the_ends_are_a_doubt(tmp_path, out, last, banks):
+    path = write(tmp_path / "data", e_csv=f"src,dst,src_type,dst_type\n1,2,bank,shop\n{last}\n")
+    (message,) = doubts_of(path, out)
+    assert sizes(graphprep.load(out)) == sizes(follow(message, path, out)) == {"node": 2}
+    assert sizes(drafted(path.parent, out)) == {"bank": banks, "shop": 1}
+
+
 def test_types_of_ends_need_types_of_nodes(tmp_path, out):
     edges = write(tmp_path, e_csv="src,src_type,dst,dst_type\n1,Cat,2,Dog\n", n_csv="id\n1\n2\n")
     nodes = ("--nodes", tmp_path / "n.csv")
@@ -228,7 +279,8 @@ def test_stated_nodes_without_an_edge_are_kept(tmp_path, out):
     ("header", "marks"),
     [
         ("split", ("train", "val", "test")),
-        ("usage", ("Training", "Validation", "Testing")),
+        ("subset", ("Training", "Validation", "Testing")),
+        ("train,valid,test", ("1,0,0", "0,1,0", "0,0,1")),
         (
             "train_mask,val_mask,test_mask",
             ("True,False,False", "False,True,False", "False,False,True"),
@@ -255,6 +307,29 @@ def test_a_column_that_may_divide_the_edges_is_a_doubt(tmp_path, out, name, word
     assert edges_of(follow(message, path, out, "--ignore")) == [("0", "1"), ("1", "0")]
 
 
+@pytest.mark.parametrize(
+    ("header", "first", "second"),
+    [
+        ("env", "train", "dev"),
+        ("set", "train", "bus"),
+        ("train,valid", "1,1", "0,1"),
+        ("train,valid", "0,0", "0,1"),
+    ],
+)
+def test_edges_stay_unless_their_splits_are_sure(tmp_path, out, header, first, second):
+    path = write(tmp_path, e_csv=f"src,dst,{header}\n0,1,{first}\n1,2,{second}\n")
+    (message,) = doubts_of(path, out)
+    expected = [("0", "1"), ("1", "2")]
+    assert edges_of(graphprep.load(out)) == edges_of(follow(message, path, out)) == expected
+
+
+def test_splits_that_leak_are_a_doubt(tmp_path, out):
+    path = write(tmp_path, e_csv="src,dst,split\n0,1,train\n1,0,test\n")
+    assert "splits leak" in refusal(path, out, "--strict")
+    (message,) = doubts_of(path, out)
+    assert graphprep.load(out).manifest.doubts == (message,)
+
+
 def test_an_unusual_split_is_named_and_held_out(tmp_path, out):
     path = write(tmp_path, e_csv="src,dst,split\n0,1,train\n1,2,later\n")
     assert "splits of their own: 'later'" in doubts_of(path, out)[0]
@@ -271,6 +346,20 @@ def test_folders_named_after_splits_are_a_doubt(tmp_path, out):
     write(tmp_path / "e" / "test", a_csv="src,dst\n1,2\n")
     assert "no edge is held out" in refusal(tmp_path / "e", out, "--strict")
     assert edges_of(drafted(tmp_path / "e", out)) == [("0", "1")]
+
+
+def test_a_folder_of_edges_and_nodes_names_its_command(tmp_path, out, monkeypatch):
+    write(tmp_path / "data", edges_csv="src,dst\n0,1\n", nodes_csv="id,age\n0,5\n1,6\n")
+    command = refusal(tmp_path / "data", out, "--strict").split("`")[1]
+    monkeypatch.chdir(tmp_path / "data")
+    run(*command.split()[1:], "-o", out, "--strict")
+    assert by_id(graphprep.load(out), "age") == {"0": 5, "1": 6}
+
+
+def test_seeds_in_two_splits_are_a_doubt(tmp_path, out):
+    masks = {"train_mask": [True, True, False], "test_mask": [False, True, True]}
+    np.savez(tmp_path / "g.npz", edge_index=[[0, 1, 2], [1, 2, 0]], y=[0, 1, 0], **masks)
+    assert "train and test share 1 seed" in refusal(tmp_path / "g.npz", out, "--strict")
 
 
 def test_masks_of_nodes_are_splits(tmp_path, out):

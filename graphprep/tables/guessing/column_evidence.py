@@ -98,6 +98,22 @@ def is_constant(rows: Rows, column: int) -> bool:
     return True
 
 
+def holds_reverses(rows: Rows, src: int, dst: int) -> bool:
+    """Whether a pair is listed both ways. Only the start of a large table is read."""
+    pairs, count = set[int](), 0
+    for read in rows.batches(sorted((src, dst)), 2**18):
+        batch = read()
+        ends = (map(str, batch.columns[at].to_pylist()) for at in (src, dst))
+        for source, target in zip(*ends, strict=True):
+            if source != target and hash((target, source)) in pairs:
+                return True
+            pairs.add(hash((source, target)))
+        count += len(batch)
+        if count > _MOST_ROWS_READ:
+            break
+    return False
+
+
 def fills_two_ranges(rows: Rows, one: int, other: int) -> bool:
     """Whether each column of a small file counts up with hardly a gap, to sizes far apart."""
     if sum(path.stat().st_size for path in rows.files) > _MOST_BYTES_READ:

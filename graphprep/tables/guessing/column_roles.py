@@ -8,12 +8,7 @@ from graphprep.recipe.table_specs import LABEL, ColumnSpec, Ref
 from graphprep.runtime.errors import warn
 from graphprep.runtime.wording import excerpt
 from graphprep.tables.guessing import neo4j, words
-from graphprep.tables.guessing.column_evidence import (
-    ENOUGH_ROWS,
-    cells,
-    has_values,
-    holds_unix_times,
-)
+from graphprep.tables.guessing.column_evidence import ENOUGH_ROWS, cells, has_values
 from graphprep.tables.guessing.column_kinds import kind_of
 from graphprep.tables.readers.literals import folded, is_missing, is_number
 from graphprep.tables.readers.rows import Rows
@@ -62,7 +57,7 @@ def draft_columns(
     for at, kind in kinds.items():
         name = LABEL if at == label else column_name(rows, at)
         if not rows.names and len(kinds) == 1 and not of_nodes and kind == "number":
-            name = "time" if holds_unix_times(rows, at) and not rows.shape else "weight"
+            name = "weight"
         if at in matrices:
             name, run = matrices[at]
             add(name, ColumnSpec(first=ref_of(rows, at), last=ref_of(rows, run[-1])), at)

@@ -16,7 +16,7 @@ from graphprep.recipe.table_specs import ColumnSpec, EdgeTable, NodeTable, ReadO
 from graphprep.runtime.doubts import Doubts, collecting, doubt
 from graphprep.runtime.errors import GraphprepWarning, InputError
 from graphprep.tables.guessing import neo4j, words
-from graphprep.tables.guessing.column_evidence import cells, name_words, repeats
+from graphprep.tables.guessing.column_evidence import cells, holds_unix_times, name_words, repeats
 from graphprep.tables.guessing.column_roles import called, column_name, ref_of
 from graphprep.tables.guessing.file_formats import format_of, open_rows
 from graphprep.tables.guessing.id_columns import id_column_holding
@@ -33,6 +33,7 @@ from graphprep.tables.guessing.type_columns import (
     doubt_relations,
     is_undirected,
     likely_end_types,
+    needs_end_types,
     stated_relation_column,
 )
 from graphprep.tables.locate import folder_of, relative_to
@@ -63,10 +64,16 @@ def recipe_from_flags(paths: Sequence[Path], options: TableOptions) -> tuple[Rec
             file=rows.name,
         )
         return recipe_from_flags(paths, options | {"src_type": "node", "dst_type": "node"})
+    if edges.src_type_column is not None and not _needs_types(folder, options, edges, rows, nodes):
+        source, target = (rows.label(rows.position(ref or 0)) for ref in edges.type_columns)
+        doubt(
+            f"{source} and {target} are kept as columns, and an ID names one node whatever they "
+            "say (--src-type node --dst-type node); if they are node types, each with IDs of its "
+            "own, use the recipe that `graphprep init` drafts",
+            file=rows.name,
+        )
+        return recipe_from_flags(paths, options | {"src_type": "node", "dst_type": "node"})
     kept = [name for table in (edges, *nodes) for name in table.columns]
-    if not rows.names and "time" in edges.columns and "weight" in ignored.difference(kept):
-        # A third column of times was once called `weight`.
-        ignored = ignored - {"weight"} | {"time"}
     never_kept = {column_name(rows, at) for at in neo4j.marked(rows, "IGNORE")}
     if unknown := ignored.difference(kept, never_kept):
         known = ", ".join(kept) or "none"
@@ -105,6 +112,8 @@ def _edges(
         keys = (rows.position(ref) for ref in table.key_columns() if ref is not None)
         free = free_columns(rows, ignored, *keys)
         doubt_relations(rows, free, may_move_ends=(src, dst) == (None, None) and not rows.names)
+    if (src, dst) == (None, None) and "weight" not in ignored:
+        _doubt_times(rows, table)
     is_untyped = table.src_type is None and table.src_type_column is None
     if is_untyped and (kinds := likely_end_types(rows, *ends)):
         source, target = map(shlex.quote, kinds)
@@ -115,6 +124,35 @@ def _edges(
             file=rows.name,
         )
     return table, rows
+
+
+def _needs_types(
+    folder: Path, options: TableOptions, edges: EdgeTable, rows: Rows, nodes: Sequence[NodeTable]
+) -> bool:
+    """Whether the tables make no sense with one type of node."""
+    for table in nodes:
+        if isinstance(table.files, str) and table.id is not None:
+            node_rows = peek_at_nodes(folder, table.files, read_options_of(options), [table.id])
+            if repeats(node_rows, node_rows.position(table.id)):
+                return True
+    types = [rows.position(ref or 0) for ref in edges.type_columns]
+    return needs_end_types(rows, ends_of(edges, rows), types)
+
+
+def _doubt_times(rows: Rows, table: EdgeTable) -> None:
+    column = table.columns.get("weight")
+    if (
+        isinstance(column, int)
+        and not (rows.names or rows.shape)
+        and holds_unix_times(rows, column)
+    ):
+        source, target = ends_of(table, rows)
+        doubt(
+            f"column {column} looks like Unix times, but is kept as `weight` (--src {source} --dst "
+            f"{target}); to leave it out, pass --ignore weight, or rename it in a recipe from "
+            "`graphprep init`",
+            file=rows.name,
+        )
 
 
 def _given_types(options: TableOptions) -> tuple[str, str] | None:
@@ -233,8 +271,13 @@ def _doubt_unlike_names(files: Sequence[Path]) -> None:
     kinds = (words.FILE_WORDS.intersection(words.tokens(name)) for name in plain)
     if len(by_kind := dict(zip(kinds, names, strict=True))) > 1:
         *others, last = sorted(by_kind.values())
+        remedy = "`graphprep init` drafts a recipe that tells them apart"
+        nodes = [name for kind, name in by_kind.items() if kind and kind <= words.NODE_FILES]
+        if len(names) == 2 and len(nodes) == 1:
+            (edges,) = set(names).difference(nodes)
+            command = shlex.join(["graphprep", "convert", edges, "--nodes", nodes[0]])
+            remedy = f"if one holds nodes, run `{command}` in their folder; or else {remedy}"
         doubt(
             f"{', '.join(others)} and {last} are read as parts of one edge table, and no edge is "
-            "held out; `graphprep init` drafts a recipe that tells them apart, and --nodes takes a "
-            "node table"
+            f"held out; {remedy}"
         )

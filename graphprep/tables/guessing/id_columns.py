@@ -30,8 +30,10 @@ _LETTER_PAIRS = (("i", "j"), ("u", "v"), ("s", "t"), ("h", "t"), ("row", "col"),
 # A column that is named with these words alone describes an edge, and is not one of its ends.
 _ABOUT_EDGES = words.RELATIONS | {
     *("time", "timestamp", "stamp", "ts", "date", "datetime", "year", "created", "at", "unix"),
-    *("weight", "rating", "score", "label", "type", "split", "edge", "graph", "event"),
+    *("weight", "rating", "score", "label", "type", "split", "edge", "graph"),
 }
+# These may be nodes all the same, as a record label is.
+_MAY_BE_NODES = frozenset(("label", "type", "graph"))
 _LOOSE_PAIRS = (("orig", "dest"), ("sender", "recipient"), ("sender", "receiver"))
 # Two columns that share more of their values than this hold one kind of thing.
 _ALIKE = 0.25
@@ -132,9 +134,12 @@ def end_columns(
         pair = named_ends(rows, usable) or ()
         if src in pair or dst in pair:
             free = [at for at in pair if at in free]
-        free = [at for at in free if not _describes_edges(rows, at)] or free
-    src = free[0] if src is None else src
-    dst = free[0] if dst is None else dst
+        likely = next(filterfalse(partial(_describes_edges, rows), free), free[0])
+        plain, other = (
+            (at if src is None else src, at if dst is None else dst) for at in (free[0], likely)
+        )
+        return _chosen(rows, plain, other)
+    assert src is not None and dst is not None
     if src == dst:
         cause = f"{rows.label(src)} is both the source and the destination"
         raise InputError(cause, file=rows.name)
@@ -163,23 +168,59 @@ def _likeliest_ends(rows: Rows, free: Sequence[int]) -> tuple[int, int]:
             _doubt_ends(rows, pair, (first, second))
         return pair
     if pair := _loosely_named_ends(rows, free, first, second):
-        if not overlap(rows, *pair) and {first, second}.isdisjoint(pair) and repeats(rows, first):
-            _doubt_ends(rows, pair, (first, second))
-        return pair
-    if not others:
+        return _chosen(rows, (free[0], free[1]), pair, are_paired=True)
+    pair = _ends_among(rows, first, second, others[0]) if others else (first, second)
+    return _chosen(rows, (free[0], free[1]), pair)
+
+
+def _ends_among(rows: Rows, first: int, second: int, third: int) -> tuple[int, int]:
+    if _are_twins(rows, first, second):
         return first, second
-    third = others[0]
-    if _are_twins(rows, second, third) and not _are_twins(rows, first, second):
-        if not _names_nodes(rows, first) or counts_rows(rows, first):
-            return second, third
-        _doubt_ends(rows, (first, second), (second, third))
-    elif _surely_leads(rows, first, second, third):
+    if _are_twins(rows, second, third) or _may_lead(rows, first, second, third):
         return second, third
-    elif _may_lead(rows, first, second, third):
-        _doubt_ends(rows, (first, second), (second, third))
-    elif holds_fractions(rows, second) and not holds_fractions(rows, first):
-        _doubt_ends(rows, (first, second), (first, third))
+    if holds_fractions(rows, second) and not holds_fractions(rows, first):
+        return first, third
     return first, second
+
+
+def _chosen(
+    rows: Rows, plain: tuple[int, int], other: tuple[int, int], *, are_paired: bool = False
+) -> tuple[int, int]:
+    """The first columns are the ends, unless the file settles that `other` are."""
+    if plain == other or _is_settled(rows, plain, other, are_paired):
+        return other
+    _doubt_ends(rows, plain, other)
+    return plain
+
+
+def _is_settled(
+    rows: Rows, plain: tuple[int, int], other: tuple[int, int], are_paired: bool
+) -> bool:
+    """`other` must look like ends, and the columns that they pass over must not."""
+    passed = [at for at in plain if at not in other]
+    if all(words.RELATIONS.intersection(name_words(rows, at)) for at in passed):
+        return True
+    are_twins, named = _are_twins(rows, *other), [_names_nodes(rows, at) for at in other]
+    if all(_describes_edges(rows, at) for at in passed):
+        if any(_MAY_BE_NODES.issuperset(name_words(rows, at) or [""]) for at in passed):
+            return are_twins
+        # Small counts share their values with IDs, so `user` and `count` are not alike.
+        are_alike = not any(named) and overlap(rows, *other) > _ALIKE
+        return are_paired or are_twins or all(named) or are_alike
+    if passed != [first := plain[0]]:
+        return False
+    if _numbers_rows(rows, first):
+        return are_paired or are_twins or all(named)
+    if _names_nodes(rows, first):
+        return False
+    return (are_twins and never_falls(rows, first)) or (
+        (are_twins or are_paired) and not repeats(rows, first)
+    )
+
+
+def _numbers_rows(rows: Rows, column: int) -> bool:
+    own = name_words(rows, column)
+    return bool(own) and _NUMBERING.issuperset(own) and counts_rows(rows, column)
 
 
 def _names_nodes(rows: Rows, column: int) -> bool:
@@ -199,33 +240,15 @@ def _are_twins(rows: Rows, one: int, other: int) -> bool:
     return is_lettered and not holds_fractions(rows, other)
 
 
-def _surely_leads(rows: Rows, first: int, second: int, third: int) -> bool:
-    """Whether the first column is a time or a row's number, and the ends follow it."""
-    if holds_fractions(rows, second) or holds_fractions(rows, third):
-        return False
-    are_alike = overlap(rows, second, third) > overlap(rows, first, second)
-    if holds_unix_times(rows, first):
-        return are_alike and not holds_unix_times(rows, second) and not _names_nodes(rows, first)
-    # A list of contacts has many times, which never fall, before two columns of the same people.
-    if never_falls(rows, first) and len(set(cells(rows, first))) >= ENOUGH_ROWS and not rows.names:
-        is_apart = overlap(rows, first, second) < _ALIKE / 4 and repeats(rows, first)
-        return (
-            is_apart
-            and overlap(rows, second, third) > 2 * _ALIKE
-            and _lies_outside(rows, first, second)
-        )
-    own = set(name_words(rows, first))
-    if not own or not own <= _NUMBERING or not counts_rows(rows, first):
-        return False
-    if all(words.ENTITIES.intersection(name_words(rows, at)) for at in (second, third)):
-        return True
-    # An `id` may be the source, as in `id,parent,depth`.
-    return are_alike and own != {"id"}
-
-
 def _may_lead(rows: Rows, first: int, second: int, third: int) -> bool:
-    if _are_twins(rows, first, second) or holds_fractions(rows, third):
+    """Whether the first column may be a time or a row's number, with the ends after it."""
+    if holds_fractions(rows, third):
         return False
+    if _numbers_rows(rows, first):
+        # An `id` is as often the source, as in `id,parent,depth`.
+        are_named = _names_nodes(rows, second) and _names_nodes(rows, third)
+        if are_named or name_words(rows, first) != ["id"]:
+            return True
     if holds_fractions(rows, first):
         return True
     if holds_unix_times(rows, first) and not _names_nodes(rows, first):

@@ -59,9 +59,9 @@ def draft_edges(rows: Rows, patterns: tuple[str, ...], known: KnownRoles) -> Edg
         roles["src_type_column"], roles["dst_type_column"] = type_columns
     masks: dict[str, int] = {}
     if known.split is None:
-        roles["split_column"] = split_column(rows, free, of_nodes=False)
+        roles["split_column"] = split_column(rows, free)
         if roles["split_column"] is None:
-            masks = split_masks(rows, free)
+            masks = split_masks(rows, free, of_nodes=False)
     taken = {*roles.values(), *masks.values()}
     has_splits = bool(known.split or masks) or roles["split_column"] is not None
     for at in free:
@@ -106,8 +106,8 @@ def draft_nodes(
     free = free_columns(rows, ignored, *roles.values())
     if typed and id != "none":
         roles["type_column"] = node_type_column(rows, free)
-    roles["split_column"] = split_column(rows, free, of_nodes=True)
-    masks = split_masks(rows, free) if roles["split_column"] is None else {}
+    roles["split_column"] = split_column(rows, free)
+    masks = split_masks(rows, free, of_nodes=True) if roles["split_column"] is None else {}
     columns = draft_columns(rows, set(roles.values()), of_nodes=True)
     return NodeTable(
         files=pattern, **_refs(rows, roles), split_masks=_refs(rows, masks), columns=columns

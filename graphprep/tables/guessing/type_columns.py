@@ -11,6 +11,7 @@ from graphprep.tables.guessing.column_evidence import (
     fills_two_ranges,
     has_values,
     holds_dates,
+    holds_reverses,
     holds_unix_times,
     integers,
     is_constant,
@@ -50,6 +51,11 @@ def end_type_columns(rows: Rows, ends: tuple[int, int], free: Collection[int]) -
                 found.append(at)
                 break
     return found if len(set(found)) == 2 else []
+
+
+def needs_end_types(rows: Rows, ends: tuple[int, int], types: Collection[int]) -> bool:
+    """Whether the ends share IDs but no type. Otherwise types may only describe nodes or edges."""
+    return bool(overlap(rows, *ends)) and not overlap(rows, *types)
 
 
 def stated_end_types(rows: Rows, src: int, dst: int) -> tuple[str, str] | None:
@@ -178,11 +184,12 @@ def is_undirected(rows: Rows, ignored: Collection[str]) -> bool:
     column = None if "type" in ignored else called(rows, ("type",))
     if column is None or "undirected" not in _lowered(rows, column):
         return rows.is_undirected
-    if is_constant(rows, column):
+    ends = named_ends(rows, range(rows.width))
+    if ends and is_constant(rows, column) and not holds_reverses(rows, *ends):
         return True
     doubt(
-        f"{rows.label(column)} calls edges undirected, but each is stored one way (--ignore type); "
-        "to store all both ways, pass --ignore type --reverse-edges",
+        f"{rows.label(column)} calls edges undirected, but each row is stored one way "
+        "(--ignore type); to store all both ways, pass --ignore type --reverse-edges",
         file=rows.name,
     )
     return False

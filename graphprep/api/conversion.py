@@ -31,6 +31,7 @@ from graphprep.build.runner import Runner
 from graphprep.fetch.download import download, local_copy, recorded_sha256
 from graphprep.recipe.schema import Recipe
 from graphprep.recipe.table_options import TableOptions
+from graphprep.runtime.allowance import allowing
 from graphprep.runtime.budget import Budget, memory_to_spare, plan_budget
 from graphprep.runtime.context import Context
 from graphprep.runtime.disk import PathLike, bytes_in, os_errors_as_resource_errors
@@ -101,7 +102,7 @@ def convert(
         derive_features=derive_features, feature_dtype=feature_dtype,
     )  # fmt: skip
     source, staged = checked_source(source), None
-    with collecting(Doubts(strict)) as doubts, ExitStack() as stack:
+    with collecting(Doubts(strict)) as doubts, allowing(budget), ExitStack() as stack:
         if is_in_memory(source, tables.get("nodes")):
             workspace = stack.enter_context(_working(output, scratch))
             note = stack.enter_context(hiding(workspace.run_folder, note))
@@ -205,7 +206,7 @@ def estimate(
         derive_features=derive_features, feature_dtype=feature_dtype,
     )  # fmt: skip
     source, staged = checked_source(source), None
-    with collecting(Doubts(strict)), ExitStack() as stack:
+    with collecting(Doubts(strict)), allowing(budget), ExitStack() as stack:
         if is_in_memory(source, tables.get("nodes")):
             folder = stack.enter_context(_temporary_folder(scratch))
             note = stack.enter_context(hiding(folder, note))

@@ -12,8 +12,6 @@ from graphprep.cli.literal import literal
 from graphprep.cli.options import Force, ReadFlags, ResourceFlags, Root, option, switch
 from graphprep.cli.output import Output, command
 from graphprep.recipe.table_specs import Dangling, DuplicateNodes
-from graphprep.runtime.allowance import allowing
-from graphprep.runtime.budget import plan_budget
 from graphprep.store.manifest import FeatureDType, SelfLoops
 
 
@@ -95,16 +93,13 @@ def convert(
     options = vars(resources) | vars(transforms) | vars(columns) | vars(reading)
     options |= {"raw": raw, "root": root, "progress": output.progress, "note": output.note}
     options["strict"] = strict
-    budget = plan_budget(resources.memory, None)
     if dry_run:
         del options["threads"]
         options["scratch"] = resources.scratch or next(filter(Path.is_dir, out.absolute().parents))
-        with allowing(budget):
-            sizes = graphprep.estimate(sources, on_cluster=bool(scheduler), **options)
+        sizes = graphprep.estimate(sources, on_cluster=bool(scheduler), **options)
         output.result(asdict(sizes), *summaries.estimate_summary(sizes))
         return
-    with allowing(budget):
-        result = graphprep.convert(sources, out, scheduler=scheduler, force=force, **options)
+    result = graphprep.convert(sources, out, scheduler=scheduler, force=force, **options)
     manifest = result.dataset.manifest
     document = summaries.dataset_document(out, manifest) | {"up_to_date": result.up_to_date}
     if result.up_to_date:

@@ -18,7 +18,7 @@ def allowing(budget: Budget) -> Iterator[None]:
         _current.reset(token)
 
 
-def require_room(what: str, held: int, advice: str) -> None:
+def require_allowance(what: str, held: int, advice: str) -> None:
     """The piece may take half of what is spare, since its IDs are numbered meanwhile."""
     if (budget := _current.get()) and 2 * held > budget.spare_bytes:
         raise beyond_budget(what, held, 2 * held, advice)

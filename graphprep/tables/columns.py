@@ -242,7 +242,7 @@ def _numbers(kept: Field, column: _ScannedColumn, is_label: bool, classes: bool 
         name, placed, kept.row_shape, dtype, absent, NO_TIME if marks_times else math.nan
     )
     store_as = "uint64" if dtype == np.uint64 and column.high >= 2**63 else _stated_integer(kept)
-    is_time = kept.has_times or (not kept.row_shape and column.high >= _EPOCH_TIMES)
+    is_time = kept.has_times or (not kept.row_shape and column.low >= _EPOCH_TIMES)
     return Column(table, is_label=is_label, store_as=store_as, is_time=is_time, unit=kept.unit)
 
 

@@ -8,20 +8,9 @@ import numpy as np
 
 from graphprep.recipe.table_specs import Splits
 from graphprep.runtime.dtypes import Array
+from graphprep.runtime.row_hashes import mixed
 from graphprep.tables.names import NO_NAME, Vocabulary
 from graphprep.tables.spool import SpoolFolder
-
-
-def mixed(seed: int, *columns: Array) -> Array:
-    """A hash of each row, as int64 that is not negative. A seed gives the same in every release."""
-    bits = np.full(len(columns[0]), seed, np.uint64)
-    for column in (np.zeros(1, np.int64), *columns):
-        bits += column.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
-        for shift, factor in ((33, 0xFF51AFD7ED558CCD), (33, 0xC4CEB9FE1A85EC53)):
-            bits ^= bits >> np.uint64(shift)
-            bits *= np.uint64(factor)
-        bits ^= bits >> np.uint64(33)
-    return (bits >> np.uint64(1)).view(np.int64)
 
 
 def pair_hashes(seed: int, ends: Array, *more: Array) -> Array:

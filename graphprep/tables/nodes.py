@@ -8,12 +8,13 @@ import numpy as np
 from graphprep.recipe.table_specs import Splits
 from graphprep.runtime.dtypes import Array
 from graphprep.runtime.errors import InputError
+from graphprep.runtime.row_hashes import mixed
 from graphprep.sources.io.table import ChunkOptions, Table
 from graphprep.sources.source import Column
 from graphprep.store.manifest import ORIGINAL_ID, ArrayKey
 from graphprep.tables.arrow import narrowed, to_numpy
 from graphprep.tables.columns import NumberTable, original_id_column
-from graphprep.tables.fractions import Cuts, mixed
+from graphprep.tables.fractions import Cuts
 from graphprep.tables.gathering import Owner, add_columns, gather_columns
 from graphprep.tables.ids.numbering import NO_NODE
 from graphprep.tables.names import NO_NAME

@@ -21,7 +21,7 @@ from graphprep.tables.locate import TableFiles
 from graphprep.tables.masks import mask_field, write_splits
 from graphprep.tables.names import NO_NAME, Vocabulary, split_name, type_name
 from graphprep.tables.opened import OpenedTable, open_table
-from graphprep.tables.readers.id_range import IdRange
+from graphprep.tables.readers.stated_ids import StatedIdRows
 from graphprep.tables.spool import Spool, SpoolFolder
 from graphprep.tables.staging import IdColumn, NameColumn, StagedRows, Stager, TableColumns
 from graphprep.tables.time_units import TimeUnits
@@ -147,7 +147,7 @@ class RecipeReader:
         implied = []
         for type, ids in by_type.items():
             spec = NodeTable(files=table.spec.files, id=0, type=type)
-            implied.append(OpenedTable(spec, IdRange(table.rows.files, ids), (), {}))
+            implied.append(OpenedTable(spec, StatedIdRows(table.rows.files, ids), (), {}))
         return implied
 
     def _listed_nodes(self) -> list[OpenedTable[NodeTable]]:

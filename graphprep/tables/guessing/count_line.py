@@ -13,13 +13,13 @@ import pyarrow as pa
 
 from graphprep.runtime.doubts import doubt
 from graphprep.runtime.errors import warn
+from graphprep.runtime.row_hashes import asymmetry
 from graphprep.runtime.sizes import MIB
 from graphprep.runtime.wording import counted
 from graphprep.tables.arrow import Values, to_numpy
 from graphprep.tables.guessing.header import HeaderGuess, judge
 from graphprep.tables.guessing.separators import usual_width
 from graphprep.tables.readers.dialect import Dialect, ParsedRow
-from graphprep.tables.readers.reverses import asymmetry
 from graphprep.tables.readers.shards import open_text
 from graphprep.tables.readers.text_blocks import TextParser
 

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from graphprep.recipe.table_specs import ReadOptions
-from graphprep.runtime.allowance import require_room
+from graphprep.runtime.allowance import require_allowance
 from graphprep.runtime.chunks import rows_in
 from graphprep.runtime.errors import InputError
 from graphprep.tables.arrow import Records
@@ -36,7 +36,7 @@ class IpcRows(ArrowRows):
     def schema_of(self, path: Path) -> pa.Schema:
         schema = _ipc_reader(_mapped(path)).schema
         advice = "Or save it in smaller batches, or without compression."
-        require_room(f"{path}: a compressed Arrow batch", _held_bytes(path), advice)
+        require_allowance(f"{path}: a compressed Arrow batch", _held_bytes(path), advice)
         return schema
 
     def first_records(self, path: Path, names: Sequence[str]) -> Records | None:

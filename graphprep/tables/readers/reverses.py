@@ -3,14 +3,9 @@
 import numpy as np
 
 from graphprep.runtime.dtypes import Array
-from graphprep.tables.fractions import mixed
+from graphprep.runtime.row_hashes import asymmetry, mixed
 
 _MOST_KEPT = 2**20
-
-
-def asymmetry(sources: Array, targets: Array) -> int:
-    """Over all of a file, this adds up to 0 modulo 2**64 if every edge has its reverse."""
-    return int(mixed(0, sources, targets).sum()) - int(mixed(0, targets, sources).sum())
 
 
 class Reverses:

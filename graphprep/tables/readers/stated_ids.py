@@ -11,7 +11,7 @@ from graphprep.tables.arrow import to_arrow
 from graphprep.tables.readers.rows import RowBatch, Rows, numbered_from
 
 
-class IdRange(Rows):
+class StatedIdRows(Rows):
     def __init__(self, stated_in: Sequence[Path], ids: range) -> None:
         super().__init__(stated_in)
         self._ids = ids

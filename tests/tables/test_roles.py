@@ -102,7 +102,16 @@ def test_events_are_nodes(tmp_path, out):
     assert edges_of(convert(path, out, strict=True)) == [("u", "e"), ("v", "e")]
 
 
-def test_contacts_may_follow_their_times(tmp_path, out):
+@pytest.mark.parametrize(("start", "step"), [(0, 20), (1_600_000_000, 1)])
+def test_contacts_follow_their_times(tmp_path, out, start, step):
+    pairs = np.random.default_rng(0).integers(1001, 1009, (120, 2))
+    ends = pairs[pairs[:, 0] != pairs[:, 1]][:90].T.astype(str).tolist()
+    path = write(tmp_path, e_csv=lines(start + np.arange(90) // 3 * step, *ends))
+    expected = sorted(zip(*ends, (start + np.arange(90) // 3 * step).tolist(), strict=True))
+    assert edges_of(convert(path, out, strict=True), "time") == expected
+
+
+def test_sorted_users_with_items_and_counts_are_a_doubt(tmp_path, out):
     ends = np.random.default_rng(0).integers(1001, 1009, (2, 90)).astype(str).tolist()
     path = write(tmp_path, e_csv=lines(np.arange(90) // 3 * 20, *ends))
     (message,) = doubts_of(path, out)

@@ -1,6 +1,8 @@
 """What a column's name and first values show, before any role is given to it."""
 
+import math
 import re
+from collections import Counter
 from datetime import UTC, datetime
 
 import pyarrow as pa
@@ -77,6 +79,22 @@ def counts_rows(rows: Rows, column: int) -> bool:
 def never_falls(rows: Rows, column: int) -> bool:
     found = numbers(rows, column)
     return len(found) > 2 and found == sorted(found)
+
+
+def ticks(rows: Rows, column: int) -> bool:
+    """Whether it rises like a clock: in Unix times, or in multiples of one step."""
+    found = sorted(set(map(int, integers(rows, column))))
+    if len(found) < ENOUGH_ROWS or not never_falls(rows, column):
+        return False
+    return holds_unix_times(rows, column) or math.gcd(*(n - found[0] for n in found)) > 1
+
+
+def avoids_loops(rows: Rows, one: int, other: int) -> bool:
+    """Whether no row has one value in both columns, although chance would give several."""
+    ours, theirs = cells(rows, one), cells(rows, other)
+    counts = Counter(theirs)
+    by_chance = sum(counts[cell] for cell in ours) / max(len(ours), 1)
+    return by_chance >= 5 and all(a != b for a, b in zip(ours, theirs, strict=False))
 
 
 def repeats(rows: Rows, column: int) -> bool:

@@ -112,7 +112,10 @@ def _edges(
         keys = (rows.position(ref) for ref in table.key_columns() if ref is not None)
         free = free_columns(rows, ignored, *keys)
         doubt_relations(rows, free, may_move_ends=(src, dst) == (None, None) and not rows.names)
-    if (src, dst) == (None, None) and "weight" not in ignored:
+    if (src, dst) == (None, None) and not rows.names and "weight" not in ignored:
+        if ends == (1, 2) and table.columns == {"weight": 0}:
+            # Only the times of a list of contacts are passed over without a header.
+            table = replace(table, columns={"time": 0})
         _doubt_times(rows, table)
     is_untyped = table.src_type is None and table.src_type_column is None
     if is_untyped and (kinds := likely_end_types(rows, *ends)):
@@ -141,11 +144,7 @@ def _needs_types(
 
 def _doubt_times(rows: Rows, table: EdgeTable) -> None:
     column = table.columns.get("weight")
-    if (
-        isinstance(column, int)
-        and not (rows.names or rows.shape)
-        and holds_unix_times(rows, column)
-    ):
+    if isinstance(column, int) and not rows.shape and holds_unix_times(rows, column):
         source, target = ends_of(table, rows)
         doubt(
             f"column {column} looks like Unix times, but is kept as `weight` (--src {source} --dst "

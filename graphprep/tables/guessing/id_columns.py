@@ -9,6 +9,7 @@ from graphprep.runtime.errors import InputError
 from graphprep.tables.guessing import neo4j, words
 from graphprep.tables.guessing.column_evidence import (
     ENOUGH_ROWS,
+    avoids_loops,
     cells,
     counts_rows,
     has_values,
@@ -21,6 +22,7 @@ from graphprep.tables.guessing.column_evidence import (
     numbers,
     overlap,
     repeats,
+    ticks,
 )
 from graphprep.tables.readers.rows import Rows
 
@@ -213,6 +215,9 @@ def _is_settled(
         return are_paired or are_twins or all(named)
     if _names_nodes(rows, first):
         return False
+    # A list of contacts has a time, and then two people who are never the same.
+    if ticks(rows, first) and overlap(rows, *other) > 2 * _ALIKE and avoids_loops(rows, *other):
+        return True
     return (are_twins and never_falls(rows, first)) or (
         (are_twins or are_paired) and not repeats(rows, first)
     )

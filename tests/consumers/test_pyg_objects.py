@@ -5,7 +5,7 @@ import torch
 from torch_geometric import seed_everything
 from torch_geometric.data import Data, HeteroData, TemporalData
 from torch_geometric.datasets import FakeDataset, FakeHeteroDataset, KarateClub
-from torch_geometric.transforms import RandomLinkSplit, ToUndirected
+from torch_geometric.transforms import RandomLinkSplit, ToSparseTensor, ToUndirected
 
 import graphprep
 
@@ -47,6 +47,26 @@ def test_a_graph_comes_back_equal(convert):
     for name in ("x", "y", "pos", "train_mask", "val_mask"):
         assert back[name].dtype == data[name].dtype and torch.equal(back[name], data[name]), name
     assert edges(back, "edge_attr", "edge_weight") == edges(data, "edge_attr", "edge_weight")
+
+
+@pytest.mark.filterwarnings("ignore:Sparse CSR tensor support")
+@pytest.mark.parametrize("layout", [torch.sparse_coo, torch.sparse_csr])
+def test_a_transposed_adjacency_gives_the_edges(convert, layout):
+    pairs = torch.tensor([[2, 0, 0, 3], [0, 3, 1, 1]])
+    data = Data(None, pairs, torch.rand(4, 2), edge_weight=torch.rand(4), num_nodes=5)
+    back = convert(ToSparseTensor(layout=layout)(data.clone())).to_pyg(in_memory=True)
+    assert back.num_nodes == 5
+    assert edges(back, "edge_attr", "edge_weight") == edges(data, "edge_attr", "edge_weight")
+
+
+def test_splits_beside_the_graph_are_kept(convert):
+    class WithSplits(KarateClub):
+        def get_idx_split(self):
+            return {"train": torch.tensor([3, 1]), "test": torch.tensor([7])}
+
+    source = WithSplits(transform=lambda data: Data(data.x, data.edge_index, y=data.y))
+    splits = convert(source).splits
+    assert [splits[name]["node"]["seeds"].tolist() for name in ("train", "test")] == [[3, 1], [7]]
 
 
 def test_a_typed_dataset_comes_back_equal(convert):

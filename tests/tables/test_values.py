@@ -261,7 +261,12 @@ def test_a_late_list_of_another_length(tmp_path, out):
 
 @pytest.mark.parametrize(
     ("cells", "separator"),
-    [(['"1,234.50"', "12.00", '"1,000"'], ","), (["1.234,50", "12,00", "1.000"], ";")],
+    [
+        (['"1,234.50"', "12.00", '"1,000"'], ","),
+        (["1.234,50", "12,00", "1.000"], ";"),
+        (["1 234,50", "12", "1 000"], ";"),
+        (["1\u202f234.5", "12.0", "1\xa0000"], ","),
+    ],
 )
 def test_a_number_with_both_marks_settles_its_column(tmp_path, out, cells, separator):
     dataset = convert(text_chain(tmp_path, "amount", cells, separator), out, strict=True)
@@ -281,6 +286,13 @@ def test_one_mark_needs_the_option(tmp_path, out, cells, mark, expected):
     path = text_chain(tmp_path, "amount", cells, "\t")
     dataset = follow(refusal(path, out), path, out, f"--decimal {mark}")
     assert on_edges(dataset, "amount").tolist() == expected
+
+
+def test_digits_in_groups_are_text_unless_the_recipe_says_otherwise(tmp_path, out):
+    path = text_chain(tmp_path, "phone", ["555 123 456", "1 200"])
+    assert list(on_edges(convert(path, out), "phone")) == ["555 123 456", "1 200"]
+    table = '[[edge_tables]]\nfiles = "edges.csv"\ncolumns.n = { from = 2, kind = "number" }'
+    assert on_edges(convert(recipe(tmp_path, table), out), "n").tolist() == [555123456, 1200]
 
 
 def test_amounts_in_one_currency(tmp_path, out):

@@ -70,12 +70,25 @@ def _stores(data: Any) -> tuple[_Stores, _Stores]:
 
 def _edge_store(assembly: Assembly, own: dict[str, Any]) -> EdgeStore:
     splits = pyg_links.pop_named_links(own)
+    if "edge_index" not in own and hasattr(own.get("adj_t"), "to_sparse_coo"):
+        own |= _entries(own.pop("adj_t"), own)
     if "edge_index" in own:
         return EdgeStore(pairs_of(own.pop("edge_index"), "edge_index"), own, splits)
     if "edge" in splits.get("train", {}):
         return EdgeStore(splits["train"]["edge"], own, splits)
-    remedy = "Give it one. For `adj_t`, leave out the transform ToSparseTensor."
+    remedy = "Give it one. For torch_sparse's `adj_t`, leave out the transform ToSparseTensor."
     raise InputError("it has no edge_index", file=assembly.name, remedy=remedy)
+
+
+def _entries(transposed: Any, own: dict[str, Any]) -> dict[str, Any]:
+    """ToSparseTensor leaves the other attributes of edges in the order of these entries."""
+    entries = transposed.to_sparse_coo().coalesce()
+    found, values = {"edge_index": entries.indices().flip(0)}, entries.values()
+    name = "edge_weight" if values.dim() == 1 else "edge_attr"
+    # A matrix without weights holds ones.
+    if name not in own and not bool((values == 1).all()):
+        found[name] = values
+    return found
 
 
 def _num_nodes(data: Any, type: str, edges: dict[str, EdgeStore]) -> int:

@@ -15,7 +15,7 @@ from graphprep.tables.arrow import Values
 from graphprep.tables.fields import Field
 from graphprep.tables.readers.cells import as_lists, holds_numbers, is_list, list_width
 from graphprep.tables.readers.literals import is_missing, is_number
-from graphprep.tables.readers.notation import Notation
+from graphprep.tables.readers.notation import SPACED_NUMBER, Notation
 from graphprep.tables.readers.rows import Rows
 from graphprep.tables.readers.times import finest_unit, time_unit
 
@@ -59,9 +59,18 @@ def _notation(rows: Rows, columns: Sequence[int]) -> Notation:
         sign = next((c for c in priced[0].as_py() if unicodedata.category(c) == "Sc"), None)
         notation = replace(notation, currency=sign)
     plain = notation.without_currency(cells)
+    if pc.match_substring_regex(plain, SPACED_NUMBER).true_count:
+        decimal = _mark_after_spaces(plain.drop_null().to_pylist())
+        return replace(notation, spaced=True, decimal=decimal or notation.decimal)
     if pc.match_substring_regex(plain, notation.plainly_grouped_number).true_count:
         return replace(notation, grouped=True)
     return notation
+
+
+def _mark_after_spaces(cells: Sequence[str]) -> str | None:
+    """The comma of `1 200,5`. Without such a fraction, digits in groups may be phone numbers."""
+    matches = filter(None, (re.match(SPACED_NUMBER, cell) for cell in cells))
+    return next((match[1] for match in matches if match[1]), None)
 
 
 def _guessed_kind(name: str, spec: ColumnSpec, rows: Rows, at: int, is_matrix: bool) -> ColumnKind:
@@ -98,6 +107,8 @@ def kind_of(
     present = [cell for cell in cells if not is_missing(cell)]
     if not present:
         return "text" if cells else "empty"
+    if _mark_after_spaces(present):
+        present = ["".join(c.split()) if re.match(SPACED_NUMBER, c) else c for c in present]
     if any(map(_is_code, present)):
         return "text"
     numbers = sum(map(is_number, present))

@@ -303,7 +303,7 @@ def _typed(values: Values, first: int, notation: Notation) -> Values:
 
 def _numbers(values: Values, notation: Notation) -> Values:
     """A cast that fails is slow, so the characters that occur choose which one to try."""
-    values = notation.without_currency(values)
+    values = notation.without_spaces(notation.without_currency(values))
     others = _beside_digits(values)
     if others - set(b".,eE") or not np.diff(text_buffers(values)[0]).all():
         lower = pc.ascii_lower(values)

@@ -7,6 +7,10 @@ import pyarrow.compute as pc
 
 from graphprep.tables.arrow import Values
 
+_SPACE = "[ \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]"
+# A number with spaces between its thousands. The group is its decimal mark, if it has one.
+SPACED_NUMBER = rf"^[+-]?[1-9]\d{{0,2}}(?:{_SPACE}\d{{3}})+(?:([.,])\d+)?$"
+
 
 @dataclass(frozen=True)
 class Notation:
@@ -15,6 +19,8 @@ class Notation:
     grouped: bool = False
     # The sign that amounts have before or after their digits.
     currency: str | None = None
+    # Spaces group its thousands.
+    spaced: bool = False
 
     @property
     def grouping(self) -> str:
@@ -38,3 +44,9 @@ class Notation:
         sign = re.escape(self.currency)
         signed = pc.replace_substring_regex(values, r"^\((.+)\)$", r"-\1")
         return pc.replace_substring_regex(signed, rf"^([+-]?){sign}\pZ?|\pZ?{sign}$", r"\1")
+
+    def without_spaces(self, values: Values) -> Values:
+        if not self.spaced:
+            return values
+        joined = pc.replace_substring_regex(values, _SPACE, "")
+        return pc.if_else(pc.match_substring_regex(values, SPACED_NUMBER), joined, values)

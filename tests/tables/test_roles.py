@@ -397,3 +397,10 @@ def test_a_matrix_is_not_read_as_edges(tmp_path, out):
     expected = [("0", "1", 3), ("1", "8", 2)]
     assert edges_of(follow(message, path, out, "--format dense"), "weight") == expected
     assert edges_of(follow(message, path, out, "--src")) == [("0", "0"), ("0", "3")]
+
+
+def test_fractions_as_one_of_two_columns_are_a_doubt(tmp_path, out):
+    path = write(tmp_path, e_csv="target,weight\nbob,0.5\ncy,2\n")
+    (message,) = doubts_of(path, out)
+    assert "may lack one end" in message
+    assert edges_of(follow(message, path, out)) == [("bob", "0.5"), ("cy", "2")]

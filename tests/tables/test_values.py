@@ -204,6 +204,15 @@ def test_integers_beside_whole_floats_are_a_doubt(tmp_path, out):
     assert originals(convert(path, out, nodes=tmp_path / "n.csv", strict=True)) == ["1", "2", "2.0"]
 
 
+def test_accents_written_in_two_ways_are_a_doubt(tmp_path, out):
+    one, two = "Zo\xeb", "Zoe\u0308"
+    (message,) = doubts_of(write(tmp_path, e_csv=f"src,dst\n{one},ann\nann,{two}\n"), out)
+    assert "NFC" in message
+    for name in (one, two):
+        path = write(tmp_path, e_csv=f"src,dst\n{name},ann\nann,{name}\n")
+        assert originals(convert(path, out, strict=True)) == [name, "ann"]
+
+
 def test_ids_that_a_spreadsheet_rounded(tmp_path, out):
     path = write(tmp_path, e_csv="src,dst\n1.23457E+17,11\n1.23457E+17,12\n2.3E+17,11\n")
     (message,) = doubts_of(path, out)

@@ -155,8 +155,10 @@ def _describes_edges(rows: Rows, column: int) -> bool:
 
 
 def _likeliest_ends(rows: Rows, free: Sequence[int]) -> tuple[int, int]:
-    if len(free) == 2 or rows.shape:
+    if rows.shape:
         return named_ends(rows, free) or (free[0], free[1])
+    if len(free) == 2:
+        return named_ends(rows, free) or _only_ends(rows, free[0], free[1])
     # `user,label,rating` joins users to labels, so names cannot rule out all but one column.
     possible = list(islice(filterfalse(partial(_describes_edges, rows), free), 3))
     if len(possible) < 2:
@@ -226,6 +228,17 @@ def _is_settled(
 def _numbers_rows(rows: Rows, column: int) -> bool:
     own = name_words(rows, column)
     return bool(own) and _NUMBERING.issuperset(own) and counts_rows(rows, column)
+
+
+def _only_ends(rows: Rows, first: int, second: int) -> tuple[int, int]:
+    amounts = [at for at in (first, second) if any(n % 1 > 0 for n in numbers(rows, at))]
+    if len(amounts) == 1:
+        doubt(
+            f"{rows.label(amounts[0])} is read as IDs (--src {first} --dst {second}), but it "
+            "holds fractions, so the table may lack one end of its edges",
+            file=rows.name,
+        )
+    return first, second
 
 
 def _names_nodes(rows: Rows, column: int) -> bool:

@@ -1,6 +1,8 @@
-"""IDs that may not be what they seem: words for a missing value, and numbers written as floats."""
+"""IDs that may not be what they seem: null words, floats, and accents that are written two ways."""
 
+import unicodedata
 from dataclasses import dataclass, field
+from typing import Literal
 
 import pyarrow.compute as pc
 
@@ -31,6 +33,9 @@ class SuspectIds:
     # Some are plain digits, and all others are whole floats that no node table lists.
     has_integers: bool = False
     all_whole: bool = True
+    # Unicode writes é as one character or as two, and macOS writes file names the second way.
+    has_composed: bool = False
+    has_decomposed: bool = False
 
     def add(self, ids: Values, declared: Values) -> None:
         is_word = pc.invert(pc.ascii_is_decimal(ids))
@@ -46,11 +51,16 @@ class SuspectIds:
         self.all_integers = self.all_integers and _all_match(others, r"^-\d+$")
         self.all_have_digits = self.all_have_digits and _all_match(others, r"\d")
         self.all_whole = self.all_whole and not declared.true_count and _all_match(others, _WHOLE)
+        self._note_accents(others.filter(pc.invert(pc.string_is_ascii(others))))
         signed = others.filter(pc.match_substring(others, "+"))
         if len(rounded := signed.filter(pc.match_substring_regex(signed, _ROUNDED))):
             self.rounded += len(rounded)
             least = pc.min(rounded).as_py()
             self.rounded_example = min(self.rounded_example or least, least)
+
+    def _note_accents(self, ids: Values) -> None:
+        self.has_composed = self.has_composed or _any_changes(ids, r"[\x{C0}-\x{24F}]", "NFD")
+        self.has_decomposed = self.has_decomposed or _any_changes(ids, r"\p{Latin}\p{Mn}", "NFC")
 
     def missing(self, drop_doubtful: bool) -> set[str]:
         """The words that name no node. Among integers, that is beyond doubt."""
@@ -70,6 +80,11 @@ class SuspectIds:
                 f"some IDs of {type} are written like 7 and some like 7.0, which are two nodes; "
                 "write them alike if they are one, or list both in a node table"
             )
+        if self.has_composed and self.has_decomposed:
+            doubt(
+                f"some IDs of {type} have accented letters as one character and some as two, so "
+                "IDs that look alike may be two nodes; normalise them all to Unicode's NFC"
+            )
         if self.rounded_example:
             doubt(
                 f"{type} has {counted(self.rounded, 'ID')} such as {self.rounded_example}: a "
@@ -86,3 +101,9 @@ class SuspectIds:
 
 def _all_match(values: Values, pattern: str) -> bool:
     return not pc.match_substring_regex(values, pattern).false_count
+
+
+def _any_changes(ids: Values, pattern: str, form: Literal["NFC", "NFD"]) -> bool:
+    """The pattern spares Python the IDs that cannot change."""
+    matching = ids.filter(pc.match_substring_regex(ids, pattern))
+    return not all(unicodedata.is_normalized(form, id.as_py()) for id in matching)

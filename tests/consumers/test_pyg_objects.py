@@ -193,3 +193,21 @@ def test_links_that_stay_are_counted(convert, attributes, words):
     with pytest.warns(graphprep.GraphprepWarning, match=words):
         dataset = convert(Data(edge_index=CHAIN, num_nodes=4, **attributes))
     assert words in dataset.manifest.doubts[0]
+
+
+@pytest.mark.filterwarnings("ignore:Unable to accurately infer")
+def test_a_type_without_a_count_is_a_doubt_that_num_nodes_settles(convert):
+    data = HeteroData({("a", "to", "b"): {"edge_index": CHAIN}})
+    with pytest.warns(graphprep.GraphprepWarning, match="set their num_nodes"):
+        convert(data)
+    data["a"].num_nodes, data["b"].num_nodes = 5, 7
+    assert [type.count for type in convert(data).manifest.node_types] == [5, 7]
+
+
+def test_each_graph_of_a_typed_set_converts_by_itself(convert):
+    graphs = FakeHeteroDataset(num_graphs=2, avg_num_nodes=10, task="node")
+    with pytest.raises(graphprep.InputError) as raised:
+        convert(graphs)
+    assert raised.value.remedy == "Convert each graph by itself."
+    back = convert(graphs[1]).to_pyg(in_memory=True)
+    assert all(edges(back[type]) == edges(graphs[1][type]) for type in graphs[1].edge_types)

@@ -133,7 +133,7 @@ def test_compressed_text(tmp_path, out, clean, suffix):
         ("1 2\t7\n2 3\t8\n", [("1", "2"), ("2", "3")]),
         ("1 2 {}\n2 3 {}\n", [("1", "2"), ("2", "3")]),
         ("#1 2\n3 4\n#5 6\n", [("3", "4")]),
-        ("from,to\né,e\u0301\n\ufeffa,a\n", [("a", "a"), ("é", "e\u0301")]),
+        ("from,to\né,e\n\ufeffa,a\n", [("a", "a"), ("é", "e")]),
     ],
 )
 def test_headers_and_values_are_told_apart(tmp_path, out, text, edges):

@@ -208,6 +208,7 @@ def test_accents_written_in_two_ways_are_a_doubt(tmp_path, out):
     one, two = "Zo\xeb", "Zoe\u0308"
     (message,) = doubts_of(write(tmp_path, e_csv=f"src,dst\n{one},ann\nann,{two}\n"), out)
     assert "NFC" in message
+    assert originals(graphprep.load(out)) == [one, "ann", two]
     for name in (one, two):
         path = write(tmp_path, e_csv=f"src,dst\n{name},ann\nann,{name}\n")
         assert originals(convert(path, out, strict=True)) == [name, "ann"]
